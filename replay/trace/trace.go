@@ -1,0 +1,64 @@
+// Package trace holds recorded or generated traffic in memory: lengths, times
+// and labels, and never prompt text or identities. A Trace is not changed once
+// built, so any number of replays can share one.
+package trace
+
+import "time"
+
+// None stands for a time that the log did not record.
+const None time.Duration = -1
+
+// Status is how a request ended when it was recorded.
+type Status uint8
+
+// The recorded statuses.
+const (
+	Unrecorded Status = iota
+	Completed
+	Failed
+	Cancelled
+)
+
+// Request is one generation request. It holds no pointers, so millions of them
+// cost the collector nothing.
+type Request struct {
+	Arrival time.Duration // from the trace's zero; never negative
+	Cancel  time.Duration // when the client left, on the Arrival clock, or None
+	TTFT    time.Duration // as measured when recorded, or None
+	E2E     time.Duration // as measured when recorded, or None
+
+	Input     int32 // prompt tokens, at least 1
+	Output    int32 // generated tokens, at least 1
+	MaxTokens int32 // the client's limit on output, or 0
+	Priority  int32 // lower goes first; counts only with HasPriority
+
+	HashStart, HashCount uint32 // the request's part of Trace.HashIDs
+
+	Class       uint16 // 1 + its index in Trace.Classes, or 0 for no label
+	Model       uint16 // 1 + its index in Trace.Models, or 0 for no label
+	Status      Status
+	HasPriority bool
+}
+
+// Trace is traffic in arrival order. A request's id is its index in Requests.
+type Trace struct {
+	Name     string // what to call it: a file's base name or sample:NAME
+	Source   string // the TRACE argument that reads it again, or empty
+	Requests []Request
+	Classes  []string
+	Models   []string
+
+	// HashIDs has one id for each HashBlockSize prompt tokens. Ids are dense
+	// from 0, and each stands for the whole prefix up to its end: two requests
+	// share an id only at the same position and after the same ids.
+	HashIDs       []int32
+	HashBlockSize int
+
+	// Warnings say what a reader of any result from this trace should know about it.
+	Warnings []string
+}
+
+// Prefix returns the hash ids of a request.
+func (t *Trace) Prefix(r *Request) []int32 {
+	return t.HashIDs[r.HashStart : r.HashStart+r.HashCount]
+}
