@@ -62,3 +62,36 @@ type Trace struct {
 func (t *Trace) Prefix(r *Request) []int32 {
 	return t.HashIDs[r.HashStart : r.HashStart+r.HashCount]
 }
+
+// ClassOf returns a request's class label, or "" if it has none.
+func (t *Trace) ClassOf(r *Request) string { return label(t.Classes, r.Class) }
+
+// ModelOf returns a request's model label, or "" if it has none.
+func (t *Trace) ModelOf(r *Request) string { return label(t.Models, r.Model) }
+
+func label(names []string, id uint16) string {
+	if id == 0 {
+		return ""
+	}
+	return names[id-1]
+}
+
+// Duration returns the time from the first arrival to the last.
+func (t *Trace) Duration() time.Duration {
+	if len(t.Requests) == 0 {
+		return 0
+	}
+	return t.Requests[len(t.Requests)-1].Arrival - t.Requests[0].Arrival
+}
+
+func (s Status) String() string {
+	switch s {
+	case Completed:
+		return "completed"
+	case Failed:
+		return "failed"
+	case Cancelled:
+		return "cancelled"
+	}
+	return "unrecorded"
+}
