@@ -1,0 +1,94 @@
+package deploy
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Deployment is a model spread over the GPUs of one replica.
+type Deployment struct {
+	Model          Model  `json:"model"`
+	GPU            GPU    `json:"gpu"`
+	TensorParallel int    `json:"tensor_parallel_size"` // 0 means 1
+	Quantization   string `json:"quantization"`         // one of Quantizations; empty means auto
+	KVCacheType    string `json:"kv_cache_dtype"`       // one of KVCacheTypes; empty means auto
+}
+
+// Validate checks that the model can be split over the GPUs. Memory says whether it fits them.
+func (d Deployment) Validate() error {
+	if err := d.Model.validate(); err != nil {
+		return fmt.Errorf("model %s: %w", d.Model.Name, err)
+	}
+	if err := d.GPU.validate(); err != nil {
+		return fmt.Errorf("gpu %s: %w", d.GPU.Name, err)
+	}
+	if d.Quantization != "" && !slices.Contains(Quantizations(), d.Quantization) {
+		return fmt.Errorf("quantization %q is not one of %s", d.Quantization, strings.Join(Quantizations(), ", "))
+	}
+	if d.KVCacheType != "" && !slices.Contains(KVCacheTypes(), d.KVCacheType) {
+		return fmt.Errorf("kv_cache_dtype %q is not one of %s", d.KVCacheType, strings.Join(KVCacheTypes(), ", "))
+	}
+	if d.TensorParallel < 0 || !d.Model.splits(d.gpus()) {
+		return fmt.Errorf("tensor_parallel_size %d does not divide the %d attention heads and %d KV heads of %s; these do: %s",
+			d.TensorParallel, d.Model.Heads, d.Model.KVHeads, d.Model.Name, strings.Trim(fmt.Sprint(d.Model.parallelSizes()), "[]"))
+	}
+	return nil
+}
+
+// String names the deployment, as in "qwen3-32b (fp8) on 2 × h100".
+func (d Deployment) String() string {
+	var formats []string
+	if q := d.WeightFormat(); q != none {
+		formats = append(formats, q)
+	}
+	if d.FP8KV() {
+		formats = append(formats, "fp8 KV")
+	}
+	s := d.Model.Name
+	if len(formats) > 0 {
+		s += " (" + strings.Join(formats, ", ") + ")"
+	}
+	if d.gpus() > 1 {
+		return fmt.Sprintf("%s on %d × %s", s, d.gpus(), d.GPU.Name)
+	}
+	return s + " on " + d.GPU.Name
+}
+
+// WeightFormat is the quantization in force, and never "auto".
+func (d Deployment) WeightFormat() string {
+	switch {
+	case d.Quantization != "" && d.Quantization != auto:
+		return d.Quantization
+	case d.Model.Quantization != "":
+		return d.Model.Quantization
+	}
+	return none
+}
+
+// FP8KV reports whether the KV cache holds one byte for each element, not two.
+func (d Deployment) FP8KV() bool {
+	if d.KVCacheType == "" || d.KVCacheType == auto {
+		return d.Model.FP8KV
+	}
+	return strings.HasPrefix(d.KVCacheType, fp8)
+}
+
+func (d Deployment) gpus() int { return max(d.TensorParallel, 1) }
+
+// splits reports whether the heads can be dealt out to n GPUs. KV heads are copied when there are fewer than n.
+func (m Model) splits(n int) bool {
+	deals := func(kvHeads int) bool { return kvHeads%n == 0 || n%kvHeads == 0 }
+	return m.Heads%n == 0 && deals(m.KVHeads) && deals(m.Window.KVHeads)
+}
+
+func (m Model) parallelSizes() []int {
+	const most = 64
+	var sizes []int
+	for n := 1; n <= most; n++ {
+		if m.splits(n) {
+			sizes = append(sizes, n)
+		}
+	}
+	return sizes
+}

@@ -1,0 +1,200 @@
+package deploy
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"tailroom/engine"
+)
+
+// Sizing holds the engine's settings that bear on memory.
+type Sizing struct {
+	Budget, MaxSeqs, BlockSize int
+	Utilization                float64 // share of the GPU's memory that the engine may use
+	CUDAGraphs                 bool    // size as current vLLM does, which sets memory aside for them
+	BlocksOverride             int     // when positive, the pool's size in blocks, whatever the sum leaves
+}
+
+// Memory is the memory sum of one GPU:
+// Usable = Weights + Activations + Overhead + Graphs + what is left for KV.
+type Memory struct {
+	Layout    engine.Layout `json:"layout"`
+	BlockSize int           `json:"block_size"`
+
+	// KVTokens is the pool's size as vLLM's start-up log gives it, and
+	// KVBytesPerToken what a token takes in all attention layers together.
+	KVTokens        int64 `json:"kv_tokens"`
+	KVBytesPerToken int64 `json:"kv_bytes_per_token"`
+	// WindowBytesPerToken is the part of it that is released once the token leaves the sliding window.
+	WindowBytesPerToken int64 `json:"window_bytes_per_token,omitempty"`
+	StateBytes          int64 `json:"state_bytes_per_request,omitempty"` // of recurrent layers
+
+	TotalBytes      int64 `json:"total_bytes"`
+	UsableBytes     int64 `json:"usable_bytes"`
+	WeightsBytes    int64 `json:"weights_bytes"`
+	ActivationBytes int64 `json:"activation_bytes"`
+	OverheadBytes   int64 `json:"overhead_bytes"` // CUDA libraries and communication buffers
+	GraphBytes      int64 `json:"graph_bytes"`
+	KVBytes         int64 `json:"kv_bytes"`
+
+	Overridden bool `json:"overridden"` // the pool was given, so the parts need not add up
+}
+
+// What vLLM's profiling pass finds besides the weights, from its start-up logs.
+const (
+	libraryBytes     = gib / 5
+	pcieBufferBytes  = gib / 10
+	linkBufferBytes  = gib // NCCL opens many more channels over NVLink
+	graphBytes       = gib / 100
+	bytesPerLogit    = 6  // a 16-bit logit and its 32-bit copy
+	bytesPerSortItem = 34 // older samplers sort every logit for top-k and top-p
+)
+
+// maxBlocks keeps block ids inside an int32.
+const maxBlocks = math.MaxInt32
+
+// Memory works out the KV pool. When there is no room for one, the error says
+// what would make room, and the sum is returned as far as it goes.
+func (d Deployment) Memory(s Sizing) (Memory, error) {
+	if err := d.Validate(); err != nil {
+		return Memory{}, err
+	}
+	switch {
+	case s.BlockSize < 1:
+		return Memory{}, fmt.Errorf("block_size %d must be at least 1", s.BlockSize)
+	case !(s.Utilization > 0 && s.Utilization <= 1):
+		return Memory{}, fmt.Errorf("gpu_memory_utilization %g must be above 0 and at most 1", s.Utilization)
+	}
+	m := d.sum(s)
+	if !m.Overridden && !m.fits() {
+		return m, d.noRoom(s, m)
+	}
+	return m, nil
+}
+
+func (m Memory) fits() bool { return m.Fit(1) > 0 }
+
+func (d Deployment) sum(s Sizing) Memory {
+	shard := d.Shard()
+	m := Memory{
+		BlockSize:           s.BlockSize,
+		KVBytesPerToken:     int64(shard.Full.KVBytes + shard.Windowed.KVBytes),
+		WindowBytesPerToken: int64(shard.Windowed.KVBytes),
+		StateBytes:          int64(shard.StateBytes),
+		TotalBytes:          d.GPU.MemoryBytes,
+		UsableBytes:         int64(float64(d.GPU.MemoryBytes) * s.Utilization),
+		WeightsBytes: int64(shard.Dense.Bytes + shard.Experts.Bytes + shard.Head.Bytes +
+			2*(shard.embeddingParams+float64(d.Model.EncoderParams)/float64(d.gpus()))),
+		ActivationBytes: d.activationBytes(s),
+		OverheadBytes:   d.overheadBytes(),
+		Overridden:      s.BlocksOverride > 0,
+	}
+	if s.CUDAGraphs {
+		m.GraphBytes = graphBytes * int64(d.Model.Layers)
+	}
+
+	blockBytes := float64(s.BlockSize) * shard.Full.KVBytes
+	m.Layout.Window = d.Model.Window.Tokens
+	if full, windowed := d.Model.fullLayers(), d.Model.Window.Layers; full == 0 {
+		blockBytes = float64(s.BlockSize) * shard.Windowed.KVBytes
+	} else if windowed > 0 {
+		m.Layout.WindowShare = shard.Windowed.KVBytes / shard.Full.KVBytes * groupPadding(windowed, full)
+	}
+	m.Layout.StateBlocks = int(math.Ceil(shard.StateBytes / blockBytes))
+	m.Layout.Blocks = s.BlocksOverride
+	if !m.Overridden {
+		m.Layout.Blocks = int(min(max(0, float64(m.UsableBytes-m.fixedBytes())/blockBytes), maxBlocks))
+	}
+	m.KVBytes = int64(float64(m.Layout.Blocks) * blockBytes)
+	m.KVTokens = int64(float64(m.Layout.Blocks)/(1+m.Layout.WindowShare)) * int64(s.BlockSize)
+	return m
+}
+
+// groupPadding is the waste from vLLM keeping windowed layers in groups as large as the set of full ones.
+func groupPadding(windowed, full int) float64 {
+	if windowed < full {
+		return 1
+	}
+	return float64((windowed+full-1)/full*full) / float64(windowed)
+}
+
+func (m Memory) fixedBytes() int64 {
+	return m.WeightsBytes + m.ActivationBytes + m.OverheadBytes + m.GraphBytes
+}
+
+// activationBytes is the peak of a pass at the full budget: the widest
+// feed-forward part with the residual stream, and the sampler.
+func (d Deployment) activationBytes(s Sizing) int64 {
+	m, e := d.Model, d.Model.Experts
+	width := e.Active*e.Width + e.SharedWidth
+	if m.denseLayers() > 0 {
+		width = max(width, m.FFN)
+	}
+	forward := 2 * float64(s.Budget) * float64(3*width/d.gpus()+(2+e.Active)*m.Hidden)
+	logits := float64(min(s.MaxSeqs, s.Budget)) * float64(m.Vocab)
+	if s.CUDAGraphs {
+		return int64(forward + bytesPerLogit*logits)
+	}
+	return int64(max(forward, bytesPerSortItem*logits))
+}
+
+func (d Deployment) overheadBytes() int64 {
+	switch {
+	case d.gpus() == 1:
+		return libraryBytes
+	case d.GPU.NVLink:
+		return libraryBytes + linkBufferBytes
+	}
+	return libraryBytes + pcieBufferBytes
+}
+
+// Fit counts the requests of a given length, prompt and output together, that the pool holds at once.
+func (m Memory) Fit(tokens int) int {
+	if tokens < 1 || m.BlockSize < 1 {
+		return 0
+	}
+	blocks := func(tokens int) float64 { return math.Ceil(float64(tokens) / float64(m.BlockSize)) }
+	l := m.Layout
+	each := blocks(tokens) + math.Ceil(l.WindowShare*blocks(min(tokens, l.Window)))
+	if l.Window > 0 && l.WindowShare == 0 {
+		each = blocks(min(tokens, l.Window))
+	}
+	return max(0, int(float64(l.Blocks-1)/(each+float64(l.StateBlocks))))
+}
+
+// noRoom explains a sum that leaves no pool, and tries the changes that might leave one.
+func (d Deployment) noRoom(s Sizing, m Memory) error {
+	var fixes []string
+	for _, n := range d.Model.parallelSizes() {
+		wider := d
+		wider.TensorParallel = n
+		if n > d.gpus() && n&(n-1) == 0 && wider.sum(s).fits() {
+			fixes = append(fixes, fmt.Sprintf("tensor_parallel_size %d", n))
+			break
+		}
+	}
+	for _, q := range []string{fp8, "awq"} {
+		narrower := d
+		narrower.Quantization = q
+		if narrower.sum(s).fits() {
+			fixes = append(fixes, "quantization "+q)
+			break
+		}
+	}
+	fuller, smaller := s, s
+	fuller.Utilization = 0.95
+	smaller.Budget, smaller.MaxSeqs = min(s.Budget, 2048), min(s.MaxSeqs, 256)
+	if d.sum(fuller).fits() {
+		fixes = append(fixes, "gpu_memory_utilization 0.95")
+	}
+	if d.sum(smaller).fits() {
+		fixes = append(fixes, fmt.Sprintf("max_num_batched_tokens %d and max_num_seqs %d", smaller.Budget, smaller.MaxSeqs))
+	}
+	advice := "it needs a larger GPU"
+	if len(fixes) > 0 {
+		advice = "it would fit with " + strings.Join(fixes, ", or ")
+	}
+	return fmt.Errorf("model %s does not fit: each GPU needs %.1f GiB for weights and %.1f GiB to work in, and gpu_memory_utilization %g allows %.1f GiB, which leaves no KV pool; %s",
+		d, float64(m.WeightsBytes)/gib, float64(m.fixedBytes()-m.WeightsBytes)/gib, s.Utilization, float64(m.UsableBytes)/gib, advice)
+}

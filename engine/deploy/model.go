@@ -1,0 +1,142 @@
+// Package deploy describes what is served and on what: a model's shape, a
+// GPU's datasheet, and how the one is spread over the other. From those it
+// works out each GPU's share of the work (Shard) and the memory sum that
+// leaves the KV pool (Memory).
+//
+// Models and GPUs are plain, comparable data that survive a JSON round trip.
+// A structure that the package cannot size is refused by name.
+package deploy
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Model is the shape of a decoder-only language model. Each of its layers has
+// a mixer (full attention unless Window or Recurrent counts it) and a
+// feed-forward part (dense unless Experts or BareLayers counts it).
+type Model struct {
+	Name   string `json:"name"`
+	MaxLen int    `json:"max_len"` // longest context, in tokens
+
+	Layers  int `json:"layers"`
+	Hidden  int `json:"hidden"`
+	Heads   int `json:"heads"`
+	KVHeads int `json:"kv_heads"`
+	HeadDim int `json:"head_dim"`
+	FFN     int `json:"ffn,omitempty"` // width of a dense feed-forward part
+	Vocab   int `json:"vocab"`
+
+	TiedEmbeddings bool `json:"tied_embeddings,omitempty"`
+	PlainFFN       bool `json:"plain_ffn,omitempty"`       // two matrices, where a gated part has three
+	GatedAttention bool `json:"gated_attention,omitempty"` // a second query-sized projection
+	BareLayers     int  `json:"bare_layers,omitempty"`     // layers with no feed-forward part
+
+	Window    Window    `json:"window,omitzero"`
+	Latent    Latent    `json:"latent,omitzero"`
+	Recurrent Recurrent `json:"recurrent,omitzero"`
+	Experts   Experts   `json:"experts,omitzero"`
+
+	// EncoderParams counts vision and audio towers, which take memory but no time on text.
+	EncoderParams int64 `json:"encoder_params,omitempty"`
+
+	// Quantization is the checkpoint's own number format; empty means 16 bits.
+	Quantization         string `json:"quantization,omitempty"`
+	OnlyExpertsQuantized bool   `json:"only_experts_quantized,omitempty"`
+	FP8KV                bool   `json:"fp8_kv,omitempty"` // the checkpoint asks for an FP8 cache
+}
+
+// Window describes the layers that attend to recent tokens only.
+type Window struct {
+	Tokens  int `json:"tokens"`
+	Layers  int `json:"layers"`
+	KVHeads int `json:"kv_heads"`
+	HeadDim int `json:"head_dim"`
+}
+
+// Latent describes multi-head latent attention (MLA), which caches one
+// compressed vector a token. Model.HeadDim is then the whole query head.
+type Latent struct {
+	QueryRank int `json:"query_rank,omitempty"` // 0 when queries are not compressed
+	KVRank    int `json:"kv_rank"`
+	RopeDim   int `json:"rope_dim"`
+	ValueDim  int `json:"value_dim"`
+}
+
+// Recurrent describes linear-attention and Mamba layers, whose state has a fixed size.
+type Recurrent struct {
+	Layers     int   `json:"layers"`
+	Params     int64 `json:"params"`      // of one layer's mixer
+	StateBytes int64 `json:"state_bytes"` // of one layer and one sequence
+}
+
+// Experts describes the mixture-of-experts layers.
+type Experts struct {
+	Layers      int `json:"layers"`
+	Count       int `json:"count"`
+	Active      int `json:"active"` // routed experts for each token
+	Width       int `json:"width"`
+	SharedWidth int `json:"shared_width,omitempty"` // of the part that every token passes through
+}
+
+// Dense reports whether every layer is ordinary attention and one feed-forward part.
+func (m Model) Dense() bool {
+	return m.Window.Layers == 0 && m.Latent.KVRank == 0 && m.Recurrent.Layers == 0 && m.Experts.Layers == 0
+}
+
+// Params counts the model's parameters, and those that one token passes through.
+func (m Model) Params() (total, active int64) {
+	s := Deployment{Model: m}.Shard()
+	shared := s.Dense.Params + s.Head.Params + s.embeddingParams
+	return int64(shared+s.Experts.Params) + m.EncoderParams, int64(shared + s.Experts.Params*s.ExpertShare)
+}
+
+func (m Model) fullLayers() int  { return m.Layers - m.Window.Layers - m.Recurrent.Layers }
+func (m Model) denseLayers() int { return m.Layers - m.Experts.Layers - m.BareLayers }
+
+// Upper bounds on a shape, far beyond any real model, that keep every product inside an int64.
+const (
+	maxCount = 1 << 14
+	maxWidth = 1 << 21
+	maxLen   = 1 << 30
+)
+
+// validate checks that the shape is complete and agrees with itself.
+func (m Model) validate() error {
+	sizes := []struct {
+		what       string
+		value, max int
+		needed     bool
+	}{
+		{"the layer count", m.Layers, maxCount, true},
+		{"the hidden size", m.Hidden, maxWidth, true},
+		{"the attention head count", m.Heads, maxCount, true},
+		{"the KV head count", m.KVHeads, maxCount, true},
+		{"the head size", m.HeadDim, maxCount, true},
+		{"the vocabulary size", m.Vocab, maxWidth, true},
+		{"the context length", m.MaxLen, maxLen, true},
+		{"the feed-forward width", m.FFN, maxWidth, m.denseLayers() > 0},
+		{"the sliding window", m.Window.Tokens, maxLen, m.Window.Layers > 0},
+		{"the windowed KV head count", m.Window.KVHeads, maxCount, m.Window.Layers > 0},
+		{"the windowed head size", m.Window.HeadDim, maxCount, m.Window.Layers > 0},
+		{"the latent KV rank", m.Latent.KVRank, maxCount, m.Latent != Latent{}},
+		{"the latent value size", m.Latent.ValueDim, maxCount, m.Latent != Latent{}},
+		{"the expert count", m.Experts.Count, maxCount, m.Experts.Layers > 0},
+		{"the number of experts for each token", m.Experts.Active, m.Experts.Count, m.Experts.Layers > 0},
+		{"the expert width", m.Experts.Width, maxWidth, m.Experts.Layers > 0},
+	}
+	for _, s := range sizes {
+		if s.needed && (s.value < 1 || s.value > s.max) {
+			return fmt.Errorf("%s is %d; it must be from 1 to %d", s.what, s.value, s.max)
+		}
+	}
+	switch {
+	case m.Heads%m.KVHeads != 0:
+		return fmt.Errorf("%d attention heads cannot share %d KV heads evenly", m.Heads, m.KVHeads)
+	case m.fullLayers() < 0 || m.denseLayers() < 0:
+		return fmt.Errorf("its kinds of layer add up to more than its %d layers", m.Layers)
+	case m.Recurrent.Layers == m.Layers:
+		return errors.New("it has no attention layer, and a model without a KV cache is not supported")
+	}
+	return nil
+}

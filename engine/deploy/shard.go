@@ -1,0 +1,105 @@
+package deploy
+
+// Shard is what one GPU of a deployment holds and computes.
+type Shard struct {
+	Dense   Matrices // those that every token passes through
+	Experts Matrices // all routed experts
+	Head    Matrices // the output projection, which only sampled positions pass through
+
+	ExpertShare float64 // the share of Experts that one token passes through
+
+	Full, Windowed Attention
+	StateBytes     float64 // recurrent state of one sequence
+
+	embeddingParams float64 // a table that is looked up, not multiplied
+}
+
+// Matrices is a set of weights in one number format.
+type Matrices struct {
+	Params    float64
+	Bytes     float64
+	PeakFLOPs float64 // a second, in the arithmetic that they run in
+}
+
+// Attention sums up the attention layers of one kind.
+type Attention struct {
+	KVBytes      float64 // for each token of context
+	PrefillFLOPs float64 // for each query-key pair
+	DecodeFLOPs  float64 // the same in a decode, which under MLA works in the latent space
+}
+
+// Shard splits the model as vLLM does: matrices and heads evenly, while KV
+// heads fewer than the GPUs, MLA's latent projections and routers are copied.
+// The deployment must be valid.
+func (d Deployment) Shard() Shard {
+	m, n := d.Model, d.gpus()
+	wide, narrow := formatOn(d.GPU, none), formatOn(d.GPU, d.WeightFormat())
+	denseFormat := narrow
+	if m.OnlyExpertsQuantized && d.WeightFormat() == m.Quantization || m.Experts.Layers > 0 && d.WeightFormat() == "mxfp4" {
+		denseFormat = wide
+	}
+
+	full, fullParams := d.attention(m.fullLayers(), m.KVHeads, m.HeadDim)
+	windowed, windowedParams := d.attention(m.Window.Layers, m.Window.KVHeads, m.Window.HeadDim)
+	perWidth := 3 * float64(m.Hidden) / float64(n)
+	if m.PlainFFN {
+		perWidth = 2 * float64(m.Hidden) / float64(n)
+	}
+	e := m.Experts
+	dense := fullParams + windowedParams +
+		float64(m.Recurrent.Layers)*float64(m.Recurrent.Params)/float64(n) +
+		perWidth*float64(m.denseLayers()*m.FFN+e.Layers*e.SharedWidth) +
+		float64(e.Layers*e.Count*m.Hidden)
+	vocabulary := float64(m.Vocab*m.Hidden) / float64(n)
+
+	s := Shard{
+		Dense:      denseFormat.matrices(dense),
+		Experts:    narrow.matrices(perWidth * float64(e.Layers*e.Count*e.Width)),
+		Head:       wide.matrices(vocabulary),
+		Full:       full,
+		Windowed:   windowed,
+		StateBytes: float64(m.Recurrent.Layers) * float64(m.Recurrent.StateBytes) / float64(n),
+	}
+	if e.Layers > 0 {
+		s.ExpertShare = float64(e.Active) / float64(e.Count)
+	}
+	if !m.TiedEmbeddings {
+		s.embeddingParams = vocabulary
+	}
+	return s
+}
+
+func (f format) matrices(params float64) Matrices {
+	return Matrices{Params: params, Bytes: params * f.bytes, PeakFLOPs: f.flops}
+}
+
+// attention sums up some attention layers and counts their parameters, on one GPU.
+func (d Deployment) attention(layers, kvHeads, headDim int) (Attention, float64) {
+	m, count := d.Model, float64(layers)
+	heads := m.Heads / d.gpus()
+	element := 2.0
+	if d.FP8KV() {
+		element = 1
+	}
+	if l := m.Latent; l.KVRank > 0 {
+		query := m.Hidden * heads * headDim
+		if l.QueryRank > 0 {
+			query = l.QueryRank * (m.Hidden + heads*headDim)
+		}
+		cached := l.KVRank + l.RopeDim
+		params := query + m.Hidden*cached + l.KVRank*heads*(headDim-l.RopeDim+l.ValueDim) + heads*l.ValueDim*m.Hidden
+		return Attention{
+			KVBytes:      count * float64(cached) * element,
+			PrefillFLOPs: count * float64(2*heads*(headDim+l.ValueDim)),
+			DecodeFLOPs:  count * float64(2*heads*(cached+l.KVRank)),
+		}, count * float64(params)
+	}
+	kvHeads = max(1, kvHeads/d.gpus())
+	projections := 2*heads + 2*kvHeads
+	if m.GatedAttention {
+		projections += heads
+	}
+	flops := count * float64(4*heads*headDim)
+	return Attention{KVBytes: count * float64(2*kvHeads*headDim) * element, PrefillFLOPs: flops, DecodeFLOPs: flops},
+		count * float64(projections*headDim) * float64(m.Hidden)
+}
