@@ -1,5 +1,10 @@
 package engine
 
+import (
+	"math"
+	"sort"
+)
+
 // Layout is what the scheduler must know of the KV pool and of how a model uses it.
 type Layout struct {
 	Blocks int `json:"blocks"` // the whole pool, the null block included
@@ -14,3 +19,26 @@ type Layout struct {
 	// state of linear-attention layers.
 	StateBlocks int `json:"state_blocks,omitempty"`
 }
+
+// extra is what a sequence of so many blocks holds beside them.
+func (l *Layout) extra(blocks, blockSize int) int {
+	if l.Window == 0 {
+		return l.StateBlocks
+	}
+	return l.StateBlocks + int(math.Ceil(l.WindowShare*float64(min(blocks, ceilDiv(l.Window, blockSize)))))
+}
+
+// Holds is how many blocks a sequence with KV for so many tokens holds.
+func (l Layout) Holds(tokens, blockSize int) int {
+	blocks := ceilDiv(tokens, blockSize)
+	return blocks + l.extra(blocks, blockSize)
+}
+
+// LongestSequence is the most tokens of one sequence that the pool can hold.
+func (l Layout) LongestSequence(blockSize int) int {
+	return blockSize * sort.Search(l.Blocks, func(blocks int) bool {
+		return l.Holds((blocks+1)*blockSize, blockSize) >= l.Blocks
+	})
+}
+
+func ceilDiv(a, b int) int { return (a + b - 1) / b }

@@ -1,0 +1,72 @@
+package engine
+
+import "time"
+
+// Config holds a replica's knobs, under vLLM's names where it has them. A zero
+// field is unset: WithDefaults gives it the engine's own default.
+type Config struct {
+	Engine Name
+
+	MaxNumBatchedTokens       int // the budget of a step; stays 0 for an engine that has none
+	MaxNumSeqs                int
+	MaxModelLen               int
+	BlockSize                 int
+	LongPrefillTokenThreshold int // cap on one request's tokens in a step
+	EnableChunkedPrefill      Switch
+	EnablePrefixCaching       Switch
+	EnableMixedChunk          Switch // whether prefills and decodes share a step
+	AsyncScheduling           Switch
+	SchedulingPolicy          Order
+	ShortestAgeing            int // prompt tokens forgiven for each second waited
+	Watermark                 float64
+
+	PrefillFloor       int
+	PrefillAgeAfter    time.Duration
+	PrefillAgeShare    float64
+	MaxLongPrefills    int
+	LongPromptTokens   int
+	StepTimeTarget     time.Duration
+	KVAdmission        Admission
+	DefaultMaxTokens   int
+	AdmitTTFT          time.Duration
+	MaxNumQueuedReqs   int
+	MaxNumQueuedTokens int
+}
+
+// Switch is a boolean knob that may be left unset.
+type Switch uint8
+
+// The states of a Switch.
+const (
+	Unset Switch = iota
+	On
+	Off
+)
+
+// Order is how waiting requests are ranked.
+type Order string
+
+// The queue orders.
+const (
+	FCFS     Order = "fcfs"
+	Priority Order = "priority"
+	Shortest Order = "shortest" // shortest prompt first, with ageing
+)
+
+// Admission says what must fit in the KV pool before a request is admitted.
+type Admission string
+
+// The kinds of KV admission.
+const (
+	AdmitChunk    Admission = "chunk"    // its first chunk
+	AdmitPrompt   Admission = "prompt"   // its whole prompt
+	AdmitEstimate Admission = "estimate" // its prompt and an output length learned from finished requests
+	AdmitMax      Admission = "max"      // its prompt and the most it may generate
+)
+
+// Class is what a replica must know of a class of requests.
+type Class struct {
+	ReservedSeqs int           // slots that no other class may take
+	ReservedKV   float64       // share of the pool that no other class is admitted into
+	AdmitTTFT    time.Duration // replaces Config.AdmitTTFT when set
+}

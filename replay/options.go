@@ -1,0 +1,21 @@
+package replay
+
+import (
+	"tailroom/engine"
+	"tailroom/replay/result"
+)
+
+// Options are the ways to watch a replay. The zero value watches nothing. Each
+// function is called on the goroutine that called Run.
+type Options struct {
+	// Progress is told, now and then, how many requests have their outcome.
+	Progress func(ended, offered int)
+
+	// Snapshot is given the run so far, about twice a second, by the executors
+	// that take real time. It may keep it.
+	Snapshot func(*result.Run)
+
+	// OnStep sees every step with its grants. It makes the replay several times
+	// slower. An error stops the replay.
+	OnStep func(replica int, step *engine.Step, batch *engine.Batch) error
+}

@@ -1,0 +1,62 @@
+package result
+
+import (
+	"time"
+
+	"tailroom/engine"
+)
+
+// Bin sums up some steps and keeps their extremes. With no Steps its other fields mean nothing.
+type Bin struct {
+	Steps         int64
+	Busy          time.Duration
+	PrefillTokens int64
+	DecodeTokens  int64
+	Preemptions   int64
+
+	Longest                time.Duration // of one step
+	MinTokens, MaxTokens   int32         // prefill and decode together
+	MinPrefill, MaxPrefill int32
+	MinDecodes, MaxDecodes int32
+	MinFree, MaxFree       int32
+	MaxRunning, MaxWaiting int32
+}
+
+func binOf(s *engine.Step) Bin {
+	tokens := s.PrefillTokens + s.Decodes
+	return Bin{
+		Steps: 1, Busy: s.Duration, Longest: s.Duration,
+		PrefillTokens: int64(s.PrefillTokens), DecodeTokens: int64(s.Decodes), Preemptions: int64(s.Preemptions),
+		MinTokens: tokens, MaxTokens: tokens, MinPrefill: s.PrefillTokens, MaxPrefill: s.PrefillTokens,
+		MinDecodes: s.Decodes, MaxDecodes: s.Decodes, MinFree: s.FreeBlocks, MaxFree: s.FreeBlocks,
+		MaxRunning: s.Running, MaxWaiting: s.Waiting,
+	}
+}
+
+// Add counts one step.
+func (b *Bin) Add(s *engine.Step) {
+	one := binOf(s)
+	b.Merge(&one)
+}
+
+// Merge adds the steps of another bin.
+func (b *Bin) Merge(o *Bin) {
+	switch {
+	case o.Steps == 0:
+		return
+	case b.Steps == 0:
+		*b = *o
+		return
+	}
+	b.Steps += o.Steps
+	b.Busy += o.Busy
+	b.PrefillTokens += o.PrefillTokens
+	b.DecodeTokens += o.DecodeTokens
+	b.Preemptions += o.Preemptions
+	b.Longest = max(b.Longest, o.Longest)
+	b.MinTokens, b.MaxTokens = min(b.MinTokens, o.MinTokens), max(b.MaxTokens, o.MaxTokens)
+	b.MinPrefill, b.MaxPrefill = min(b.MinPrefill, o.MinPrefill), max(b.MaxPrefill, o.MaxPrefill)
+	b.MinDecodes, b.MaxDecodes = min(b.MinDecodes, o.MinDecodes), max(b.MaxDecodes, o.MaxDecodes)
+	b.MinFree, b.MaxFree = min(b.MinFree, o.MinFree), max(b.MaxFree, o.MaxFree)
+	b.MaxRunning, b.MaxWaiting = max(b.MaxRunning, o.MaxRunning), max(b.MaxWaiting, o.MaxWaiting)
+}

@@ -1,0 +1,144 @@
+package result
+
+import (
+	"math"
+	"slices"
+
+	"tailroom/replay/scenario"
+)
+
+// Distribution ranks the latencies of everyone offered. Those who were never
+// served rank above all who were.
+type Distribution struct {
+	values []Latency // ascending
+	ranks  []int64   // the highest rank of each value; nil when each stands once
+	served int64
+	never  int64
+}
+
+// NewDistribution ranks latencies, leaving out the Absent. It takes over the slice.
+func NewDistribution(latencies []Latency) *Distribution {
+	d := &Distribution{values: latencies[:0]}
+	for _, l := range latencies {
+		switch {
+		case l == Never:
+			d.never++
+		case l >= 0:
+			d.values = append(d.values, l)
+		}
+	}
+	sortLatencies(d.values)
+	d.served = int64(len(d.values))
+	return d
+}
+
+// Distribution ranks one latency of a class, or of Everyone. ITL pools every gap.
+func (r *Run) Distribution(metric scenario.Metric, class int) *Distribution {
+	if metric == scenario.ITL {
+		var pooled Histogram
+		for c := range r.Gaps {
+			if class == Everyone || c == class {
+				pooled.Merge(&r.Gaps[c])
+			}
+		}
+		return pooled.Distribution()
+	}
+	var latencies []Latency
+	if class == Everyone {
+		latencies = make([]Latency, 0, len(r.Requests))
+	}
+	for i := range r.Requests {
+		if q := &r.Requests[i]; class == Everyone || int(q.Class) == class {
+			latencies = append(latencies, q.Latency(metric))
+		}
+	}
+	return NewDistribution(latencies)
+}
+
+// Count is how many are ranked, served or not.
+func (d *Distribution) Count() int64 { return d.served + d.never }
+
+// Never is how many were not served.
+func (d *Distribution) Never() int64 { return d.never }
+
+// Served is the same distribution without those who were not served.
+func (d *Distribution) Served() *Distribution { return d.excusing(d.never) }
+
+// excusing takes up to n of the never served out of the ranks.
+func (d *Distribution) excusing(n int64) *Distribution {
+	fewer := *d
+	fewer.never -= min(n, d.never)
+	return &fewer
+}
+
+// Rank returns the latency at a rank from 1 to Count.
+func (d *Distribution) Rank(rank int64) Latency {
+	switch {
+	case rank < 1 || rank > d.Count():
+		return Absent
+	case rank > d.served:
+		return Never
+	case d.ranks == nil:
+		return d.values[rank-1]
+	}
+	i, _ := slices.BinarySearch(d.ranks, rank)
+	return d.values[i]
+}
+
+// RankOf is the nearest rank of a percentile from 0 to 100.
+func (d *Distribution) RankOf(percentile float64) int64 {
+	// Millionths of a percent keep 99.9% of 1000 at 999, where floating point would not.
+	const whole = 100 * 1_000_000
+	share, count := int64(math.Round(percentile*1e6)), d.Count()
+	return max(1, count/whole*share+(count%whole*share+whole-1)/whole)
+}
+
+// At returns a percentile from 0 to 100. It is Absent when nobody is ranked.
+func (d *Distribution) At(percentile float64) Latency { return d.Rank(d.RankOf(percentile)) }
+
+// Thin reports whether fewer than ten samples rank above a percentile.
+func (d *Distribution) Thin(percentile float64) bool { return d.Count()-d.RankOf(percentile) < 10 }
+
+// Mean is the mean over those who were served.
+func (d *Distribution) Mean() Latency {
+	if d.served == 0 {
+		return Absent
+	}
+	sum, below := 0.0, int64(0)
+	for i, v := range d.values {
+		rank := int64(i + 1)
+		if d.ranks != nil {
+			rank = d.ranks[i]
+		}
+		sum += float64(float64(v) * float64(rank-below))
+		below = rank
+	}
+	return Latency(math.Round(sum / float64(d.served)))
+}
+
+// sortLatencies is a radix sort, several times faster than slices.Sort on a trace's worth.
+func sortLatencies(values []Latency) {
+	const digitBits, digits = 11, 1 << 11
+	if len(values) < digits {
+		slices.Sort(values)
+		return
+	}
+	from, to := values, make([]Latency, len(values))
+	for shift, largest := 0, slices.Max(values); largest>>shift > 0; shift += digitBits {
+		var next [digits]int
+		for _, v := range from {
+			next[v>>shift&(digits-1)]++
+		}
+		start := 0
+		for digit, count := range next {
+			next[digit], start = start, start+count
+		}
+		for _, v := range from {
+			digit := v >> shift & (digits - 1)
+			to[next[digit]] = v
+			next[digit]++
+		}
+		from, to = to, from
+	}
+	copy(values, from)
+}

@@ -1,0 +1,148 @@
+package result
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"time"
+
+	"tailroom/engine"
+)
+
+// stepCoder writes each step as its change from the one before. The bytes are
+// stored, so the format is fixed:
+//
+//	1tttttdd   a drift: the step follows the last at once and is like it, but
+//	           for its context, which grew by its decodes, t blocks fewer free,
+//	           and its duration, which grew by as much as last time plus d-1.
+//	           With d = 3 the growth follows as a signed varint.
+//	0mmmmmmm mmmmmmmm   any step: a signed varint follows for each bit of the
+//	           mask, lowest first, with that field's change; see fields.
+type stepCoder struct {
+	last   engine.Step
+	growth time.Duration // of the duration, in the last drift
+}
+
+const (
+	driftFlag    = 0x80
+	mostTaken    = 31
+	growthEscape = 3
+	numFields    = 12
+)
+
+// fields lists a step's values, with what the next step is expected to have as its start and context.
+func fields(s *engine.Step, start time.Duration, context int64) [numFields]int64 {
+	return [numFields]int64{
+		int64(start), int64(s.Duration), context, s.PrefillPairs, int64(s.PrefillTokens), int64(s.Prefills),
+		int64(s.Decodes), int64(s.Running), int64(s.Waiting), int64(s.FreeBlocks), int64(s.Preemptions), int64(s.Blocked),
+	}
+}
+
+func (c *stepCoder) expected() [numFields]int64 {
+	return fields(&c.last, c.last.End(), c.last.DecodeContext+int64(c.last.Decodes))
+}
+
+func (c *stepCoder) append(out []byte, s *engine.Step) []byte {
+	want, got := c.expected(), fields(s, s.Start, s.DecodeContext)
+	at, mask := len(out), 0
+	out = append(out, 0, 0)
+	for i := range got {
+		if change := got[i] - want[i]; change != 0 {
+			mask |= 1 << i
+			out = binary.AppendVarint(out, change)
+		}
+	}
+	out[at], out[at+1] = byte(mask>>8), byte(mask)
+	c.last = *s
+	return out
+}
+
+// appendDrift writes steps that follow the last one and differ from it only as
+// a stretch's do. sum comes in as the last step's bin and leaves as theirs.
+func (c *stepCoder) appendDrift(out []byte, durations []time.Duration, free []int32, sum *Bin) []byte {
+	s := &c.last
+	sum.Steps, sum.Busy, sum.DecodeTokens = int64(len(durations)), 0, int64(len(durations))*int64(s.Decodes)
+	for i, d := range durations {
+		sum.Busy += d
+		sum.Longest, sum.MinFree = max(sum.Longest, d), min(sum.MinFree, free[i])
+		taken := s.FreeBlocks - free[i]
+		if uint32(taken) > mostTaken {
+			next := *s
+			next.Start, next.Duration, next.FreeBlocks = s.End(), d, free[i]
+			next.DecodeContext += int64(s.Decodes)
+			out = c.append(out, &next)
+			continue
+		}
+		growth := d - s.Duration
+		if code := growth - c.growth + 1; uint64(code) < growthEscape {
+			out = append(out, driftFlag|byte(taken)<<2|byte(code))
+		} else {
+			out = binary.AppendVarint(append(out, driftFlag|byte(taken)<<2|growthEscape), int64(growth))
+		}
+		c.drift(growth, taken)
+	}
+	return out
+}
+
+func (c *stepCoder) drift(growth time.Duration, taken int32) {
+	s := &c.last
+	s.Start += s.Duration
+	s.Duration += growth
+	s.DecodeContext += int64(s.Decodes)
+	s.FreeBlocks -= taken
+	c.growth = growth
+}
+
+// next reads one step into c.last.
+func (c *stepCoder) next(r *varints) {
+	head := r.byte()
+	if head&driftFlag != 0 {
+		growth := c.growth + time.Duration(head&3) - 1
+		if head&3 == growthEscape {
+			growth = time.Duration(r.signed())
+		}
+		c.drift(growth, int32(head>>2&mostTaken))
+		return
+	}
+	f := c.expected()
+	for mask := (uint(head)<<8 | uint(r.byte())) & (1<<numFields - 1); mask != 0; mask &= mask - 1 {
+		f[bits.TrailingZeros(mask)] += r.signed()
+	}
+	c.last = engine.Step{
+		Start: time.Duration(f[0]), Duration: time.Duration(f[1]), DecodeContext: f[2], PrefillPairs: f[3],
+		PrefillTokens: int32(f[4]), Prefills: int32(f[5]), Decodes: int32(f[6]), Running: int32(f[7]), Waiting: int32(f[8]),
+		FreeBlocks: int32(f[9]), Preemptions: int32(f[10]), Blocked: engine.Cause(f[11]),
+	}
+}
+
+// varints reads numbers from bytes. Past a fault it is empty and gives zeros.
+type varints struct {
+	data    []byte
+	damaged bool
+}
+
+func (r *varints) fail() { r.data, r.damaged = nil, true }
+
+func (r *varints) byte() byte {
+	if len(r.data) == 0 {
+		r.fail()
+		return 0
+	}
+	b := r.data[0]
+	r.data = r.data[1:]
+	return b
+}
+
+func (r *varints) unsigned() uint64 {
+	v, n := binary.Uvarint(r.data)
+	if n <= 0 {
+		r.fail()
+		return 0
+	}
+	r.data = r.data[n:]
+	return v
+}
+
+func (r *varints) signed() int64 {
+	v := r.unsigned()
+	return int64(v>>1) ^ -int64(v&1)
+}

@@ -1,0 +1,32 @@
+package scenario
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Error is a scenario that cannot be run, through the user's input.
+type Error struct {
+	Knobs   []string // those at fault, the likeliest to change first
+	Message string   // names them
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// refuse returns an Error for the space-separated knobs.
+func refuse(knobs, format string, args ...any) error {
+	return &Error{Knobs: strings.Fields(knobs), Message: fmt.Sprintf(format, args...)}
+}
+
+// nearest returns the name that takes the fewest edits to reach from word.
+func nearest(word string, names []string) string {
+	best, least := "", 0
+	for _, name := range names {
+		if d := levenshtein.ComputeDistance(word, name); best == "" || d < least {
+			best, least = name, d
+		}
+	}
+	return best
+}

@@ -1,0 +1,255 @@
+package scenario
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"tailroom/engine"
+	"tailroom/engine/deploy"
+)
+
+// Keys that other files of the package refer to.
+const (
+	keyModel   = "model"
+	keyGPU     = "gpu"
+	keySLO     = "slo"
+	keyClasses = "classes"
+)
+
+const (
+	mostTokens   = 1 << 24
+	mostSeqs     = 1 << 20
+	mostReplicas = 4096
+	mostCount    = 1 << 30
+)
+
+// Knobs lists every knob, by group. Callers must not change them.
+func Knobs() []*Knob { return allKnobs() }
+
+var allKnobs = sync.OnceValue(func() []*Knob {
+	return slices.Concat(
+		group(GroupDeployment, deploymentKnobs()), group(GroupEngine, engineKnobs()), group(GroupPolicy, policyKnobs()),
+		group(GroupTraffic, trafficKnobs()), group(GroupFleet, fleetKnobs()), group(GroupExecutor, executorKnobs()))
+})
+
+func group(g Group, knobs []*Knob) []*Knob {
+	for _, k := range knobs {
+		k.Group = g
+	}
+	return knobs
+}
+
+func deploymentKnobs() []*Knob {
+	return []*Knob{
+		Knob{Name: keyModel, Label: "Model", Default: defaultModel, Choices: deploy.ModelNames,
+			Help: "A catalogue name, or the path of a model's config.json.",
+		}.source(func(s *Scenario) *Source { return &s.Model }),
+		Knob{Name: keyGPU, Label: "GPU", Default: defaultGPU, Choices: deploy.GPUNames,
+			Help: "A catalogue name, or the path of a file that describes a GPU.",
+		}.source(func(s *Scenario) *Source { return &s.GPU }),
+		Knob{Name: "tensor_parallel_size", Label: "Tensor parallel", Unit: "GPUs", Default: "1", Min: 1, Max: 64,
+			Help: "How many GPUs one replica's weights and KV are split over.",
+			Real: RealFlags{VLLM: "--tensor-parallel-size", SGLang: "--tp-size", TRTLLM: "--tp_size", LlamaCpp: "--split-mode"},
+		}.integer(func(s *Scenario) *int { return &s.TensorParallelSize }),
+		choice(Knob{Name: "quantization", Label: "Weights", Default: "auto", Choices: deploy.Quantizations,
+			Help: "The weights' number format; auto takes it from the model.",
+			Real: RealFlags{VLLM: "--quantization", SGLang: "--quantization"},
+		}, func(s *Scenario) *string { return &s.Quantization }),
+		choice(Knob{Name: "kv_cache_dtype", Label: "KV type", Default: "auto", Choices: deploy.KVCacheTypes,
+			Help: "The KV cache's number format; fp8 doubles the pool.",
+			Real: RealFlags{VLLM: "--kv-cache-dtype", SGLang: "--kv-cache-dtype", TRTLLM: "--kv_cache_dtype", LlamaCpp: "--cache-type-k"},
+		}, func(s *Scenario) *string { return &s.KVCacheDtype }),
+		Knob{Name: "gpu_memory_utilization", Label: "GPU memory", Unit: "share", Default: "0.92 for vllm, else 0.9", Min: 0.01, Max: 1,
+			Help: "The share of each GPU's memory given to weights, activations and KV.",
+			Real: RealFlags{VLLM: "--gpu-memory-utilization", SGLang: "--mem-fraction-static", TRTLLM: "--free_gpu_memory_fraction"},
+		}.float(func(s *Scenario) *float64 { return &s.GPUMemoryUtilization }),
+		Knob{Name: "num_gpu_blocks_override", Label: "KV pool", Unit: "blocks", Default: "from the memory sum", Min: 2, Max: mostCount,
+			Help: "The size of the KV pool, in place of the estimate; one block is never used.",
+			Real: RealFlags{VLLM: "--num-gpu-blocks-override", SGLang: "--max-total-tokens", LlamaCpp: "--ctx-size"},
+		}.integer(func(s *Scenario) *int { return &s.NumGPUBlocksOverride }),
+		Knob{Name: "block_size", Label: "Block size", Unit: "tokens", Default: "the engine's, 16 for vLLM", Min: 1, Max: 8192,
+			Help: "How many tokens one KV block holds.",
+			Real: RealFlags{VLLM: "--block-size", SGLang: "--page-size"},
+		}.integer(func(s *Scenario) *int { return &s.BlockSize }),
+		Knob{Name: "max_model_len", Label: "Context", Unit: "tokens", Default: "the model's, or what the pool holds", Min: 2, Max: 2 * mostTokens,
+			Help: "The most tokens of prompt and output in one request; longer prompts are rejected and longer outputs cut.",
+			Real: RealFlags{VLLM: "--max-model-len", SGLang: "--context-length", TRTLLM: "--max_seq_len", LlamaCpp: "--ctx-size"},
+		}.integer(func(s *Scenario) *int { return &s.MaxModelLen }),
+	}
+}
+
+func engineKnobs() []*Knob {
+	return []*Knob{
+		choice(Knob{Name: "engine", Label: "Engine", Default: string(engine.VLLM),
+			Help: "Whose scheduling rules and defaults to follow.",
+		}, func(s *Scenario) *engine.Name { return &s.Engine }, engine.Names()...),
+		Knob{Name: "max_num_batched_tokens", Label: "Budget", Unit: "tokens", Default: "the engine's for the GPU", Min: 1, Max: 2 * mostTokens,
+			Help: "The most tokens in one step: more speeds up prompts, and lengthens the gaps of running streams.",
+			Real: RealFlags{VLLM: "--max-num-batched-tokens", SGLang: "--chunked-prefill-size", TRTLLM: "--max_num_tokens", LlamaCpp: "--batch-size"},
+		}.integer(func(s *Scenario) *int { return &s.MaxNumBatchedTokens }),
+		Knob{Name: "max_num_seqs", Label: "Max seqs", Unit: "slots", Default: "the engine's for the GPU", Min: 1, Max: mostSeqs,
+			Help: "The most requests that run at once.",
+			Real: RealFlags{VLLM: "--max-num-seqs", SGLang: "--max-running-requests", TRTLLM: "--max_batch_size", LlamaCpp: "--parallel"},
+		}.integer(func(s *Scenario) *int { return &s.MaxNumSeqs }),
+		Knob{Name: "long_prefill_token_threshold", Label: "Chunk cap", Unit: "tokens", Default: "0, no cap", Max: mostTokens,
+			Help: "The most tokens one request gets in a step, which lets short prompts run beside a long one.",
+			Real: RealFlags{VLLM: "--long-prefill-token-threshold"},
+		}.integer(func(s *Scenario) *int { return &s.LongPrefillTokenThreshold }),
+		Knob{Name: "enable_chunked_prefill", Label: "Chunked prefill", Default: "on, but off for trtllm and orca",
+			Help: "Whether a prompt may be split over several steps.",
+			Real: RealFlags{VLLM: "--enable-chunked-prefill", SGLang: "--chunked-prefill-size", TRTLLM: "--enable_chunked_prefill"},
+		}.boolean(func(s *Scenario) *engine.Switch { return &s.EnableChunkedPrefill }),
+		Knob{Name: "enable_mixed_chunk", Label: "Mixed chunks", Default: "on, but off for sglang",
+			Help: "Whether sglang lets decodes join a step that holds prefill; other engines always do.",
+			Real: RealFlags{SGLang: "--enable-mixed-chunk"},
+		}.boolean(func(s *Scenario) *engine.Switch { return &s.EnableMixedChunk }),
+		Knob{Name: "enable_prefix_caching", Label: "Prefix caching", Default: "on, but off for sarathi and orca",
+			Help: "Whether blocks are kept for later requests that begin with the same tokens.",
+			Real: RealFlags{VLLM: "--enable-prefix-caching", SGLang: "--disable-radix-cache", LlamaCpp: "--no-cache-prompt"},
+		}.boolean(func(s *Scenario) *engine.Switch { return &s.EnablePrefixCaching }),
+		choice(Knob{Name: "scheduling_policy", Label: "Queue order", Default: "fcfs, or priority if classes differ in it",
+			Help: "Who is admitted next: the earliest, the lowest priority number, or the shortest prompt with ageing.",
+			Real: RealFlags{VLLM: "--scheduling-policy", SGLang: "--schedule-policy"},
+		}, func(s *Scenario) *engine.Order { return &s.SchedulingPolicy }, engine.FCFS, engine.Priority, engine.Shortest),
+		Knob{Name: "async_scheduling", Label: "Async scheduling", Default: "on, but off for vllm-0.10, sarathi and orca",
+			Help: "Whether the next step is planned while this one runs, which hides host time and makes arrivals wait a step more.",
+			Real: RealFlags{VLLM: "--async-scheduling", SGLang: "--disable-overlap-schedule"},
+		}.boolean(func(s *Scenario) *engine.Switch { return &s.AsyncScheduling }),
+		Knob{Name: "watermark", Label: "Watermark", Unit: "share", Default: "0", Max: 0.99,
+			Help: "The share of the KV pool that admission leaves free for running requests to grow into.",
+			Real: RealFlags{VLLM: "--watermark"},
+		}.float(func(s *Scenario) *float64 { return &s.Watermark }),
+	}
+}
+
+func policyKnobs() []*Knob {
+	return []*Knob{
+		Knob{Name: "prefill_floor", Label: "Floor", Unit: "tokens", Default: "0, off", Max: mostTokens,
+			Help: "Tokens of each step set aside for prompts; decodes that no longer fit skip the step.",
+		}.integer(func(s *Scenario) *int { return &s.PrefillFloor }),
+		Knob{Name: "prefill_age_after", Label: "Aged after", Default: "0, off",
+			Help: "A request this old with no first token goes to the head of the queue and into the age share.",
+		}.duration(func(s *Scenario) *time.Duration { return &s.PrefillAgeAfter }),
+		Knob{Name: "prefill_age_share", Label: "Age share", Unit: "share", Default: "0.25", Min: 0.001, Max: 1,
+			Help: "The share of the budget that aged requests get before anything else, oldest first.",
+		}.float(func(s *Scenario) *float64 { return &s.PrefillAgeShare }),
+		Knob{Name: "max_long_prefills", Label: "Long prefills", Unit: "at once", Default: "0, no bound", Max: mostSeqs,
+			Help: "The most long prompts in prefill at once; shorter prompts pass those held back.",
+		}.integer(func(s *Scenario) *int { return &s.MaxLongPrefills }),
+		Knob{Name: "long_prompt_tokens", Label: "Long prompt", Unit: "tokens", Default: "4096", Min: 1, Max: mostTokens,
+			Help: "The length from which a prompt counts as long.",
+		}.integer(func(s *Scenario) *int { return &s.LongPromptTokens }),
+		Knob{Name: "step_time_target", Label: "Step target", Default: "0, off",
+			Help: "While streams run, prefill is cut so that the predicted step stays within this time, though never below the floor.",
+		}.duration(func(s *Scenario) *time.Duration { return &s.StepTimeTarget }),
+		Knob{Name: "shortest_ageing", Label: "Ageing", Unit: "tokens/s", Default: "1000", Min: 1, Max: mostCount,
+			Help: "Under the shortest order, how many tokens shorter a prompt counts for each second it has waited.",
+		}.integer(func(s *Scenario) *int { return &s.ShortestAgeing }),
+		choice(Knob{Name: "kv_admission", Label: "KV admission", Default: "the engine's, prompt for vllm",
+			Help: "What must fit before a request is admitted: its first chunk, its prompt, or the prompt with an estimate or the maximum of its output.",
+			Real: RealFlags{VLLM: "--scheduler-reserve-full-isl", SGLang: "--schedule-conservativeness"},
+		}, func(s *Scenario) *engine.Admission { return &s.KVAdmission }, engine.AdmitChunk, engine.AdmitPrompt, engine.AdmitEstimate, engine.AdmitMax),
+		Knob{Name: "default_max_tokens", Label: "Default max tokens", Unit: "tokens", Default: "2048", Min: 1, Max: mostTokens,
+			Help: "The output that admission plans for when a request has no max_tokens of its own.",
+		}.integer(func(s *Scenario) *int { return &s.DefaultMaxTokens }),
+		Knob{Name: "admit_ttft", Label: "Admit within", Default: "0, off",
+			Help: "A request whose first token is predicted later than this is rejected on arrival.",
+		}.duration(func(s *Scenario) *time.Duration { return &s.AdmitTTFT }),
+		Knob{Name: "max_num_queued_reqs", Label: "Request cap", Unit: "requests", Default: "0, no cap", Max: mostCount,
+			Help: "An arrival is rejected when this many requests are already waiting or running.",
+			Real: RealFlags{VLLM: "--max-num-queued-reqs", SGLang: "--max-queued-requests"},
+		}.integer(func(s *Scenario) *int { return &s.MaxNumQueuedReqs }),
+		Knob{Name: "max_num_queued_tokens", Label: "Token cap", Unit: "tokens", Default: "0, no cap", Max: mostCount,
+			Help: "An arrival is rejected when the prompts of requests still without a first token add up to this.",
+			Real: RealFlags{VLLM: "--max-num-queued-tokens"},
+		}.integer(func(s *Scenario) *int { return &s.MaxNumQueuedTokens }),
+	}
+}
+
+func trafficKnobs() []*Knob {
+	return []*Knob{
+		Knob{Name: "load", Label: "Load", Unit: "×", Default: "1", Min: 0.001, Max: 1e6,
+			Help: "Multiplies the arrival rate: at 2 the same requests come in half the time.",
+		}.float(func(s *Scenario) *float64 { return &s.Load }),
+		Knob{Name: "concurrency", Label: "Concurrency", Unit: "clients", Default: "0, recorded arrivals", Max: mostCount,
+			Help: "Closed loop: this many clients each send the next request when their last one ends.",
+		}.integer(func(s *Scenario) *int { return &s.Concurrency }),
+		Knob{Name: "ttft_timeout", Label: "TTFT timeout", Default: "0, none",
+			Help: "Clients give up when no first token has come within this time.",
+		}.duration(func(s *Scenario) *time.Duration { return &s.TTFTTimeout }),
+		Knob{Name: "timeout", Label: "Timeout", Default: "0, none",
+			Help: "Clients give up when the last token has not come within this time.",
+		}.duration(func(s *Scenario) *time.Duration { return &s.Timeout }),
+		Knob{Name: "hash_block_size", Label: "Hash block", Unit: "tokens", Default: "512, unless the trace's lengths show otherwise", Min: 1, Max: mostTokens,
+			Help: "How many prompt tokens each of the trace's hash ids stands for.",
+		}.integer(func(s *Scenario) *int { return &s.HashBlockSize }),
+		Knob{Name: "seed", Label: "Seed", Default: "0", Max: 1 << 53,
+			Help: "Seeds whatever is random, such as sample traffic; the same seed gives the same result.",
+		}.integer(func(s *Scenario) *int { return &s.Seed }),
+	}
+}
+
+func fleetKnobs() []*Knob {
+	return []*Knob{
+		Knob{Name: "replicas", Label: "Replicas", Default: "1", Min: 1, Max: mostReplicas,
+			Help: "How many engines serve the traffic, not counting prefill replicas.",
+		}.integer(func(s *Scenario) *int { return &s.Replicas }),
+		choice(Knob{Name: "router", Label: "Router", Default: string(RoundRobin),
+			Help: "How requests are spread over the replicas.",
+		}, func(s *Scenario) *Router { return &s.Router }, RoundRobin, LeastLoaded, PrefixAware, PromptLength),
+		Knob{Name: "long_replicas", Label: "For long prompts", Unit: "replicas", Default: "a quarter, at least 1", Min: 1, Max: mostReplicas,
+			Help: "Under the prompt-length router, how many replicas are kept for long prompts.",
+		}.integer(func(s *Scenario) *int { return &s.LongReplicas }),
+		Knob{Name: "prefill_replicas", Label: "Prefill replicas", Default: "0, no split", Max: mostReplicas,
+			Help: "Further replicas that only prefill, and hand each request's KV to one of the others.",
+		}.integer(func(s *Scenario) *int { return &s.PrefillReplicas }),
+		Knob{Name: "prefill_max_num_batched_tokens", Label: "Prefill budget", Unit: "tokens", Default: "as the other replicas", Min: 1, Max: 2 * mostTokens,
+			Help: "The budget of a prefill replica.",
+		}.integer(func(s *Scenario) *int { return &s.PrefillMaxNumBatchedTokens }),
+		Knob{Name: "prefill_max_num_seqs", Label: "Prefill max seqs", Unit: "slots", Default: "as the other replicas", Min: 1, Max: mostSeqs,
+			Help: "The most requests that run at once on a prefill replica.",
+		}.integer(func(s *Scenario) *int { return &s.PrefillMaxNumSeqs }),
+		Knob{Name: "prefill_tensor_parallel_size", Label: "Prefill tensor parallel", Unit: "GPUs", Default: "as the other replicas", Min: 1, Max: 64,
+			Help: "How many GPUs a prefill replica has.",
+		}.integer(func(s *Scenario) *int { return &s.PrefillTensorParallelSize }),
+		Knob{Name: "kv_transfer_gbps", Label: "KV link", Unit: "Gbit/s", Default: "200", Min: 0.001, Max: 1e6,
+			Help: "The bandwidth out of each prefill replica, shared by its hand-offs in flight.",
+		}.float(func(s *Scenario) *float64 { return &s.KVTransferGbps }),
+		Knob{Name: "kv_transfer_concurrency", Label: "Hand-offs", Unit: "at once", Default: "4", Min: 1, Max: 1024,
+			Help: "The most hand-offs in flight from each prefill replica; the rest queue, holding their blocks.",
+		}.integer(func(s *Scenario) *int { return &s.KVTransferConcurrency }),
+		Knob{Name: "lose_replica_at", Label: "Lose a replica at", Default: "0, never",
+			Help: "At this moment of the replay the first replica dies: its streams fail and its other requests are routed again.",
+		}.duration(func(s *Scenario) *time.Duration { return &s.LoseReplicaAt }),
+		Knob{Name: "add_replica_at", Label: "Add a replica at", Default: "0, never",
+			Help: "At this moment of the replay one more replica is started, with a cold cache.",
+		}.duration(func(s *Scenario) *time.Duration { return &s.AddReplicaAt }),
+		Knob{Name: "replica_startup", Label: "Start-up", Default: "1m",
+			Help: "How long an added replica takes before it serves.",
+		}.optionalDuration(func(s *Scenario) *OptionalDuration { return &s.ReplicaStartup }),
+	}
+}
+
+func executorKnobs() []*Knob {
+	return []*Knob{
+		choice(Knob{Name: "executor", Label: "Executor", Default: string(ExecutorModel),
+			Help: "Where times come from: a model of the GPU, a constant, the local GPU, or a running server.",
+		}, func(s *Scenario) *Executor { return &s.Executor }, ExecutorModel, ExecutorFixed, ExecutorCUDA, ExecutorServer),
+		Knob{Name: "step_ms", Label: "Fixed step", Unit: "ms", Default: "10", Min: 0.001, Max: 600_000,
+			Help: "The length of every step under the fixed executor.",
+		}.float(func(s *Scenario) *float64 { return &s.StepMS }),
+		Knob{Name: "step_scale", Label: "Step scale", Unit: "×", Default: "1", Min: 0.1, Max: 100,
+			Help: "Multiplies the model's step times, to rehearse a slower or faster GPU.",
+		}.float(func(s *Scenario) *float64 { return &s.StepScale }),
+		Knob{Name: "overhead", Label: "Overhead", Default: "the step-time model's; 0 under fixed",
+			Help: "Front-end and network time, added to every TTFT.",
+		}.optionalDuration(func(s *Scenario) *OptionalDuration { return &s.Overhead }),
+		Knob{Name: "profile", Label: "Profile", Default: "none",
+			Help: "A calibration profile for the step-time model, as tailroom calibrate writes it.",
+		}.source(func(s *Scenario) *Source { return &s.Profile }),
+		Knob{Name: "url", Label: "Server URL", Default: "none",
+			Help: "The OpenAI-compatible endpoint that the server executor sends to.",
+		}.text(func(s *Scenario) *string { return &s.URL }, checkURL),
+	}
+}

@@ -1,0 +1,106 @@
+// Package scenario describes everything about a replay but its traffic.
+//
+// Each knob is declared once, in knobs.go. Flags, scenario files, window
+// controls, run diffs, the reference page and launch commands derive from that
+// list. A Scenario holds what the user asked for, and its zero value asks for
+// nothing; Resolve turns it into the Setup that a replay runs.
+package scenario
+
+import (
+	"slices"
+	"time"
+
+	"tailroom/engine"
+)
+
+// Scenario is a set of knobs. A zero field is unset. It holds the contents of
+// any file it names, so it can be stored or moved to another machine.
+type Scenario struct {
+	Model                Source
+	GPU                  Source
+	TensorParallelSize   int
+	Quantization         string
+	KVCacheDtype         string
+	GPUMemoryUtilization float64
+	NumGPUBlocksOverride int
+
+	engine.Config
+
+	Load          float64
+	Concurrency   int
+	TTFTTimeout   time.Duration
+	Timeout       time.Duration
+	HashBlockSize int
+	Seed          int
+
+	Replicas                   int // that decode; prefill replicas come on top
+	Router                     Router
+	LongReplicas               int
+	PrefillReplicas            int
+	PrefillMaxNumBatchedTokens int
+	PrefillMaxNumSeqs          int
+	PrefillTensorParallelSize  int
+	KVTransferGbps             float64
+	KVTransferConcurrency      int
+	LoseReplicaAt              time.Duration
+	AddReplicaAt               time.Duration
+	ReplicaStartup             OptionalDuration
+
+	Executor  Executor
+	StepMS    float64
+	StepScale float64
+	Overhead  OptionalDuration
+	Profile   Source
+	URL       string
+
+	SLOs    []SLO // those of Classes are among them
+	Classes []Class
+}
+
+// Clone returns a copy that shares nothing with s.
+func (s Scenario) Clone() Scenario {
+	s.SLOs, s.Classes = slices.Clone(s.SLOs), slices.Clone(s.Classes)
+	return s
+}
+
+// Source is a catalogue name, or a file's name with its contents.
+type Source struct {
+	Name string
+	Data string // empty for a catalogue name
+}
+
+// OptionalDuration is a duration for which zero differs from unset.
+type OptionalDuration struct {
+	Value time.Duration
+	Set   bool
+}
+
+// Or returns the duration, set to fallback if it was unset.
+func (o OptionalDuration) Or(fallback time.Duration) OptionalDuration {
+	if o.Set {
+		return o
+	}
+	return OptionalDuration{Value: fallback, Set: true}
+}
+
+// Executor says where step times come from.
+type Executor string
+
+// The executors.
+const (
+	ExecutorModel  Executor = "model"
+	ExecutorFixed  Executor = "fixed"
+	ExecutorCUDA   Executor = "cuda"
+	ExecutorServer Executor = "server"
+)
+
+// Router says how requests are spread over replicas.
+type Router string
+
+// The routers.
+const (
+	RoundRobin   Router = "round-robin"
+	LeastLoaded  Router = "least-loaded"
+	PrefixAware  Router = "prefix-aware"
+	PromptLength Router = "prompt-length"
+)

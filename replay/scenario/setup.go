@@ -1,0 +1,199 @@
+package scenario
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"tailroom/engine"
+	"tailroom/engine/deploy"
+	"tailroom/engine/steptime"
+)
+
+const (
+	defaultModel = "llama-3.1-8b"
+	defaultGPU   = "h100"
+)
+
+// Setup is a scenario that has been checked and completed. It is plain data
+// that survives a JSON round trip.
+type Setup struct {
+	// Given is what was asked for. Start from it to change a knob, so that
+	// the defaults which depend on that knob follow.
+	Given Scenario `json:"given"`
+	// Used has the value of every knob that played a part.
+	Used Scenario `json:"used"`
+
+	Deployment deploy.Deployment `json:"deployment"`
+	Memory     deploy.Memory     `json:"memory"`
+
+	// Prefill is the setup of one prefill replica, in a fleet that has them.
+	Prefill *Setup `json:"prefill,omitempty"`
+}
+
+// Resolve gives every unset knob its default, sizes the KV pool and checks
+// that the knobs agree. The error is an *Error.
+func Resolve(given Scenario) (*Setup, error) {
+	for _, k := range Knobs() {
+		// Fields that code has set directly meet the same ranges as typed ones.
+		if err := k.Copy(&Scenario{}, &given); err != nil {
+			return nil, err
+		}
+	}
+	su := &Setup{Given: given.Clone(), Used: given.Clone()}
+	for _, stage := range []func() error{su.chooseHardware, su.fillDefaults, su.sizePool, su.check, su.chooseOverhead, su.splitPrefill} {
+		if err := stage(); err != nil {
+			return nil, err
+		}
+	}
+	return su, nil
+}
+
+func (su *Setup) chooseHardware() error {
+	s := &su.Used
+	s.Model.Name, s.GPU.Name = cmp.Or(s.Model.Name, defaultModel), cmp.Or(s.GPU.Name, defaultGPU)
+	s.TensorParallelSize = cmp.Or(s.TensorParallelSize, 1)
+	s.Quantization, s.KVCacheDtype = cmp.Or(s.Quantization, "auto"), cmp.Or(s.KVCacheDtype, "auto")
+	model, err := s.Model.model()
+	if err != nil {
+		return refuse(keyModel, "model: %v", err)
+	}
+	gpu, err := s.GPU.gpu()
+	if err != nil {
+		return refuse(keyGPU, "gpu: %v", err)
+	}
+	su.Deployment = deploy.Deployment{Model: model, GPU: gpu, TensorParallel: s.TensorParallelSize, Quantization: s.Quantization, KVCacheType: s.KVCacheDtype}
+	if err := su.Deployment.Validate(); err != nil {
+		return refuse("tensor_parallel_size model gpu quantization kv_cache_dtype", "%v", err)
+	}
+	return nil
+}
+
+func (su *Setup) fillDefaults() error {
+	s, gpu := &su.Used, su.Deployment.GPU
+	if s.SchedulingPolicy == "" && slices.ContainsFunc(s.Classes, func(c Class) bool { return c.Priority != 0 }) {
+		s.SchedulingPolicy = engine.Priority
+	}
+	s.Config = s.WithDefaults(gpu.MemoryBytes >= 70<<30 && !strings.Contains(strings.ToLower(gpu.Name), "a100"))
+	if s.Engine == engine.VLLM {
+		s.GPUMemoryUtilization = cmp.Or(s.GPUMemoryUtilization, 0.92)
+	}
+	s.GPUMemoryUtilization = cmp.Or(s.GPUMemoryUtilization, 0.9)
+	s.Load = cmp.Or(s.Load, 1)
+	s.Replicas, s.Router = cmp.Or(s.Replicas, 1), cmp.Or(s.Router, RoundRobin)
+	if s.Router == PromptLength {
+		s.LongReplicas = cmp.Or(s.LongReplicas, max(1, s.entryReplicas()/4))
+	}
+	if s.AddReplicaAt > 0 {
+		s.ReplicaStartup = s.ReplicaStartup.Or(time.Minute)
+	}
+	switch {
+	case s.Executor != "":
+	case s.StepMS > 0:
+		s.Executor = ExecutorFixed
+	default:
+		s.Executor = ExecutorModel
+	}
+	if s.Executor == ExecutorFixed {
+		s.StepMS = cmp.Or(s.StepMS, 10)
+	}
+	return nil
+}
+
+// entryReplicas is how many replicas the router chooses from.
+func (s *Scenario) entryReplicas() int { return cmp.Or(s.PrefillReplicas, s.Replicas) }
+
+// wholePromptTokens stands for the budget, in the activations' share of memory,
+// of an engine that has none.
+const wholePromptTokens = 8192
+
+func (su *Setup) sizePool() (err error) {
+	s := &su.Used
+	length := cmp.Or(s.MaxModelLen, su.Deployment.Model.MaxLen)
+	if s.Engine.IsVLLM() && s.EnableChunkedPrefill == engine.Off {
+		// Without chunking vLLM needs a budget that holds the longest request.
+		if su.Given.MaxNumBatchedTokens == 0 {
+			s.MaxNumBatchedTokens = max(s.MaxNumBatchedTokens, length)
+		}
+		length = min(length, s.MaxNumBatchedTokens)
+	}
+	su.Memory, err = su.Deployment.Memory(deploy.Sizing{
+		Budget: cmp.Or(s.MaxNumBatchedTokens, wholePromptTokens), MaxSeqs: s.MaxNumSeqs, BlockSize: s.BlockSize,
+		Utilization: s.GPUMemoryUtilization, CUDAGraphs: s.Engine == engine.VLLM, BlocksOverride: s.NumGPUBlocksOverride,
+	})
+	if err != nil {
+		return refuse("model gpu tensor_parallel_size gpu_memory_utilization max_num_batched_tokens", "%v", err)
+	}
+	if su.Memory.Layout.Blocks > math.MaxInt32 {
+		return refuse("block_size", "block_size %d gives %d KV blocks, more than can be counted; raise it", s.BlockSize, su.Memory.Layout.Blocks)
+	}
+	fits := su.Memory.Layout.LongestSequence(s.BlockSize)
+	if fits < 1 {
+		return refuse("num_gpu_blocks_override gpu_memory_utilization", "a KV pool of %d blocks cannot hold one request; raise num_gpu_blocks_override or gpu_memory_utilization", su.Memory.Layout.Blocks)
+	}
+	if s.NumGPUBlocksOverride == 0 && s.MaxModelLen > fits+s.BlockSize {
+		return refuse("max_model_len gpu_memory_utilization", "max_model_len %d is more than the KV pool can hold for one request, %d tokens; lower it or leave it unset", s.MaxModelLen, fits)
+	}
+	s.MaxModelLen = cmp.Or(s.MaxModelLen, max(2, min(length, fits)))
+	return nil
+}
+
+func (su *Setup) chooseOverhead() error {
+	s := &su.Used
+	if s.Executor == ExecutorFixed || s.Executor == ExecutorServer {
+		s.Overhead = s.Overhead.Or(0)
+		return nil
+	}
+	model, err := su.StepModel()
+	if err != nil {
+		return err
+	}
+	s.Overhead = s.Overhead.Or(model.Overhead())
+	return nil
+}
+
+func (su *Setup) splitPrefill() (err error) {
+	s := &su.Used
+	if s.PrefillReplicas == 0 {
+		return nil
+	}
+	one := su.Given.Clone()
+	one.PrefillReplicas, one.Replicas, one.Router, one.LongReplicas = 0, 0, "", 0
+	one.MaxNumBatchedTokens = cmp.Or(s.PrefillMaxNumBatchedTokens, one.MaxNumBatchedTokens)
+	one.TensorParallelSize = cmp.Or(s.PrefillTensorParallelSize, one.TensorParallelSize)
+	one.MaxNumSeqs = cmp.Or(s.PrefillMaxNumSeqs, min(one.MaxNumSeqs, cmp.Or(one.MaxNumBatchedTokens, one.MaxNumSeqs)))
+	one.PrefillFloor = 0 // nothing decodes there
+	if su.Prefill, err = Resolve(one); err != nil {
+		return refuse("prefill_max_num_batched_tokens prefill_max_num_seqs prefill_tensor_parallel_size", "on the prefill replicas: %v", err)
+	}
+	used := &su.Prefill.Used
+	s.PrefillMaxNumBatchedTokens, s.PrefillMaxNumSeqs, s.PrefillTensorParallelSize = used.MaxNumBatchedTokens, used.MaxNumSeqs, used.TensorParallelSize
+	s.KVTransferGbps, s.KVTransferConcurrency = cmp.Or(s.KVTransferGbps, 200), cmp.Or(s.KVTransferConcurrency, 4)
+	return nil
+}
+
+// StepModel is the physical model of the deployment's steps, under the scenario's profile and scale.
+func (su *Setup) StepModel() (*steptime.Model, error) {
+	s := &su.Used
+	options := steptime.Options{Async: s.AsyncScheduling == engine.On, Scale: s.StepScale}
+	if s.Profile.Name != "" {
+		profile, err := s.Profile.profile()
+		if err != nil {
+			return nil, refuse("profile", "profile: %v", err)
+		}
+		options.Profile = profile
+	}
+	model, err := steptime.New(su.Deployment, options)
+	if err != nil {
+		return nil, refuse("profile model gpu", "%v", err)
+	}
+	return model, nil
+}
+
+// GPUs is how many GPUs the fleet has at the start.
+func (su *Setup) GPUs() int {
+	s := &su.Used
+	return s.Replicas*s.TensorParallelSize + s.PrefillReplicas*s.PrefillTensorParallelSize
+}
