@@ -30,6 +30,7 @@ type GPU struct {
 	TFLOPS       float64 `json:"tflops"`               // at 16 bits
 	FP8TFLOPS    float64 `json:"fp8_tflops,omitempty"` // 0 without FP8 units
 	FP4TFLOPS    float64 `json:"fp4_tflops,omitempty"`
+	Watts        float64 `json:"watts,omitempty"` // the power limit; 0 if unknown
 
 	LinkGBs float64 `json:"link_gb_s"` // to its peers, in one direction
 	NVLink  bool    `json:"nvlink,omitempty"`
@@ -48,19 +49,20 @@ type gpuFile struct {
 	TFLOPS       float64 `json:"tflops" yaml:"tflops"`
 	FP8TFLOPS    float64 `json:"fp8_tflops" yaml:"fp8_tflops"`
 	FP4TFLOPS    float64 `json:"fp4_tflops" yaml:"fp4_tflops"`
+	Watts        float64 `json:"watts" yaml:"watts"`
 	LinkGBs      float64 `json:"link_gb_s" yaml:"link_gb_s"`
 	NVLink       bool    `json:"nvlink" yaml:"nvlink"`
 	Capability   float64 `json:"capability" yaml:"capability"`
 	PricePerHour float64 `json:"price_per_hour" yaml:"price_per_hour"`
 }
 
-const gpuKeys = "like, name, title, memory_gib, bandwidth_gb_s, tflops, fp8_tflops, fp4_tflops, link_gb_s, nvlink, capability, price_per_hour"
+const gpuKeys = "like, name, title, memory_gib, bandwidth_gb_s, tflops, fp8_tflops, fp4_tflops, watts, link_gb_s, nvlink, capability, price_per_hour"
 
 func (f gpuFile) gpu() GPU {
 	return GPU{
 		Name: f.Name, Title: cmp.Or(f.Title, f.Name),
 		MemoryBytes: int64(min(f.MemoryGiB, 1<<30) * gib), BandwidthGBs: f.BandwidthGBs,
-		TFLOPS: f.TFLOPS, FP8TFLOPS: f.FP8TFLOPS, FP4TFLOPS: f.FP4TFLOPS,
+		TFLOPS: f.TFLOPS, FP8TFLOPS: f.FP8TFLOPS, FP4TFLOPS: f.FP4TFLOPS, Watts: f.Watts,
 		LinkGBs: f.LinkGBs, NVLink: f.NVLink, Capability: f.Capability, PricePerHour: f.PricePerHour,
 	}
 }
@@ -145,6 +147,7 @@ func (g GPU) validate() error {
 		{"tflops", g.TFLOPS, 0.1, 1e6},
 		{"fp8_tflops", g.FP8TFLOPS, 0, 1e6},
 		{"fp4_tflops", g.FP4TFLOPS, 0, 1e6},
+		{"watts", g.Watts, 0, 1e5},
 		{"link_gb_s", g.LinkGBs, 0.1, 1e6},
 		{"capability", g.Capability, 0, 100},
 		{"price_per_hour", g.PricePerHour, 0, 1e6},

@@ -1,26 +1,24 @@
 // Package steptime predicts how long a GPU takes over a batch, from the
 // model's shape and the GPU's datasheet.
+//
+// A step is a sum of physical parts: kernel launches, matrices (the slower of
+// reading the weights and multiplying by them), attention, all-reduces and the
+// host's own work. One set of constants (constants.go) says what share of the
+// datasheet each part reaches, on every GPU and for every model. costs.go turns
+// them into prices for one deployment, and a Profile scales those to a
+// measurement. More work never takes less time, and no part beats the
+// datasheet, with or without a profile.
 package steptime
 
 import (
-	"encoding/json"
+	"cmp"
+	"fmt"
 	"math"
 	"time"
 
 	"tailroom/engine"
 	"tailroom/engine/deploy"
 )
-
-// Profile adjusts the model to a measurement.
-type Profile struct {
-	Version int `json:"version"`
-}
-
-// ParseProfile reads a profile.
-func ParseProfile(data []byte) (*Profile, error) {
-	p := new(Profile)
-	return p, json.Unmarshal(data, p)
-}
 
 // Options says how the engine drives the GPU and what is known of its speed.
 type Options struct {
@@ -31,58 +29,167 @@ type Options struct {
 
 // Model is the step-time model of one deployment. It implements engine.StepModel.
 type Model struct {
-	weights, token, key, pair, scale float64
-}
-
-// Shares splits a step's time by the limit that it ran against.
-type Shares struct {
-	Compute, Memory, Interconnect, Host time.Duration
+	costs
+	async      bool
+	scale      float64
+	overhead   time.Duration
+	profile    *Profile
+	deployment deploy.Deployment
 }
 
 // New builds the model of a deployment.
-func New(d deploy.Deployment, o Options) (*Model, error) {
+func New(d deploy.Deployment, o Options) (*Model, error) { return newModel(d, o, general()) }
+
+func newModel(d deploy.Deployment, o Options, k constants) (*Model, error) {
 	if err := d.Validate(); err != nil {
 		return nil, err
 	}
-	s, bandwidth := d.Shard(), 0.85*d.GPU.BandwidthGBs
-	if o.Scale == 0 {
-		o.Scale = 1
+	if !(o.Scale >= 0 && o.Scale <= 1e3) {
+		return nil, fmt.Errorf("a step-time scale of %g is not from 0 to 1000", o.Scale)
 	}
-	return &Model{
-		weights: (s.Dense.Bytes + s.Head.Bytes + s.Experts.Bytes) / bandwidth,
-		token:   2e9 * (s.Dense.Params + s.Experts.Params*s.ExpertShare) / (0.68 * s.Dense.PeakFLOPs),
-		key:     s.Full.KVBytes / bandwidth,
-		pair:    s.Full.PrefillFLOPs / (0.5e3 * d.GPU.TFLOPS),
-		scale:   o.Scale,
-	}, nil
-}
-
-// StepTime predicts a batch's time.
-func (m *Model) StepTime(t engine.Totals) time.Duration {
-	c := m.token * float64(t.Tokens())
-	base := 1.5e6 + 1e4*float64(t.Decodes+t.Prefills) + math.Sqrt(m.weights*m.weights+c*c) + m.pair*float64(t.PrefillPairs)
-	return m.line(base).At(t.DecodeContext)
-}
-
-// DecodeLine predicts the steps of a decode-only batch.
-func (m *Model) DecodeLine(decodes int, _ int64) engine.Line {
-	c := m.token * float64(decodes)
-	return m.line(1.5e6 + 1e4*float64(decodes) + math.Sqrt(m.weights*m.weights+c*c))
-}
-
-func (m *Model) line(base float64) engine.Line {
-	return engine.Line{Base: time.Duration(base * m.scale), PicosPerKey: int64(1000 * m.key * m.scale)}
+	m := &Model{async: o.Async, scale: cmp.Or(o.Scale, 1), overhead: time.Duration(k.frontEnd), profile: o.Profile, deployment: d}
+	factors := Neutral()
+	if p := o.Profile; p != nil {
+		if err := p.validate(); err != nil {
+			return nil, err
+		}
+		factors = p.Factors
+		if p.OverheadMS != nil {
+			m.overhead = time.Duration(*p.OverheadMS * float64(time.Millisecond))
+		}
+	}
+	m.costs = price(d, k, factors)
+	return m, nil
 }
 
 // Overhead is the front end's share of a TTFT.
-func (m *Model) Overhead() time.Duration { return 3 * time.Millisecond }
+func (m *Model) Overhead() time.Duration { return m.overhead }
 
-// Warnings says where the profile does not cover a run whose batches were at most largest, field by field.
-func (m *Model) Warnings(engine.Totals) []string { return nil }
+// StepTime predicts a batch's time.
+func (m *Model) StepTime(t engine.Totals) time.Duration {
+	if t.Prefills == 0 {
+		return m.DecodeLine(t.Decodes, t.DecodeWindowContext).At(t.DecodeContext)
+	}
+	seqs, tokens := t.Decodes+t.Prefills, t.Tokens()
+	traffic, arithmetic := m.mixedAttention(&t)
+	device := max(m.pass(seqs, tokens)+traffic+arithmetic, m.launches)
+	host := m.host(seqs, tokens)
+	if m.async {
+		return m.duration(max(device, host))
+	}
+	return m.duration(device + host)
+}
+
+// DecodeLine predicts the steps of a decode-only batch.
+func (m *Model) DecodeLine(decodes int, windowContext int64) engine.Line {
+	device := m.pass(decodes, decodes) + m.windowed.key*float64(windowContext)
+	host := m.host(decodes, decodes)
+	slope := int64(1000 * m.full.key * m.scale)
+	if m.async {
+		return engine.Line{Base: m.duration(device), PicosPerKey: slope, Min: m.duration(host)}
+	}
+	return engine.Line{Base: m.duration(device + host), PicosPerKey: slope}
+}
+
+// longestStep keeps absurd batches from overflowing a clock.
+const longestStep = float64(1000 * time.Hour)
+
+func (m *Model) duration(ns float64) time.Duration {
+	if ns *= m.scale; ns < longestStep {
+		return time.Duration(ns) + 1
+	}
+	return time.Duration(longestStep)
+}
+
+func (c *costs) host(seqs, tokens int) float64 {
+	return c.hostStep + c.hostSeq*float64(seqs) + c.hostToken*float64(tokens)
+}
+
+// pass is the GPU's time for everything but attention.
+func (c *costs) pass(seqs, tokens int) float64 {
+	ns := c.kernels + c.linkStep + (c.seq+c.linkSeq)*float64(seqs) + (c.token+c.linkToken)*float64(tokens) +
+		c.overlap(c.dense.read, c.dense.row*rows(tokens))
+	if c.expertShare > 0 {
+		ns += c.overlap(c.experts.read*c.touched(tokens), c.experts.row*float64(tokens))
+	}
+	return ns
+}
+
+// rows pads a batch to the tiles that matrix kernels work in.
+func rows(tokens int) float64 {
+	mask := 127
+	switch {
+	case tokens <= 64:
+		mask = 15
+	case tokens <= 256:
+		mask = 63
+	}
+	return float64((tokens + mask) &^ mask)
+}
+
+// overlap is the time of a kernel that reads and computes at once: the longer
+// of the two, and more the closer they are. It rises with both while knee ≤ 1.
+func (c *costs) overlap(a, b float64) float64 {
+	if a < b {
+		a, b = b, a
+	}
+	return a + c.knee*b*b/a
+}
+
+// touched is the share of the experts that a batch routes to. It rises more
+// slowly than under uniform routing, because real tokens favour some experts.
+func (c *costs) touched(tokens int) float64 {
+	draws := c.expertShare * float64(tokens)
+	return max(c.expertShare, draws/math.Sqrt(1+draws*(c.expertSkew+draws)))
+}
+
+// mixedAttention prices the attention of a step that holds a prefill: going
+// through each sequence's keys, and the prompts' query-key pairs.
+func (c *costs) mixedAttention(t *engine.Totals) (keys, pairs float64) {
+	keys = c.full.mixedKey * float64(t.DecodeContext+t.PrefillContext)
+	pairs = c.full.pair * float64(t.PrefillPairs)
+	if c.window > 0 {
+		inWindow := min(t.PrefillContext, int64(t.Prefills)*c.window+int64(t.PrefillTokens))
+		keys += c.windowed.mixedKey * float64(t.DecodeWindowContext+inWindow)
+		pairs += c.windowed.pair * float64(t.PrefillWindowPairs)
+	}
+	return keys, pairs
+}
+
+// Shares splits a step's time by the limit that each part ran against. They add up to StepTime.
+type Shares struct {
+	Compute, Memory, Interconnect time.Duration
+	Host                          time.Duration // the scheduler and kernel launches
+}
 
 // Split says what a step's time went to.
 func (m *Model) Split(t engine.Totals) Shares {
-	host := time.Duration((1.5e6 + 1e4*float64(t.Decodes+t.Prefills)) * m.scale)
-	memory := time.Duration((m.weights + m.key*float64(t.DecodeContext)) * m.scale)
-	return Shares{Host: host, Memory: memory, Compute: m.StepTime(t) - host - memory}
+	seqs, tokens := float64(t.Decodes+t.Prefills), float64(t.Tokens())
+	var compute float64
+	memory := m.seq*seqs + m.token*tokens
+	matrices := func(read, multiply float64) {
+		if multiply > read {
+			compute += m.overlap(read, multiply)
+		} else if read > 0 {
+			memory += m.overlap(read, multiply)
+		}
+	}
+	matrices(m.dense.read, m.dense.row*rows(t.Tokens()))
+	matrices(m.experts.read*m.touched(t.Tokens()), m.experts.row*tokens)
+	if t.Prefills == 0 {
+		memory += m.full.key*float64(t.DecodeContext) + m.windowed.key*float64(t.DecodeWindowContext)
+	} else {
+		keys, pairs := m.mixedAttention(&t)
+		memory, compute = memory+keys, compute+pairs
+	}
+	s := Shares{
+		Compute:      time.Duration(compute * m.scale),
+		Memory:       time.Duration(memory * m.scale),
+		Interconnect: time.Duration((m.linkStep + m.linkSeq*seqs + m.linkToken*tokens) * m.scale),
+	}
+	s.Host = m.StepTime(t) - s.Compute - s.Memory - s.Interconnect
+	if s.Host < 0 { // the line's slope is rounded down to picoseconds
+		s.Memory, s.Host = s.Memory+s.Host, 0
+	}
+	return s
 }
