@@ -1,0 +1,98 @@
+package codec
+
+import (
+	"encoding/binary"
+	"errors"
+	"io"
+	"slices"
+)
+
+// writer writes counts and sections. After the first error it does nothing.
+type writer struct {
+	to  io.Writer
+	err error
+}
+
+func (w *writer) raw(data []byte) {
+	if w.err == nil {
+		_, w.err = w.to.Write(data)
+	}
+}
+
+func (w *writer) count(n int) { w.raw(binary.LittleEndian.AppendUint64(nil, uint64(n))) }
+
+// section writes bytes behind their length.
+func (w *writer) section(data []byte) {
+	w.count(len(data))
+	w.raw(data)
+}
+
+// streamed writes a section that is too large to copy, by asking for it twice.
+func (w *writer) streamed(write func(io.Writer) error) {
+	var size byteCounter
+	w.check(write(&size))
+	if w.count(int(size)); w.err == nil {
+		w.err = write(w.to)
+	}
+}
+
+func (w *writer) check(err error) {
+	if w.err == nil {
+		w.err = err
+	}
+}
+
+type byteCounter int
+
+func (c *byteCounter) Write(p []byte) (int, error) {
+	*c += byteCounter(len(p))
+	return len(p), nil
+}
+
+// reader reads what writer wrote. After the first error it gives zeros.
+type reader struct {
+	from *Reader
+	err  error
+}
+
+func (r *reader) require(ok bool) {
+	if !ok && r.err == nil {
+		r.err = ErrDamaged
+	}
+}
+
+func (r *reader) raw(into []byte) {
+	if r.err != nil {
+		return
+	}
+	_, r.err = io.ReadFull(r.from, into)
+	if errors.Is(r.err, io.EOF) || errors.Is(r.err, io.ErrUnexpectedEOF) {
+		r.err = ErrDamaged
+	}
+}
+
+func (r *reader) number() uint64 {
+	var b [8]byte
+	r.raw(b[:])
+	return binary.LittleEndian.Uint64(b[:])
+}
+
+// count reads the length of a list whose items take at least so many bytes each.
+func (r *reader) count(bytesEach int) int {
+	n := r.number()
+	if r.require(n <= r.from.atMost()/uint64(bytesEach)); r.err != nil {
+		return 0
+	}
+	return int(n)
+}
+
+// section reads a section, into buffer if it fits.
+func (r *reader) section(buffer []byte) []byte {
+	n := r.count(1)
+	data := slices.Grow(buffer[:0], n)[:n]
+	r.raw(data)
+	return data
+}
+
+// end requires that nothing is left.
+func (r *reader) end() { r.require(r.from.atMost() == 0) }
