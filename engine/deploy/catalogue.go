@@ -76,7 +76,7 @@ func LookupModel(name string) (Model, error) {
 		}
 		if q, ok := QuantizationNamed(words[n-1]); ok && q != auto {
 			quantization = q
-		} else if !isReleaseWord(words[n-1]) {
+		} else if !isReleaseWord(words[n-1]) && (words[n-1] != "v0.1" || words[0] != "mixtral") { // Mistral 7B v0.1 has a shape of its own
 			break
 		}
 	}

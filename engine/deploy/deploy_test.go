@@ -1,0 +1,197 @@
+package deploy
+
+import (
+	"encoding/json"
+	"math"
+	"strings"
+	"testing"
+)
+
+func deployment(t testing.TB, model, gpu string, gpus int) Deployment {
+	t.Helper()
+	m, err := LookupModel(model)
+	if err != nil {
+		t.Fatal(err)
+	}
+	g, err := LookupGPU(gpu)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return Deployment{Model: m, GPU: g, TensorParallel: gpus}
+}
+
+func usualSizing() Sizing {
+	return Sizing{Budget: 2048, MaxSeqs: 256, BlockSize: 16, Utilization: 0.9, CUDAGraphs: true}
+}
+
+func memory(t *testing.T, d Deployment, s Sizing) Memory {
+	t.Helper()
+	m, err := d.Memory(s)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return m
+}
+
+func near(got, want, tolerance float64) bool { return math.Abs(got/want-1) <= tolerance }
+
+func TestCataloguesAreValidPlainData(t *testing.T) {
+	gpus := GPUNames()
+	for i, name := range ModelNames() {
+		d := deployment(t, name, gpus[i%len(gpus)], 1)
+		if err := d.Validate(); err != nil || d.Model.Name != name {
+			t.Errorf("%s: %v", name, err)
+		}
+		data, err := json.Marshal(d)
+		var back Deployment
+		if err != nil || json.Unmarshal(data, &back) != nil || back != d {
+			t.Errorf("%s changed in a JSON round trip: %v", d, err)
+		}
+	}
+}
+
+// The figures are the makers', in billions; those of active parameters are rounded in several ways.
+func TestParameterCounts(t *testing.T) {
+	for name, want := range map[string][2]float64{
+		"llama-3.1-8b": {8.03}, "llama-3.1-70b": {70.6}, "llama-3.1-405b": {405.9}, "llama-3.2-1b": {1.24}, "llama-3.2-3b": {3.21},
+		"llama-2-13b": {13.0}, "llama-4-scout": {109, 17}, "llama-4-maverick": {402, 17}, "mistral-nemo-12b": {12.2},
+		"mistral-small-24b": {23.6}, "mistral-large-123b": {123}, "mixtral-8x7b": {46.7, 12.9}, "mixtral-8x22b": {141, 39},
+		"qwen2.5-0.5b": {0.494}, "qwen2.5-3b": {3.09}, "qwen2.5-14b": {14.8}, "qwen2.5-72b": {72.7}, "qwen3-4b": {4.02}, "qwen3-14b": {14.8},
+		"qwen3-30b-a3b": {30.5, 3.3}, "qwen3-235b-a22b": {235, 22}, "qwen3-coder-480b-a35b": {480, 35}, "qwen3-next-80b-a3b": {80},
+		"qwen3.5-35b-a3b": {35}, "qwen3.5-397b-a17b": {397, 17}, "gemma-2-9b": {9.24}, "gemma-2-27b": {27.2}, "gemma-3-4b": {4.3},
+		"gemma-3-12b": {12.2}, "gemma-3-27b": {27.4}, "gemma-4-26b-a4b": {25.8, 3.8}, "phi-4": {14.7}, "phi-4-mini": {3.84},
+		"gpt-oss-20b": {20.9}, "gpt-oss-120b": {116.8}, "deepseek-v2-lite": {15.7}, "deepseek-v3": {671, 37}, "kimi-k2": {1026, 32},
+		"glm-4.5-air": {106}, "glm-4.6": {355}, "minimax-m2.5": {229},
+	} {
+		total, active := deployment(t, name, "h100", 1).Model.Params()
+		if !near(float64(total)/1e9, want[0], 0.015) || want[1] > 0 && !near(float64(active)/1e9, want[1], 0.05) {
+			t.Errorf("%s has %d parameters, %d active; want %v billion", name, total, active, want)
+		}
+	}
+}
+
+func TestLookup(t *testing.T) {
+	for id, want := range map[string]string{
+		"meta-llama/Meta-Llama-3.1-8B-Instruct":     "llama-3.1-8b",
+		"Qwen/Qwen3-235B-A22B-Instruct-2507-FP8":    "qwen3-235b-a22b-fp8",
+		"qwen3-235b-a22b-fp8":                       "qwen3-235b-a22b-fp8",
+		"meta-llama/Llama-4-Scout-17B-16E-Instruct": "llama-4-scout",
+		"mistralai/Mixtral-8x7B-Instruct-v0.1":      "mixtral-8x7b",
+		"deepseek-ai/DeepSeek-R1-Distill-Qwen-32B":  "",
+		"llama-3.1-9b": "",
+	} {
+		if m, _ := LookupModel(id); m.Name != want {
+			t.Errorf("%s found %q, want %q", id, m.Name, want)
+		}
+	}
+	if _, err := LookupGPU("rtx-4900"); err == nil || !strings.Contains(err.Error(), "rtx-4090") {
+		t.Errorf("no suggestion in %v", err)
+	}
+}
+
+func TestMatchGPU(t *testing.T) {
+	for _, c := range []struct {
+		name string
+		mib  int64
+		want string
+	}{
+		{"NVIDIA H100 80GB HBM3", 81559, "h100"},
+		{"NVIDIA H100 PCIe", 81559, "h100-pcie"},
+		{"NVIDIA A100-SXM4-40GB", 40960, "a100-40gb"},
+		{"NVIDIA A100 80GB PCIe", 81920, "a100-80gb-pcie"},
+		{"NVIDIA L40S", 46068, "l40s"},
+		{"Tesla T4", 15360, "t4"},
+		{"NVIDIA RTX PRO 6000 Blackwell Server Edition", 97887, "rtx-pro-6000-server"},
+		{"NVIDIA GeForce RTX 4090 Laptop GPU", 16376, ""},
+		{"NVIDIA H100 80GB HBM3", 10240, ""},
+	} {
+		if g, ok := MatchGPU(c.name, c.mib<<20); g.Name != c.want || ok != (c.want != "") {
+			t.Errorf("%s matched %q, want %q", c.name, g.Name, c.want)
+		}
+	}
+}
+
+func TestParseGPU(t *testing.T) {
+	g, err := ParseGPU("own.yaml", []byte("like: h100\nmemory_gib: 40\nnvlink: false\n"))
+	if err != nil || g.Name != "own.yaml" || g.MemoryBytes != 40*gib || g.TFLOPS != 989 || g.NVLink {
+		t.Errorf("got %+v, %v", g, err)
+	}
+	for text, want := range map[string]string{
+		"":                                    "empty",
+		`{"memory_gib": 24, "tflops": 100}`:   "bandwidth_gb_s is missing",
+		"like: h100\nmemory: 80":              "line 2: field memory not found",
+		"like: h100\ntflops: .nan":            "tflops is NaN",
+		"like: h100\nmemory_gib: 85000000000": "memory_gib",
+	} {
+		if _, err := ParseGPU("own.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q gave %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestKVBytesPerToken(t *testing.T) {
+	for _, c := range []struct {
+		model  string
+		gpus   int
+		kvType string
+		want   int64
+	}{
+		{"llama-3.1-8b", 1, "", 2 * 32 * 8 * 128 * 2},
+		{"llama-3.1-8b", 2, "fp8", 2 * 32 * 4 * 128},
+		{"qwen3-235b-a22b", 8, "", 2 * 94 * 1 * 128 * 2}, // four KV heads, each on two GPUs
+		{"deepseek-v3", 8, "", 61 * (512 + 64) * 2},      // every GPU holds the whole latent
+		{"qwen3.5-27b", 1, "", 2 * 16 * 4 * 256 * 2},     // only a quarter of the layers attend
+		{"gemma-4-26b-a4b", 1, "", 2 * (5*2*512 + 25*8*256) * 2},
+	} {
+		d := deployment(t, c.model, "b200", c.gpus)
+		d.KVCacheType = c.kvType
+		if got := memory(t, d, usualSizing()).KVBytesPerToken; got != c.want {
+			t.Errorf("%s: %d bytes a token, want %d", d, got, c.want)
+		}
+	}
+}
+
+func TestTheSumAddsUp(t *testing.T) {
+	d, s := deployment(t, "qwen3-8b", "rtx-4090", 1), usualSizing()
+	s.Utilization = 0.92
+	small := memory(t, d, s)
+	if left := small.UsableBytes - small.fixedBytes() - small.KVBytes; left < 0 || left >= 16*small.KVBytesPerToken {
+		t.Errorf("%d bytes are unaccounted for", left)
+	}
+	// vllm-project/vllm issue 48322 reports these two pools.
+	s.Budget = 8192
+	if large := memory(t, d, s); !near(float64(small.KVTokens), 40464, 0.03) || !near(float64(large.KVTokens), 36720, 0.03) {
+		t.Errorf("pools of %d and %d tokens", small.KVTokens, large.KVTokens)
+	}
+}
+
+func TestFit(t *testing.T) {
+	s := usualSizing()
+	s.BlocksOverride = 1001
+	for model, want := range map[string]int{
+		"llama-3.1-8b": 1000 / 100,
+		"gpt-oss-20b":  1000 / (100 + 128/16),
+		"qwen3.5-27b":  1000 / (100 + 147),
+	} {
+		if got := memory(t, deployment(t, model, "h100", 1), s).Fit(1600); got != want {
+			t.Errorf("%s: %d requests fit, want %d", model, got, want)
+		}
+	}
+}
+
+func TestRefusalsSayWhatWouldWork(t *testing.T) {
+	for want, d := range map[string]Deployment{
+		"it would fit with tensor_parallel_size 2, or quantization fp8": deployment(t, "llama-3.1-70b", "h100", 1),
+		"these do: 1 2 4 28": deployment(t, "qwen2.5-7b", "h100", 8),
+	} {
+		if _, err := d.Memory(usualSizing()); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gave %v, want %q", d, err, want)
+		}
+	}
+}
+
+func BenchmarkLookup(b *testing.B) {
+	for b.Loop() {
+		deployment(b, "minimax-m2.5", "rtx-pro-6000-server", 1)
+	}
+}

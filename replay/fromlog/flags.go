@@ -1,0 +1,123 @@
+package fromlog
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"tailroom/engine/deploy"
+	"tailroom/replay/scenario"
+)
+
+// flag takes in one of vLLM's settings, by any spelling of its name. A switch has the value "true".
+func (im *Import) flag(name, value string) {
+	key, value := canonical(name, value)
+	switch {
+	case value == "" || value == "None":
+	case key == "model" || key == "model_tag":
+		im.models = slices.Insert(im.models, 0, value)
+	case key == "served_model_name":
+		im.models = append(im.models, value)
+	case key == "kv_cache_memory_bytes" || key == "kv_cache_memory":
+		im.poolBytes, _ = strconv.ParseFloat(expandSuffix(value), 64)
+	case key == "scheduler_reserve_full_isl":
+		im.set("kv_admission", map[string]string{"true": "prompt", "false": "chunk"}[value])
+	case key == "quantization":
+		im.quantization(value)
+	case key == "max_model_len" && (value == "-1" || value == "auto"):
+		im.set(key, "")
+	case hasKnob(key):
+		im.set(key, expandSuffix(value))
+	case isIdle(key, value):
+	case isHarmless(key):
+		addOnce(&im.Harmless, flagName(key))
+	default:
+		addOnce(&im.NotModelled, flagName(key))
+	}
+}
+
+func flagName(key string) string { return "--" + strings.ReplaceAll(key, "_", "-") }
+
+// canonical gives a flag its scenario spelling, and folds a "no-" prefix into the value.
+func canonical(name, value string) (string, string) {
+	key := strings.ReplaceAll(strings.TrimLeft(name, "-"), "-", "_")
+	key, _, _ = strings.Cut(key, ".") // --speculative-config.method
+	if lower := strings.ToLower(value); lower == "true" || lower == "false" {
+		value = lower
+		if rest, negated := strings.CutPrefix(key, "no_"); negated {
+			key, value = rest, strconv.FormatBool(value == "false")
+		}
+	}
+	switch key {
+	case "tp":
+		key = "tensor_parallel_size"
+	case "pp":
+		key = "pipeline_parallel_size"
+	case "dp":
+		key = "data_parallel_size"
+	case "ep":
+		key = "enable_expert_parallel"
+	case "q":
+		key = "quantization"
+	case "max_seq_len":
+		key = "max_model_len"
+	case "chunked_prefill_enabled":
+		key = "enable_chunked_prefill"
+	}
+	return key, value
+}
+
+func hasKnob(key string) bool {
+	flag := flagName(key)
+	return slices.ContainsFunc(scenario.Knobs(), func(k *scenario.Knob) bool { return k.Real.VLLM == flag })
+}
+
+func (im *Import) quantization(method string) {
+	format, ok := deploy.QuantizationNamed(method)
+	switch {
+	case ok:
+		im.set("quantization", format)
+	case method == "compressed-tensors" || method == "compressed_tensors" || method == "quark":
+		// These name a container; the model's config.json says what is in it.
+	default:
+		addOnce(&im.NotModelled, "--quantization "+method)
+	}
+}
+
+// expandSuffix follows vLLM, where 1k is 1000 and 1K is 1024.
+func expandSuffix(value string) string {
+	last := len(value) - 1
+	scale, ok := map[byte]float64{'k': 1e3, 'm': 1e6, 'g': 1e9, 'K': 1 << 10, 'M': 1 << 20, 'G': 1 << 30}[value[last]]
+	number, err := strconv.ParseFloat(value[:last], 64)
+	if !ok || err != nil {
+		return value
+	}
+	return strconv.FormatFloat(number*scale, 'f', 0, 64)
+}
+
+// isIdle reports whether a value leaves a feature off, so that there is nothing to model.
+func isIdle(key, value string) bool {
+	switch {
+	case strings.HasSuffix(key, "_parallel_size"):
+		return value == "1"
+	case key == "dtype":
+		return slices.Contains([]string{"auto", "half", "float16", "bfloat16"}, strings.TrimPrefix(value, "torch."))
+	case key == "cpu_offload_gb":
+		return value == "0" || value == "0.0"
+	}
+	return value == "false" && slices.Contains([]string{"enforce_eager", "enable_lora", "enable_expert_parallel", "disable_custom_all_reduce"}, key)
+}
+
+func isHarmless(key string) bool {
+	if slices.Contains([]string{
+		"host", "port", "uds", "api_key", "hf_token", "seed", "trust_remote_code", "download_dir", "load_format", "root_path",
+		"middleware", "response_role", "enable_auto_tool_choice", "generation_config", "override_generation_config",
+		"distributed_executor_backend", "swap_space", "subparser", "enable_prompt_tokens_details", "api_server_count",
+	}, key) {
+		return true
+	}
+	marks := []string{"log", "ssl", "allow", "parser", "template", "tokenizer", "revision", "otlp", "traces", "fastapi", "headers"}
+	return slices.ContainsFunc(strings.Split(key, "_"), func(word string) bool {
+		return slices.Contains(marks, word) || word == "allowed" || word == "logging"
+	})
+}

@@ -1,0 +1,107 @@
+// Package fromlog fills in a scenario from what a vLLM user already has: a
+// `vllm serve` command, its --config file, or the server's start-up log.
+//
+// Read recognises the kind by content. Nothing is ever run, and of a flag that
+// is not modelled only the name is kept, so keys and tokens go no further.
+package fromlog
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+)
+
+// Kind is the form that the settings came in.
+type Kind string
+
+// The kinds of input.
+const (
+	Command    Kind = "vllm serve command"
+	ConfigFile Kind = "vLLM config file"
+	StartupLog Kind = "vLLM start-up log"
+)
+
+// Import is what was understood of one input.
+type Import struct {
+	Kind Kind
+
+	// NotModelled names the flags that may change latency or memory but have no
+	// knob, and Harmless those that change neither.
+	NotModelled, Harmless []string
+
+	name     string
+	dir      string
+	settings []setting
+	models   []string // ids and paths that may name the model, the best first
+
+	// What the engine reported of its memory; 0 where it did not.
+	poolTokens, poolBlocks int64
+	poolBytes, weightBytes float64
+}
+
+type setting struct{ knob, value string }
+
+const (
+	longestLine = 64 << 20
+	longestText = 1 << 20 // of a command or config file
+)
+
+// Read reads a command, config file or log. name begins errors, and relative
+// paths in the input are taken from dir. Of a log that holds several starts, the last counts.
+func Read(name, dir string, r io.Reader) (*Import, error) {
+	log := logReader{start: Import{Kind: StartupLog, name: name, dir: dir}}
+	log.im = log.start
+	var text bytes.Buffer
+	lines := bufio.NewScanner(r)
+	lines.Buffer(nil, longestLine)
+	for lines.Scan() {
+		log.line(lines.Text())
+		if text.Len() < longestText {
+			text.Write(lines.Bytes())
+			text.WriteByte('\n')
+		}
+	}
+	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
+		return nil, fmt.Errorf("%s has a line longer than %d MiB", name, longestLine>>20)
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	if log.recognised {
+		return &log.im, nil
+	}
+	im := &Import{name: name, dir: dir}
+	if err := im.readText(strings.TrimPrefix(text.String(), "\ufeff")); err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return im, nil
+}
+
+func (im *Import) readText(text string) error {
+	if command, ok := findCommand(text); ok {
+		im.Kind = Command
+		return im.readCommand(command)
+	}
+	im.Kind = ConfigFile
+	if im.readConfig([]byte(text)) != nil || len(im.settings)+len(im.models) == 0 {
+		return errors.New("found no vllm serve command, vLLM config keys or start-up log lines")
+	}
+	return nil
+}
+
+// set records a knob's value; a later one replaces an earlier.
+func (im *Import) set(knob, value string) {
+	im.settings = slices.DeleteFunc(im.settings, func(s setting) bool { return s.knob == knob })
+	if value != "" {
+		im.settings = append(im.settings, setting{knob, value})
+	}
+}
+
+func addOnce(list *[]string, item string) {
+	if !slices.Contains(*list, item) {
+		*list = append(*list, item)
+	}
+}
