@@ -1,0 +1,271 @@
+package chart
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"gonum.org/v1/plot"
+
+	"tailroom/replay/result"
+)
+
+// Unit says what an axis measures, and so how its values are written.
+type Unit uint8
+
+// The units.
+const (
+	Number  Unit = iota
+	Count        // whole numbers
+	Millis       // a latency in milliseconds
+	Share        // 0 to 1, written as a percentage
+	Seconds      // a moment of a run, written as a clock
+	Nines        // a percentile, placed by NinesOf
+)
+
+// Axis describes one axis. The zero value is linear and fits the data; a
+// vertical one then includes zero.
+type Axis struct {
+	Label    string // names the unit
+	Unit     Unit
+	Suffix   string // follows each Number or Count, as in "×"
+	Log      bool
+	Min, Max float64  // used when Max is above Min
+	Tight    bool     // a vertical axis need not reach down to zero
+	Names    []string // categories, which stand at 0, 1, 2 and so on
+	Hidden   bool     // no labels, for all but the last of a stack of charts
+}
+
+// NinesOf places a percentile on a Nines axis: p90 at 1, p99 at 2.
+func NinesOf(percentile float64) float64 { return -math.Log10(1 - percentile/100) }
+
+func percentileOf(nines float64) float64 { return 100 * (1 - math.Pow(10, -nines)) }
+
+// Format writes a value of the axis for a reader.
+func (a *Axis) Format(v float64) string {
+	switch {
+	case math.IsNaN(v):
+		return result.Absent.String()
+	case math.IsInf(v, 1):
+		return result.Never.String()
+	case len(a.Names) > 0:
+		return a.Names[min(max(int(math.Round(v)), 0), len(a.Names)-1)]
+	}
+	switch a.Unit {
+	case Millis:
+		if v < 0 {
+			return "−" + a.Format(-v)
+		}
+		return result.Latency(v * float64(time.Millisecond)).String()
+	case Share:
+		return trimmed(100*v, 1) + "%"
+	case Seconds:
+		return clock(v, 3)
+	case Nines:
+		return "p" + trimmed(percentileOf(v), max(0, int(math.Ceil(v-1e-9))-1))
+	default:
+		return Figure(v) + a.Suffix
+	}
+}
+
+// Figure writes a number with thousands separators, and with decimals only where they count.
+func Figure(v float64) string {
+	switch size := math.Abs(v); {
+	case size < 1:
+		return strconv.FormatFloat(v, 'g', 2, 64)
+	case size < 10:
+		return trimmed(v, 2)
+	case size < 100:
+		return trimmed(v, 1)
+	case v < 0:
+		return "-" + Figure(size)
+	}
+	digits := strconv.FormatFloat(v, 'f', 0, 64)
+	for at := len(digits) - 3; at > 0; at -= 3 {
+		digits = digits[:at] + "," + digits[at:]
+	}
+	return digits
+}
+
+func trimmed(v float64, decimals int) string {
+	text := strconv.FormatFloat(v, 'f', decimals, 64)
+	if decimals > 0 {
+		text = strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
+	}
+	return text
+}
+
+// clock writes seconds as 2:05, 1:02:05 or 2:05.250.
+func clock(seconds float64, decimals int) string {
+	if seconds < 0 {
+		return "−" + clock(-seconds, decimals)
+	}
+	perSecond := int64(math.Pow10(decimals))
+	units := int64(math.Round(seconds * float64(perSecond)))
+	s := units / perSecond
+	text := fmt.Sprintf("%d:%02d", s/60, s%60)
+	if s >= 3600 {
+		text = fmt.Sprintf("%d:%02d:%02d", s/3600, s/60%60, s%60)
+	}
+	if decimals > 0 {
+		text += fmt.Sprintf(".%0*d", decimals, units%perSecond)
+	}
+	return text
+}
+
+// extent is the range of some data.
+type extent struct {
+	low, high, leastPositive float64
+	never                    bool
+}
+
+func newExtent() extent {
+	return extent{low: math.Inf(1), high: math.Inf(-1), leastPositive: math.Inf(1)}
+}
+
+func (e *extent) add(v float64) {
+	switch {
+	case math.IsInf(v, 1):
+		e.never = true
+	case !math.IsNaN(v) && !math.IsInf(v, -1):
+		e.low, e.high = min(e.low, v), max(e.high, v)
+		if v > 0 {
+			e.leastPositive = min(e.leastPositive, v)
+		}
+	}
+}
+
+// limits chooses the range of an axis for its data.
+func (a *Axis) limits(e extent, vertical bool) (low, high float64) {
+	switch {
+	case a.Max > a.Min && (!a.Log || a.Min > 0):
+		return a.Min, a.Max
+	case len(a.Names) > 0:
+		return -0.5, float64(len(a.Names)) - 0.5
+	case a.Log && e.high > 0:
+		pad := max(math.Pow(e.high/e.leastPositive, 0.04), 1.15)
+		return e.leastPositive / pad, e.high * pad
+	case a.Log:
+		return 1, 10
+	case e.low > e.high:
+		return 0, 1
+	}
+	low, high = e.low, e.high
+	if vertical && !a.Tight {
+		low, high = min(low, 0), max(high, 0)
+	}
+	if low == high {
+		return low, low + max(1, math.Abs(low)/10)
+	}
+	pad := (high - low) * 0.03
+	if vertical {
+		pad *= 2
+	}
+	if a.Unit == Seconds {
+		pad = 0
+	}
+	if low != 0 {
+		low -= pad
+	}
+	return low, high + pad
+}
+
+// ticker places at most about room labelled ticks. It is a plot.Ticker.
+type ticker struct {
+	axis *Axis
+	room float64
+}
+
+func (t ticker) Ticks(low, high float64) []plot.Tick {
+	a, room := t.axis, max(t.room, 2)
+	var ticks []plot.Tick
+	add := func(v float64, label string) {
+		if slack := (high - low) * 1e-9; v >= low-slack && v <= high+slack {
+			ticks = append(ticks, plot.Tick{Value: v, Label: label})
+		}
+	}
+	switch {
+	case len(a.Names) > 0:
+		for i, name := range a.Names {
+			add(float64(i), name)
+		}
+	case a.Unit == Nines:
+		add(NinesOf(50), "p50")
+		for n := 1.0; n <= high; n++ {
+			add(n, a.Format(n))
+		}
+	case a.Log && high/low >= 4:
+		mantissas, stride := logSteps(math.Log10(high/low), room)
+		for power := math.Floor(math.Log10(low)); power <= math.Log10(high); power += stride {
+			for _, m := range mantissas {
+				v := m * math.Pow(10, power)
+				add(v, a.tickLabel(v, v))
+			}
+		}
+	default:
+		step := a.step((high - low) / room)
+		for i, first := 0.0, math.Ceil(low/step-1e-9); i <= room+1; i++ {
+			v := (first + i) * step
+			add(v, a.tickLabel(v, step))
+		}
+	}
+	return ticks
+}
+
+func logSteps(decades, room float64) (mantissas []float64, stride float64) {
+	switch {
+	case decades*3 <= room:
+		return []float64{1, 2, 5}, 1
+	case decades*2 <= room || decades < 1.5:
+		return []float64{1, 3}, 1
+	}
+	return []float64{1}, math.Ceil(decades / (room + 1))
+}
+
+// step is the round distance between ticks that is at least rough.
+func (a *Axis) step(rough float64) float64 {
+	if a.Unit == Seconds && rough > 10 {
+		for _, s := range [...]float64{15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200} {
+			if s >= rough {
+				return s
+			}
+		}
+		return 86400 * math.Ceil(rough/86400)
+	}
+	if a.Unit == Count {
+		rough = max(rough, 1)
+	}
+	power := math.Pow(10, math.Floor(math.Log10(rough)))
+	for _, m := range [...]float64{1, 2, 5} {
+		if m*power >= rough {
+			return m * power
+		}
+	}
+	return 10 * power
+}
+
+// tickLabel writes a round value as briefly as the distance between ticks allows.
+func (a *Axis) tickLabel(v, step float64) string {
+	in := func(unit float64) string {
+		return trimmed(v/unit, max(0, int(math.Ceil(-math.Log10(step/unit)-1e-9))))
+	}
+	switch size := math.Abs(v); {
+	case a.Unit == Seconds:
+		return clock(v, min(6, max(0, int(math.Ceil(-math.Log10(step)-1e-9)))))
+	case size == 0:
+		return "0"
+	case a.Unit == Share:
+		return in(0.01) + "%"
+	case a.Unit == Millis && size >= 1000:
+		return in(1000) + " s"
+	case a.Unit == Millis:
+		return in(1) + " ms"
+	case size >= 1e6:
+		return in(1e6) + "M" + a.Suffix
+	case size >= 1000:
+		return in(1000) + "k" + a.Suffix
+	}
+	return in(1) + a.Suffix
+}

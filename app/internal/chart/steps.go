@@ -1,0 +1,213 @@
+package chart
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"tailroom/engine"
+	"tailroom/replay/result"
+)
+
+// overSteps starts a chart over time. It is Empty for a run without steps.
+func (r *Run) overSteps(v View, title string, y Axis) (*Chart, []column) {
+	v = r.complete(v)
+	c := &Chart{Title: title, X: v.Axis(), Y: y}
+	if len(r.run.Replicas) == 0 {
+		c.Empty = noSteps
+		return c, nil
+	}
+	return c, r.steps(v)
+}
+
+func binned(columns []column) bool { return len(columns) > 0 && columns[0].step < 0 }
+
+// spread writes a bin's mean with its extremes, or its one value.
+func spread(mean float64, least, most int32) string {
+	if least == most {
+		return Figure(mean)
+	}
+	return fmt.Sprintf("%s  (%s to %s)", Figure(mean), Figure(float64(least)), Figure(float64(most)))
+}
+
+// Allocation shows the tokens of each iteration, prefill over decode, with the
+// budget and the floor. A bin shows its mean step in front of its largest.
+func (r *Run) Allocation(v View) *Chart {
+	c, columns := r.overSteps(v, "Tokens per iteration", Axis{Unit: Count})
+	peak := Area{Color: Prefill, Pale: true}
+	prefill, decode := Area{Name: "prefill", Color: Prefill}, Area{Name: "decode", Color: Decode}
+	if binned(columns) {
+		peak.Name, c.Y.Label = "largest step", "mean of each bin"
+	}
+	for i := range columns {
+		col := &columns[i]
+		decodes, prefills := float64(col.DecodeTokens)/float64(col.Steps), float64(col.PrefillTokens)/float64(col.Steps)
+		peak.Blocks = append(peak.Blocks, col.block(0, float64(col.MaxTokens)))
+		if prefills > 0 {
+			prefill.Blocks = append(prefill.Blocks, col.block(decodes, decodes+prefills))
+		}
+		if decodes > 0 {
+			decode.Blocks = append(decode.Blocks, col.block(0, decodes))
+		}
+	}
+	c.Layers = []Layer{peak, prefill, decode}
+	used := &r.run.Setup.Used
+	if shown := r.replicas(r.complete(v)); len(shown) == 1 && shown[0].Role == result.RolePrefill && r.run.Setup.Prefill != nil {
+		used = &r.run.Setup.Prefill.Used
+	}
+	if budget := float64(used.MaxNumBatchedTokens); budget > 0 {
+		c.Layers = append(c.Layers, Rule{Name: "budget " + Figure(budget), Color: Ink, At: budget, Optional: true})
+		if floor := float64(used.PrefillFloor); floor > 0 {
+			// Prefill is stacked on top, so the floor is the room between this line and the budget.
+			c.Layers = append(c.Layers, Rule{Name: "floor " + Figure(floor) + " below it", Color: Bad, At: budget - floor, Optional: true})
+		}
+	}
+	c.Describe = describeColumns(columns, func(col *column) []Row {
+		return []Row{
+			{Prefill, "prefill tokens", spread(float64(col.PrefillTokens)/float64(col.Steps), col.MinPrefill, col.MaxPrefill)},
+			{Decode, "decode tokens", spread(float64(col.DecodeTokens)/float64(col.Steps), col.MinDecodes, col.MaxDecodes)},
+			{Auto, "longest step", result.Latency(col.Longest).String()},
+		}
+	})
+	return c
+}
+
+// Headroom shows the share of the KV pool that a request could take, at its
+// lowest in each bin and on the tightest replica, with preemptions marked.
+func (r *Run) Headroom(v View) *Chart {
+	y := Axis{Label: "share of the pool", Unit: Share, Max: 1.04}
+	c, columns := r.overSteps(v, "KV headroom", y)
+	if c.Empty != "" {
+		return r.scraped(c, scrapeSeries{"free, from the server's metrics", KV, func(s *result.Scrape) float64 {
+			if s.KVUsage < 0 {
+				return -1
+			}
+			return 1 - s.KVUsage
+		}})
+	}
+	if len(r.replicas(r.complete(v))) > 1 {
+		c.Y.Label = "share of the pool, tightest replica"
+	}
+	area, edge := Area{Color: KV, Pale: true}, Line{Color: KV, Thin: true}
+	preempted := Points{Color: Bad, Shape: Triangle, Radius: 3}
+	var counts []int64
+	for i := range columns {
+		col := &columns[i]
+		area.Blocks = append(area.Blocks, col.block(0, col.lowest))
+		edge.Points = appendLevel(edge.Points, area.Blocks[i])
+		if col.Preemptions > 0 {
+			preempted.Name, counts = "preemption", append(counts, col.Preemptions)
+			preempted.Points = append(preempted.Points, XY{(col.from + col.to).Seconds() / 2, 0.96})
+		}
+	}
+	preempted.About = func(i int) Reading {
+		return Reading{Title: clock(preempted.Points[i].X, 3), Rows: []Row{{Bad, "preemptions", Figure(float64(counts[i]))}}}
+	}
+	c.Layers = slices.Concat([]Layer{area, edge, preempted}, r.fleetEvents(r.complete(v)))
+	c.Describe = describeColumns(columns, func(col *column) []Row {
+		return []Row{
+			{KV, "lowest headroom", y.Format(col.lowest)},
+			{Auto, "free blocks", Figure(float64(col.MinFree))},
+			{Bad, "preemptions", Figure(float64(col.Preemptions))},
+		}
+	})
+	return c
+}
+
+// appendLevel continues a line along the top of a block, after a gap if it does not touch the last.
+func appendLevel(points []XY, b Block) []XY {
+	if n := len(points); n > 0 && b.From-points[n-1].X > (b.To-b.From)/2 {
+		points = append(points, XY{points[n-1].X, math.NaN()})
+	}
+	return append(points, XY{b.From, b.High}, XY{b.To, b.High})
+}
+
+// fleetEvents marks where a replica was lost or began to serve.
+func (r *Run) fleetEvents(v View) []Layer {
+	var rules []Layer
+	for _, replica := range r.replicas(v) {
+		if replica.Up > 0 {
+			rules = append(rules, Rule{Name: "replica added", Color: Good, At: replica.Up.Seconds(), Vertical: true})
+		}
+		if replica.Down != engine.Forever {
+			rules = append(rules, Rule{Name: "replica lost", Color: Bad, At: replica.Down.Seconds(), Vertical: true})
+		}
+	}
+	return rules
+}
+
+// Decoding shows how many sequences got a token in each step.
+func (r *Run) Decoding(v View) *Chart {
+	c, columns := r.overSteps(v, "Sequences decoding", Axis{Unit: Count})
+	if c.Empty != "" {
+		return r.scraped(c, scrapeSeries{"running, from the server's metrics", Decode, func(s *result.Scrape) float64 { return float64(s.Running) }})
+	}
+	most, fewest := Area{Color: Decode, Pale: true}, Area{Color: Decode}
+	if binned(columns) {
+		most.Name, fewest.Name = "most", "fewest"
+	}
+	for i := range columns {
+		col := &columns[i]
+		most.Blocks = append(most.Blocks, col.block(0, float64(col.mostDecodes)))
+		fewest.Blocks = append(fewest.Blocks, col.block(0, float64(col.fewest)))
+	}
+	c.Layers = []Layer{most, fewest}
+	if seqs := float64(r.run.Setup.Used.MaxNumSeqs); seqs > 0 && len(r.replicas(r.complete(v))) == 1 {
+		c.Layers = append(c.Layers, Rule{Name: "max seqs " + Figure(seqs), Color: Ink, At: seqs, Optional: true})
+	}
+	c.Describe = describeColumns(columns, func(col *column) []Row {
+		return []Row{
+			{Decode, "most decoding", Figure(float64(col.mostDecodes))},
+			{Auto, "fewest decoding", Figure(float64(col.fewest))},
+			{Auto, "most slots held on a replica", Figure(float64(col.MaxRunning))},
+		}
+	})
+	return c
+}
+
+// StepTime shows how long steps took, which is the gap that running streams saw.
+func (r *Run) StepTime(v View) *Chart {
+	c, columns := r.overSteps(v, "Step time", Axis{Unit: Millis})
+	longest, mean := Area{Color: Series(6), Pale: true}, Area{Color: Series(6)}
+	if binned(columns) {
+		longest.Name, mean.Name = "longest", "mean"
+	}
+	for i := range columns {
+		col := &columns[i]
+		longest.Blocks = append(longest.Blocks, col.block(0, millis(col.Longest)))
+		mean.Blocks = append(mean.Blocks, col.block(0, millis(col.Busy)/float64(col.Steps)))
+	}
+	c.Layers = []Layer{longest, mean}
+	if target := r.run.Setup.Used.StepTimeTarget; target > 0 {
+		c.Layers = append(c.Layers, Rule{Name: "target", Color: Ink, At: millis(target)})
+	}
+	c.Describe = describeColumns(columns, func(col *column) []Row {
+		return []Row{
+			{Series(6), "mean", c.Y.Format(millis(col.Busy) / float64(col.Steps))},
+			{Auto, "longest", c.Y.Format(millis(col.Longest))},
+		}
+	})
+	return c
+}
+
+// scrapeSeries is one of a server's metrics. A negative value was not reported.
+type scrapeSeries struct {
+	name  string
+	color Color
+	value func(*result.Scrape) float64
+}
+
+// scraped fills a chart that has no steps from the server's own metrics.
+func (r *Run) scraped(c *Chart, series scrapeSeries) *Chart {
+	line := Line{Name: series.name, Color: series.color, Steps: true}
+	for i := range r.run.Scrapes {
+		if s := &r.run.Scrapes[i]; series.value(s) >= 0 {
+			line.Points = append(line.Points, XY{s.At.Seconds(), series.value(s)})
+		}
+	}
+	c.Layers, c.Empty = []Layer{line}, ""
+	if len(line.Points) == 0 {
+		c.Empty = noMetrics
+	}
+	return c
+}

@@ -1,0 +1,226 @@
+package chart
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+
+	"tailroom/replay/result"
+	"tailroom/replay/scenario"
+)
+
+// Curve is one distribution on a tail chart.
+type Curve struct {
+	Name         string
+	Color        Color
+	Dashed       bool
+	Distribution *result.Distribution
+
+	unkeyed bool
+}
+
+// Tail draws latency against percentile, in nines, with a band for those who
+// were never served. Its first layers are the curves, in order.
+func Tail(metric scenario.Metric, curves ...Curve) *Chart {
+	c := &Chart{Title: strings.ToUpper(string(metric)) + " tail", Y: Axis{Unit: Millis, Log: true}}
+	curves = slices.Clone(curves)
+	var most int64
+	for _, curve := range curves {
+		most = max(most, curve.Distribution.Count())
+	}
+	if most == 0 {
+		c.Empty = noRequests
+		if metric == scenario.ITL || metric == scenario.TPOT {
+			c.Empty = "No gap between two tokens was recorded."
+		}
+		return c
+	}
+	c.X = Axis{Unit: Nines, Max: max(ninesReach(most), 2) + 0.1}
+	for i, curve := range curves {
+		if curve.Color == Auto {
+			curves[i].Color = Series(i)
+		}
+		c.Layers = append(c.Layers, Line{
+			Name: curve.Name, Color: curves[i].Color, Dashed: curve.Dashed, Unkeyed: curve.unkeyed, Points: tailPoints(curve.Distribution),
+		})
+	}
+	c.Describe = func(x, _ float64) Reading { return describeTail(curves, x) }
+	return c
+}
+
+// ninesReach is where the curve of so many samples ends: a little past the
+// percentile from which the largest of them is the answer.
+func ninesReach(samples int64) float64 { return math.Log10(float64(samples)) + 0.15 }
+
+func tailPoints(d *result.Distribution) []XY {
+	const samples = 96
+	if d.Count() == 0 {
+		return nil
+	}
+	points := make([]XY, 0, samples+1)
+	for i := range samples + 1 {
+		x := ninesReach(d.Count()) * float64(i) / samples
+		// The fastest few would stretch the axis downward and say nothing of the tail.
+		points = append(points, XY{x, d.At(max(percentileOf(x), 5)).Ms()})
+	}
+	return points
+}
+
+// snapPercentile rounds a place on the axis to the percentile that is written for it.
+func snapPercentile(nines float64) float64 {
+	scale := math.Pow10(max(0, int(math.Ceil(nines-1e-9))-1))
+	return math.Round(percentileOf(nines)*scale) / scale
+}
+
+func describeTail(curves []Curve, nines float64) Reading {
+	p := snapPercentile(nines)
+	reading := Reading{Title: "p" + trimmed(p, 8)}
+	for _, curve := range curves {
+		if d := curve.Distribution; d.Count() > 0 {
+			value := d.At(p).String()
+			if d.Thin(p) {
+				value += " (few samples)"
+			}
+			reading.Rows = append(reading.Rows, Row{curve.Color, curve.Name, value})
+		}
+	}
+	return reading
+}
+
+// AddSLOs marks the limits on a metric in a tail chart, each with a point at
+// its percentile: a curve meets the SLO when it passes below that point.
+func (c *Chart) AddSLOs(metric scenario.Metric, slos []scenario.SLO, colorOf func(class string) Color) {
+	for _, slo := range slos {
+		if slo.Metric != metric || c.Empty != "" {
+			continue
+		}
+		ink := Bad
+		if slo.Class != "" && colorOf != nil {
+			ink = colorOf(slo.Class)
+		}
+		at := XY{min(NinesOf(slo.Percentile), c.X.Max-0.1), millis(slo.Limit)}
+		c.Layers = append(c.Layers, Rule{Color: ink, At: at.Y}, Points{
+			Name: "SLO", Color: ink, Shape: Triangle, Radius: 4.5, Points: []XY{at},
+			About: func(int) Reading { return Reading{Rows: []Row{{ink, "SLO", slo.String()}}} },
+		})
+	}
+}
+
+// Named is a run with the name it has in a comparison.
+type Named struct {
+	Name string
+	Run  *result.Run
+}
+
+// Tails overlays the tails of runs for one class, or for everyone when class is
+// empty. The SLOs are those of the first run.
+func Tails(metric scenario.Metric, class string, runs ...Named) *Chart {
+	var curves []Curve
+	for i, r := range runs {
+		if index := r.Run.ClassIndex(class); class == "" || index != result.Everyone {
+			curves = append(curves, Curve{Name: r.Name, Color: Series(i), Distribution: r.Run.Distribution(metric, index)})
+		}
+	}
+	c := Tail(metric, curves...)
+	c.Y.Label = class
+	if len(runs) > 0 {
+		c.AddSLOs(metric, slices.DeleteFunc(slices.Clone(runs[0].Run.Setup.Used.SLOs), func(o scenario.SLO) bool { return o.Class != class }), nil)
+	}
+	return c
+}
+
+// mostCurves bounds the classes on one chart; beyond it they are drawn as one.
+const mostCurves = 12
+
+func (r *Run) pooled() bool { return len(r.run.Classes) > mostCurves }
+
+func (r *Run) rankLazily() {
+	rank := func(metric scenario.Metric) func() []*result.Distribution {
+		return sync.OnceValue(func() []*result.Distribution {
+			if r.pooled() {
+				return []*result.Distribution{r.run.Distribution(metric, result.Everyone)}
+			}
+			byClass := make([]*result.Distribution, len(r.run.Classes))
+			for class := range byClass {
+				byClass[class] = r.run.Distribution(metric, class)
+			}
+			return byClass
+		})
+	}
+	r.ttft, r.itl, r.tpot, r.e2e = rank(scenario.TTFT), rank(scenario.ITL), rank(scenario.TPOT), rank(scenario.E2E)
+}
+
+// curves has one curve for each class that has samples.
+func (r *Run) curves(metric scenario.Metric) []Curve {
+	ranked := r.e2e
+	switch metric {
+	case scenario.TTFT:
+		ranked = r.ttft
+	case scenario.ITL:
+		ranked = r.itl
+	case scenario.TPOT:
+		ranked = r.tpot
+	default:
+	}
+	var curves []Curve
+	for class, d := range ranked() {
+		name := "all classes"
+		if !r.pooled() {
+			name = r.run.Classes[class]
+		}
+		if d.Count() > 0 {
+			curves = append(curves, Curve{Name: name, Color: Series(class), Distribution: d})
+		}
+	}
+	return curves
+}
+
+func (r *Run) classColor(name string) Color {
+	if class := r.run.ClassIndex(name); class >= 0 {
+		return Series(class)
+	}
+	return Muted
+}
+
+// Tail draws a curve for each class, the same dashed for a pinned run if there
+// is one, any extra curves, and the SLOs.
+func (r *Run) Tail(metric scenario.Metric, pinned *Run, extra ...Curve) *Chart {
+	own := r.curves(metric)
+	curves := slices.Clone(own)
+	if pinned != nil {
+		for _, curve := range pinned.curves(metric) {
+			curve.Color, curve.Name = r.classColor(curve.Name), fmt.Sprintf("%s, pinned", curve.Name)
+			curve.Dashed, curve.unkeyed = true, true
+			curves = append(curves, curve)
+		}
+	}
+	c := Tail(metric, append(curves, extra...)...)
+	if pinned != nil {
+		c.Layers = append(c.Layers, Line{Name: "pinned", Color: Muted, Dashed: true})
+	}
+	c.AddSLOs(metric, r.run.Setup.Used.SLOs, r.classColor)
+	c.Request = func(h Hit) (int, bool) {
+		if len(own) == 0 {
+			return 0, false
+		}
+		curve := own[max(h.Layer, 0)%len(own)]
+		return r.requestWith(metric, r.run.ClassIndex(curve.Name), curve.Distribution.At(snapPercentile(h.X)))
+	}
+	return c
+}
+
+// requestWith finds the request of a class whose latency is nearest to a value.
+func (r *Run) requestWith(metric scenario.Metric, class int, value result.Latency) (int, bool) {
+	best, least := -1, result.Never
+	for id := range r.run.Requests {
+		q := &r.run.Requests[id]
+		if l := q.Latency(metric); l != result.Absent && (class == result.Everyone || int(q.Class) == class) {
+			if distance := max(l-value, value-l); best < 0 || distance < least {
+				best, least = id, distance
+			}
+		}
+	}
+	return best, best >= 0
+}
