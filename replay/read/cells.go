@@ -1,0 +1,151 @@
+package read
+
+import (
+	"bytes"
+	"strconv"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/charmap"
+
+	"tailroom/replay/trace"
+)
+
+// cells holds the values of the row being read, by field.
+type cells struct {
+	present uint32 // a bit for each field
+	values  [fieldCount]cell
+	more    []cell // of moreInput and moreOutput
+}
+
+type cell struct {
+	text   []byte
+	column *column
+}
+
+func (c *cells) reset() { c.present, c.more = 0, c.more[:0] }
+
+func (c *cells) has(f field) bool { return c.present&(1<<f) != 0 }
+
+func (c *cells) set(col *column, text []byte) {
+	if !col.bound || len(text) == 0 {
+		return
+	}
+	f := col.binding.field
+	switch {
+	case text[0]-'0' > 9 && isMissing(text, f):
+	case f > fieldCount:
+		c.more = append(c.more, cell{text, col})
+	case !c.has(f) || col.binding.rank < c.values[f].column.binding.rank:
+		c.values[f] = cell{text, col}
+		c.present |= 1 << f
+	}
+}
+
+func (c *cells) text(f field) []byte {
+	if !c.has(f) {
+		return nil
+	}
+	return c.values[f].text
+}
+
+// isMissing knows the ways that logs write no value. A label may well be "None" or "NA".
+func isMissing(text []byte, f field) bool {
+	if f == classLabel || f == modelLabel {
+		return isAny(text, "-", "null", `\N`)
+	}
+	return len(text) == 0 || isAny(text, "-", "null", `\N`, "none", "nan", "nat", "na", "n/a", "#n/a", "<na>", "nil")
+}
+
+func isAny(text []byte, words ...string) bool {
+	for _, word := range words {
+		if len(text) == len(word) && bytes.EqualFold(text, []byte(word)) {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *cells) isTrue(f field) bool { return isAny(c.text(f), "true", "t", "1", "1.0", "yes") }
+
+func (c *cells) isFalse(f field) bool { return isAny(c.text(f), "false", "f", "0", "0.0", "no") }
+
+func (c *cells) mentions(f field, words ...string) bool {
+	text := c.text(f)
+	for _, word := range words {
+		for i := 0; i+len(word) <= len(text); i++ {
+			if text[i]|0x20 == word[0]|0x20 && bytes.EqualFold(text[i:i+len(word)], []byte(word)) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// outcome reads the status, error and cancellation columns together.
+func (c *cells) outcome() trace.Status {
+	const columns = 1<<status | 1<<errorText | 1<<wasCancelled
+	if c.present&columns == 0 {
+		return trace.Unrecorded
+	}
+	said := statusNamed(c.text(status), c.has(status) && c.values[status].column.folded == "success")
+	switch {
+	case said == trace.Cancelled || c.isTrue(wasCancelled):
+		return trace.Cancelled
+	case c.has(errorText) && !c.isFalse(errorText) && !isAny(c.text(errorText), "{}", "[]"):
+		return trace.Failed
+	case c.has(wasCancelled) && said == trace.Unrecorded:
+		return trace.Completed
+	case c.has(traceID) && string(c.text(status)) == "2": // OTLP's code for an error
+		return trace.Failed
+	}
+	return said
+}
+
+func statusNamed(text []byte, boolean bool) trace.Status {
+	switch {
+	case len(text) == 0:
+		return trace.Unrecorded
+	case isAny(text, "completed", "success", "successful", "succeeded", "ok", "complete", "done", "finished", "true", "STATUS_CODE_OK"),
+		boolean && isAny(text, "1", "yes", "t"):
+		return trace.Completed
+	case isAny(text, "failed", "failure", "fail", "error", "errored", "false", "rejected", "timeout", "timed_out", "STATUS_CODE_ERROR"),
+		boolean && isAny(text, "0", "no", "f"):
+		return trace.Failed
+	case isAny(text, "cancelled", "canceled", "aborted", "abort", "incomplete", "499"):
+		return trace.Cancelled
+	}
+	if text = bytes.TrimSuffix(text, []byte(".0")); len(text) == 3 {
+		if code, err := strconv.Atoi(string(text)); err == nil && code >= 400 {
+			return trace.Failed
+		} else if err == nil && code/100 == 2 {
+			return trace.Completed
+		}
+	}
+	return trace.Unrecorded
+}
+
+// labels turns cells into strings, allocating once for each different one.
+type labels map[string]string
+
+func (l labels) of(text []byte) string {
+	if len(text) == 0 {
+		return ""
+	}
+	label, ok := l[string(text)]
+	if !ok {
+		if label = asUTF8(text); len(l) < 1<<17 && len(text) < 1<<10 {
+			l[string(text)] = label
+		}
+	}
+	return label
+}
+
+// asUTF8 takes text that is not UTF-8 for Windows-1252, which is what Excel saves in the West.
+func asUTF8(text []byte) string {
+	if !utf8.Valid(text) {
+		if decoded, err := charmap.Windows1252.NewDecoder().Bytes(text); err == nil {
+			return string(decoded)
+		}
+	}
+	return string(text)
+}

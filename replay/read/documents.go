@@ -1,0 +1,281 @@
+package read
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"tailroom/replay/read/internal/jsonscan"
+	"tailroom/replay/read/internal/scalar"
+)
+
+// wrapperKeys hold the records in an API's reply or an export.
+const wrapperKeys = "data rows records items results requests logs observations spans entries events trace"
+
+// holdsRecords guesses from the start of an object that it is a whole document and not one record.
+func holdsRecords(head []byte) bool {
+	for key := range strings.FieldsSeq(wrapperKeys + " benchmarks input_lens") {
+		if _, rest, found := bytes.Cut(head, []byte(`"`+key+`"`)); found && bytes.HasPrefix(bytes.TrimLeft(rest, ": "), []byte("[")) {
+			return true
+		}
+	}
+	return false
+}
+
+// takeValue takes a top-level JSON value: one record, or a document that holds many.
+func (d *decoder) takeValue(r *row) error {
+	if d.values++; d.values > 8 && !d.documents {
+		return d.take(r)
+	}
+	members, err := jsonscan.Members(r.json)
+	if err != nil {
+		s := jsonscan.Scanner{Data: r.json}
+		if r.fault = err; s.Skip() != nil {
+			r.line = r.lineAt(s.Pos)
+		}
+		return d.take(r)
+	}
+	doc := document{decoder: d, whole: r, members: members, line: r.line}
+	read := doc.reader()
+	if read == nil {
+		return d.take(r)
+	}
+	d.documents = true
+	if err := read(); err != nil {
+		var placed *Error
+		if errors.As(err, &placed) || errors.Is(err, errPreviewed) {
+			return err
+		}
+		return &Error{File: d.file.Name, Line: r.line, Err: err}
+	}
+	return nil
+}
+
+// document is a checked JSON object that holds many records.
+type document struct {
+	*decoder
+	whole        *row
+	members      []jsonscan.Member
+	count        int
+	offset, line int // of the latest record
+}
+
+func (doc *document) get(keys ...string) []byte {
+	for _, m := range doc.members {
+		if slices.Contains(keys, m.Key) {
+			return m.Value
+		}
+	}
+	return nil
+}
+
+func isList(value []byte) bool { return len(value) > 0 && value[0] == '[' }
+
+// reader returns the function that reads this kind of document, or nil for a plain record.
+func (doc *document) reader() func() error {
+	hasInput, inputIsColumn := false, false
+	for _, m := range doc.members {
+		if b, ok := usualNames()[fold(m.Key)]; ok && b.field == inputTokens && !b.weak {
+			hasInput, inputIsColumn = true, isList(m.Value) || jsonscan.Get(m.Value, "0") != nil
+		}
+	}
+	switch {
+	case isList(doc.get("resourceSpans", "resource_spans", "batches")):
+		return doc.readOTLP
+	case isList(doc.get("benchmarks")):
+		return doc.readGuideLLM
+	case doc.get("input_lens", "total_input_tokens") != nil && doc.get("output_lens", "request_throughput") != nil:
+		return doc.readBench
+	case inputIsColumn && doc.values == 1 && isColumn(doc.members, 2):
+		return doc.readColumns
+	case isList(doc.get("columns")) && isList(doc.get("data", "rows")):
+		return doc.readSplit
+	case hasInput || doc.get("usage", "attributes", "traceId") != nil:
+		return nil
+	}
+	for key := range strings.FieldsSeq(wrapperKeys) {
+		if list := doc.get(key); isList(list) && bytes.IndexByte([]byte("{]"), bytes.TrimSpace(list[1:])[0]) >= 0 {
+			return func() error { return doc.records(list, "", "") }
+		}
+	}
+	return nil
+}
+
+// isColumn reports whether at least so many members other than hash ids are lists or objects.
+func isColumn(members []jsonscan.Member, least int) bool {
+	for _, m := range members {
+		if m.Key != "hash_ids" && (isList(m.Value) || m.Value[0] == '{') {
+			least--
+		}
+	}
+	return least <= 0
+}
+
+// records takes each element of a list that lies within the document.
+func (doc *document) records(list []byte, status, model string) error {
+	for _, record := range jsonscan.Elements(list) {
+		offset := cap(doc.whole.json) - cap(record)
+		if offset < doc.offset {
+			doc.offset, doc.line = 0, doc.whole.line
+		}
+		doc.line += bytes.Count(doc.whole.json[doc.offset:offset], []byte{'\n'})
+		doc.offset = offset
+		doc.count++
+		if err := doc.take(&row{line: doc.line, record: doc.count, json: record, status: status, model: model}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func firstOf(object []byte, keys ...string) []byte {
+	for _, key := range keys {
+		if value := jsonscan.Get(object, key); value != nil {
+			return value
+		}
+	}
+	return nil
+}
+
+func (doc *document) readOTLP() error {
+	for _, resource := range jsonscan.Elements(doc.get("resourceSpans", "resource_spans", "batches")) {
+		for _, scope := range jsonscan.Elements(firstOf(resource, "scopeSpans", "scope_spans", "instrumentationLibrarySpans")) {
+			if err := doc.records(jsonscan.Get(scope, "spans"), "", ""); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (doc *document) readGuideLLM() error {
+	benchmarks := jsonscan.Elements(doc.get("benchmarks"))
+	switch pick := doc.options.Benchmark; {
+	case pick > len(benchmarks):
+		return fmt.Errorf("--benchmark is %d, but the report holds %s", pick, counted(len(benchmarks), "benchmark"))
+	case pick > 0:
+		benchmarks = benchmarks[pick-1 : pick]
+	case len(benchmarks) > 1:
+		doc.warn("%s holds %d benchmarks, which were read one after another as they ran; --benchmark picks one", doc.file.Name, len(benchmarks))
+	}
+	doc.file.Container = "JSON"
+	made := 0.0
+	for _, b := range benchmarks {
+		model := cmp.Or(string(jsonscan.Text(jsonscan.Get(b, "worker", "backend_model"))), string(jsonscan.Text(jsonscan.Get(b, "config", "backend", "model"))))
+		made += max(numberIn(jsonscan.Get(b, "request_totals", "total")), numberIn(jsonscan.Get(b, "metrics", "request_totals", "total")))
+		requests := jsonscan.Get(b, "requests")
+		for _, status := range []string{"successful", "errored", "incomplete"} {
+			if err := doc.records(jsonscan.Get(requests, status), status, model); err != nil {
+				return err
+			}
+		}
+	}
+	if made > float64(doc.count) {
+		doc.warn("%s lists only %d of the %.0f requests that were made, so the load is lighter than it was", doc.file.Name, doc.count, made)
+	}
+	return nil
+}
+
+// numberIn returns a JSON value's number, or 0.
+func numberIn(value []byte) float64 {
+	if n, ok := scalar.ParseNumber(jsonscan.Text(value)); ok {
+		return n.Float()
+	}
+	return 0
+}
+
+// benchE2E names the column that readBench works out.
+const benchE2E = "ttfts+itls"
+
+func (doc *document) readBench() error {
+	if !isList(doc.get("input_lens")) {
+		return errors.New("this result has totals only: run vllm bench serve with --save-detailed")
+	}
+	doc.file.Container = "JSON"
+	if rate := numberIn(doc.get("request_rate")); rate >= 1e-3 && rate <= 1e6 { // "inf" sends all at once
+		doc.rateHint = rate
+	}
+	if limit := numberIn(doc.get("max_concurrency")); limit > 0 {
+		doc.warn("%s was recorded with at most %.0f requests in flight, so its arrivals follow that server's pace; replay it with --concurrency %.0f", doc.file.Name, limit, limit)
+	}
+	var names []string
+	var columns [][][]byte
+	for _, name := range []string{"input_lens", "output_lens", "start_times", "ttfts", "errors"} {
+		if list := doc.get(name); isList(list) {
+			names, columns = append(names, name), append(columns, jsonscan.Elements(list))
+		}
+	}
+	if ttfts, itls := jsonscan.Elements(doc.get("ttfts")), jsonscan.Elements(doc.get("itls")); len(itls) > 0 && len(itls) == len(ttfts) {
+		for i, gaps := range itls {
+			seconds := numberIn(ttfts[i])
+			for _, gap := range jsonscan.Elements(gaps) {
+				seconds += numberIn(gap)
+			}
+			itls[i] = strconv.AppendFloat(nil, seconds, 'f', 9, 64)
+		}
+		names, columns = append(names, benchE2E), append(columns, itls)
+	}
+	return doc.table(names, columns, string(jsonscan.Text(doc.get("model_id"))))
+}
+
+// readColumns reads an object with a list for each column, or pandas' object of values by row number.
+func (doc *document) readColumns() error {
+	var names []string
+	var columns [][][]byte
+	for _, m := range doc.members {
+		values := jsonscan.Elements(m.Value)
+		byRow, _ := jsonscan.Members(m.Value) // nothing unless it is an object
+		for _, entry := range byRow {
+			values = append(values, entry.Value)
+		}
+		if len(values) > 0 {
+			names, columns = append(names, m.Key), append(columns, values)
+		}
+	}
+	return doc.table(names, columns, "")
+}
+
+func (doc *document) table(names []string, columns [][][]byte, model string) error {
+	for i, values := range columns {
+		if len(values) != len(columns[0]) {
+			return fmt.Errorf("%s has %s but %s has %d", names[0], counted(len(columns[0]), "value"), names[i], len(values))
+		}
+	}
+	r := row{line: doc.whole.line, header: doc.columns.header(names), cells: make([][]byte, len(names)), model: model}
+	for i := 0; len(columns) > 0 && i < len(columns[0]); i++ {
+		r.record = i + 1
+		for j := range columns {
+			r.cells[j] = jsonscan.Text(columns[j][i])
+		}
+		if err := doc.take(&r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readSplit reads a list of column names and a list of rows.
+func (doc *document) readSplit() error {
+	var names []string
+	for _, name := range jsonscan.Elements(doc.get("columns")) {
+		names = append(names, string(jsonscan.Text(name)))
+	}
+	r := row{line: doc.whole.line, header: doc.columns.header(names)}
+	for i, record := range jsonscan.Elements(doc.get("data", "rows")) {
+		r.record, r.cells, r.fault = i+1, jsonscan.Elements(record), nil
+		for j, value := range r.cells {
+			r.cells[j] = jsonscan.Text(value)
+		}
+		if len(r.cells) != len(names) {
+			r.fault = fmt.Errorf("the row has %d values for %d columns", len(r.cells), len(names))
+		}
+		if err := doc.take(&r); err != nil {
+			return err
+		}
+	}
+	return nil
+}

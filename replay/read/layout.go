@@ -1,0 +1,216 @@
+package read
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"tailroom/replay/read/internal/scalar"
+)
+
+// layout is what a file's first rows show about how to read it.
+type layout struct {
+	format *format
+	own    vocabulary
+	mapped []string            // folded names from Options.Columns, by field
+	best   [fieldCount]*column // the surveyed column that each field is taken from
+}
+
+func columnNumber(index int) string { return "column " + strconv.Itoa(index+1) }
+
+// chooseLayout picks the first format whose signature the columns have, and binds them.
+func chooseLayout(columns []*column, asked Columns) *layout {
+	present := map[string]bool{}
+	for _, c := range columns {
+		present[c.folded] = true
+		if head, _, nested := strings.Cut(c.name, "."); nested { // a flattened export has no column for the object itself
+			present[fold(head)] = true
+		}
+	}
+	l := &layout{}
+	for _, f := range formats() {
+		if l.format = &f; f.matches(func(name string) bool { return present[name] }) {
+			break
+		}
+	}
+	l.own = newVocabulary(l.format.columns, 1, false)
+	for _, name := range asked.mappable() {
+		folded := fold(*name)
+		if n, err := strconv.Atoi(*name); err == nil && !present[folded] {
+			if i := slices.IndexFunc(columns, func(c *column) bool { return c.number == n && n > 0 }); i >= 0 {
+				folded = columns[i].folded
+			}
+		}
+		if !present[folded] {
+			folded = strings.TrimPrefix(folded, "attributes")
+		}
+		l.mapped = append(l.mapped, cmp.Or(folded, *name))
+	}
+	for _, c := range columns {
+		l.bind(c)
+		if f := c.binding.field; c.bound && f < fieldCount && l.prefers(c, l.best[f]) {
+			l.best[f] = c
+		}
+	}
+	if day := l.best[arrivalDay]; day != nil && l.best[arrivalTime] == nil && l.mapped[arrivalTime] == "" {
+		day.binding.field, l.best[arrivalTime], l.best[arrivalDay] = arrivalTime, day, nil
+	}
+	for _, c := range columns {
+		l.dropRival(c)
+	}
+	return l
+}
+
+// prefers ranks a column with values above one without, and then goes by name.
+func (l *layout) prefers(c, over *column) bool {
+	switch {
+	case over == nil:
+		return true
+	case (len(c.samples) == 0) != (len(over.samples) == 0):
+		return len(c.samples) > 0
+	}
+	return c.binding.rank < over.binding.rank
+}
+
+// bind decides what a column holds, from its name.
+func (l *layout) bind(c *column) {
+	if f := slices.Index(l.mapped, c.folded); f >= 0 && c.folded != "" {
+		c.bound, c.binding = true, binding{field: field(f), unit: unitInName(c.name)}
+		if known, ok := l.lookup(c); ok && known.field == field(f) {
+			c.binding.unit = known.unit
+		}
+		return
+	}
+	b, ok := l.lookup(c)
+	overridden := int(b.field) < len(l.mapped) && l.mapped[b.field] != "" ||
+		b.field == moreInput && l.mapped[inputTokens] != "" || b.field == moreOutput && l.mapped[outputTokens] != ""
+	c.bound, c.binding = ok && !overridden && (!b.weak || allNumbers(c.samples)), b
+}
+
+func (l *layout) lookup(c *column) (binding, bool) {
+	if b, ok := l.own[c.folded]; ok {
+		return b, true
+	}
+	if l.format.extra != nil {
+		if f, ok := l.format.extra(c.folded); ok {
+			return binding{field: f}, true
+		}
+	}
+	if !l.format.open {
+		return binding{}, false
+	}
+	if b, ok := usualNames().lookup(c.folded); ok {
+		return b, true
+	}
+	// Token counts are known wherever they nest, as in response.usage.prompt_tokens.
+	if dot := strings.LastIndexByte(c.name, '.'); dot >= 0 {
+		leaf := fold(c.name[dot+1:])
+		if b, ok := usualNames()[leaf]; ok && (b.field == inputTokens || b.field == outputTokens) && (!b.weak || strings.Contains(c.folded, "token") || strings.HasPrefix(c.folded, "usage")) {
+			b.rank += nestedRank * c.depth
+			return b, true
+		}
+		// Anthropic's input_tokens leaves these out.
+		if (leaf == "cachereadinputtokens" || leaf == "cachecreationinputtokens") && l.takesInputFrom("inputtokens") {
+			return binding{field: moreInput, loose: true}, true
+		}
+	}
+	return binding{}, false
+}
+
+func (l *layout) takesInputFrom(leaf string) bool {
+	c := l.best[inputTokens]
+	return c != nil && strings.HasSuffix(c.folded, "usage"+leaf) && !strings.HasPrefix(c.folded, "genai")
+}
+
+// dropRival unbinds a second guess at a time, which would put some rows on another clock.
+func (l *layout) dropRival(c *column) {
+	if f := c.binding.field; c.bound && c.binding.loose && f.timed() && l.best[f] != nil && l.best[f] != c {
+		c.bound = false
+	}
+}
+
+func allNumbers(samples [][]byte) bool {
+	numbers := 0
+	for _, text := range samples {
+		if _, ok := scalar.ParseNumber(text); ok {
+			numbers++
+		}
+	}
+	return numbers*2 > len(samples)
+}
+
+// lacks explains what a file needs before it can be read, or returns nil.
+// timeless says that arrivals may be made up.
+func (l *layout) lacks(columns []*column, asked Columns, timeless bool) error {
+	for f, name := range asked.mappable() {
+		if *name == "" || l.best[f] != nil {
+			continue
+		}
+		if first := slices.Index(l.mapped, l.mapped[f]); first != f {
+			return fmt.Errorf("%s and %s name the same column", field(first).flag(), field(f).flag())
+		}
+		return fmt.Errorf("%s: there is no column %q; %s", field(f).flag(), *name, listColumns(columns))
+	}
+	var meanings, flags []string
+	for _, f := range []field{arrivalTime, inputTokens, outputTokens} {
+		if l.best[f] == nil && (f != arrivalTime || !timeless) {
+			meanings, flags = append(meanings, f.meaning()), append(flags, f.flag())
+		}
+	}
+	switch {
+	case len(flags) == 0:
+		return nil
+	case len(flags) == 1 && l.best[arrivalTime] == nil && !timeless:
+		return fmt.Errorf("no column was recognised as the arrival time: name it with --time-column, or make arrivals with --rate; %s", listColumns(columns))
+	}
+	return fmt.Errorf("no column was recognised as %s: use %s; %s", strings.Join(meanings, " or "), strings.Join(flags, " and "), listColumns(columns))
+}
+
+func listColumns(columns []*column) string {
+	const most = 24
+	var names []string
+	for _, c := range columns {
+		if !c.nested {
+			names = append(names, fmt.Sprintf("%.40q", c.name))
+		}
+	}
+	if len(names) == 0 {
+		return "it has no columns"
+	}
+	if len(names) > most {
+		names = append(names[:most], fmt.Sprintf("and %d more", len(names)-most))
+	}
+	return "the columns are " + strings.Join(names, ", ")
+}
+
+// decimalMark looks through the numeric columns for a value that shows which mark the file uses, or returns 0.
+func (l *layout) decimalMark(separator byte) byte {
+	votes := map[byte]int{}
+	var hint byte
+	for _, f := range []field{arrivalTime, inputTokens, outputTokens, ttft, e2e, endTime, firstTokenTime, cancelTime} {
+		if l.best[f] == nil {
+			continue
+		}
+		for _, text := range l.best[f].samples {
+			n, ok := scalar.ParseNumber(text)
+			switch {
+			case !ok:
+			case n.Decimal != 0:
+				votes[n.Decimal]++
+			case n.Doubt != 0 && !f.timed() && !n.Whole() && (n.Doubt == ',' || separator != ','):
+				hint = scalar.Other(n.Doubt) // a count has no fraction, so its mark groups thousands
+			case n.Doubt != 0 && !f.timed() && !slices.ContainsFunc(l.best[f].samples, func(t []byte) bool { return !strings.HasSuffix(string(t), string(n.Doubt)+"000") }):
+				hint = cmp.Or(hint, '.') // every count ends in 000
+			}
+		}
+	}
+	switch {
+	case votes[','] > votes['.']:
+		return ','
+	case votes['.'] > 0:
+		return '.'
+	}
+	return hint
+}

@@ -1,0 +1,265 @@
+// Package read opens recorded traffic in whichever form it comes, recognised
+// by its content: CSV and its kin, JSON, JSON Lines or Parquet, compressed or
+// not, in any of the formats that docs/traffic.md lists or with usual column
+// names. It keeps lengths, times and labels, never text or identities.
+//
+// A container (table.go, json.go, parquet.go) yields rows. The first rows
+// decide a layout: a format from formats.go, and which column holds which
+// field. request.go then makes a request of each row. Whatever had to be assumed
+// becomes a warning that names the flag which settles it.
+package read
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"tailroom/replay/sample"
+	"tailroom/replay/trace"
+)
+
+// Open reads sources as one trace. A source is a path, Stdin or sample:NAME.
+// Several files are parts of one log, on one clock, unless Options.Mix is set.
+// Every error but the context's is a fault in the input or the options.
+func Open(ctx context.Context, sources []string, o Options) (*trace.Trace, *Report, error) {
+	if err := o.check(); err != nil {
+		return nil, nil, err
+	}
+	if len(sources) == 0 {
+		return nil, nil, errors.New("no trace was named: give a path, - or sample:NAME")
+	}
+	t, report, err := openAll(ctx, sources, &o)
+	if ctx.Err() != nil {
+		return nil, nil, ctx.Err()
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	t.Name, t.Source = nameOf(sources), ""
+	if source := sources[0]; len(sources) == 1 && source != Stdin && o.plain() {
+		if t.Source = source; !isSample(source) {
+			t.Source, _ = filepath.Abs(source) // empty if the working folder is gone
+		}
+	}
+	if t, err = t.Select(o.Select, o.Seed); err != nil {
+		return nil, nil, err
+	}
+	return t, report, nil
+}
+
+func isSample(source string) bool { return strings.HasPrefix(source, sample.Prefix) }
+
+func nameOf(sources []string) string {
+	name := sources[0]
+	if name == Stdin {
+		name = "standard input"
+	}
+	if name = filepath.Base(name); len(sources) > 1 {
+		name += fmt.Sprintf(" and %d more", len(sources)-1)
+	}
+	return name
+}
+
+func openAll(ctx context.Context, sources []string, o *Options) (*trace.Trace, *Report, error) {
+	m := newMeter(sources, o.Progress)
+	if len(sources) == 1 || !o.Mix && !slices.ContainsFunc(sources, isSample) {
+		return openLog(ctx, sources, o, m)
+	}
+	all := &Report{}
+	var traces []*trace.Trace
+	for _, source := range sources {
+		t, report, err := openLog(ctx, []string{source}, o, m)
+		if err != nil {
+			return nil, nil, err
+		}
+		t.Name, traces = nameOf([]string{source}), append(traces, t)
+		all.Files = append(all.Files, report.Files...)
+		for _, s := range report.Skipped {
+			all.skip(skipReason(s.Reason), s.Rows)
+		}
+	}
+	t, err := trace.Mix(traces...)
+	return t, all, err
+}
+
+// openLog reads one sample, or the files of one log.
+func openLog(ctx context.Context, sources []string, o *Options, m *meter) (*trace.Trace, *Report, error) {
+	if isSample(sources[0]) {
+		s, err := sample.Get(sources[0])
+		if err != nil {
+			return nil, nil, err
+		}
+		t, err := s.Trace(ctx)
+		if err != nil {
+			return nil, nil, err
+		}
+		return t, &Report{Files: []File{{Name: s.Source(), Format: "sample", Title: s.Title, Container: "generated", Requests: len(t.Requests)}}}, nil
+	}
+	s := newSession(ctx, o, m)
+	for _, source := range sources {
+		if err := s.readSource(source); err != nil {
+			return nil, nil, err
+		}
+	}
+	t, err := s.build(sources)
+	return t, &s.report, err
+}
+
+// session is the reading of one log.
+type session struct {
+	ctx     context.Context
+	options *Options
+	meter   *meter
+	preview *Preview // set when only the first rows are wanted
+
+	builder trace.Builder
+	labels  labels
+	dates   dateOrder
+	spans   spanSet
+	parts   []part
+
+	report   Report
+	warnings []string
+	empty    []File // sources without rows
+	noOutput int
+	firstBad *Error
+}
+
+func newSession(ctx context.Context, o *Options, m *meter) *session {
+	s := &session{ctx: ctx, options: o, meter: m, labels: labels{}}
+	s.builder.HashBlockSize, s.dates.known = o.HashBlockSize, o.DateOrder
+	return s
+}
+
+func (s *session) warn(format string, args ...any) {
+	if w := fmt.Sprintf(format, args...); len(s.warnings) < 100 && !slices.Contains(s.warnings, w) {
+		s.warnings = append(s.warnings, w)
+	}
+}
+
+// part is the requests of one file, and where its clock starts.
+type part struct {
+	from, to int
+	zero     zero
+}
+
+type zero int
+
+const (
+	asWritten zero = iota
+	unixEpoch
+	unknownZero
+)
+
+func (d *decoder) zero() zero {
+	switch {
+	case d.clock.epoch:
+		return unixEpoch
+	case d.layout.format.keepsZero:
+		return asWritten
+	}
+	return unknownZero
+}
+
+func (s *session) build(sources []string) (*trace.Trace, error) {
+	if s.builder.Len() == 0 {
+		return nil, s.whyEmpty(sources)
+	}
+	if matters, doubt := s.dates.doubt(); matters {
+		doubt.Err = fmt.Errorf("%w: set --date-order to dmy or mdy", doubt.Err)
+		return nil, doubt
+	} else if doubt != nil {
+		s.warn("%v; all are on one day, so the gaps are the same either way (--date-order sets it)", doubt)
+	}
+	t := s.builder.BuildWith(s.revise)
+	for _, file := range s.empty {
+		s.warn("%s has no rows", file.Name)
+	}
+	if n := s.report.SkippedRows(); n > 0 {
+		s.warn("skipped %s (%s)", counted(n, "row"), s.report.skipSummary())
+	}
+	if s.firstBad != nil {
+		s.warn("the first bad row was %v", s.firstBad)
+	}
+	if s.noOutput > 0 {
+		s.warn("kept %s that had a prompt and no output, as offered load with one output token", counted(s.noOutput, "failed request"))
+	}
+	if len(t.Models) > 1 && len(s.options.Select.Models) == 0 {
+		s.warn("the log mixes %d models, which a replay sends to one deployment; --only-model picks one", len(t.Models))
+	}
+	if width := t.Bucket(); width > 0 && !s.options.Select.Spread {
+		s.warn("arrivals sit in buckets of %v, which makes false bursts; --spread spreads them out", width)
+	}
+	t.Warnings = append(s.warnings, t.Warnings...)
+	return t, nil
+}
+
+func (s *session) whyEmpty(sources []string) error {
+	e := &Error{File: sources[0], Err: errors.New("it has no requests: there is nothing under the header")}
+	if len(sources) > 1 || sources[0] == Stdin {
+		e.File = nameOf(sources)
+	}
+	switch {
+	case s.firstBad != nil:
+		e.Err = fmt.Errorf("it has no requests (%s); the first bad row was %w", s.report.skipSummary(), s.firstBad)
+	case len(s.report.Skipped) > 0:
+		e.Err = fmt.Errorf("it has no requests: every row was skipped (%s)", s.report.skipSummary())
+	case len(s.report.Files) > 0:
+		e.Line, e.Err = 1, errors.New("it has no requests: its only row is cut off")
+	case s.meter.Done == 0:
+		e.Err = errors.New("it is empty")
+	case !strings.Contains(s.empty[0].Container, "SV"):
+		e.Err = errors.New("it has no requests")
+	}
+	return e
+}
+
+// revise applies what only the whole log could show: the date order, which
+// spans repeat a call, and where each clock starts.
+func (s *session) revise(added []trace.Request) []trace.Request {
+	s.dates.correct(added)
+	drop := s.spans.duplicates(added)
+
+	starts := map[zero]time.Duration{}
+	for _, p := range s.parts {
+		start, seen := starts[p.zero]
+		if !seen {
+			start = math.MaxInt64
+		}
+		for i := p.from; i < p.to; i++ {
+			if added[i].Arrival < start && !drop[i] {
+				start = added[i].Arrival
+			}
+		}
+		if start != math.MaxInt64 {
+			starts[p.zero] = start
+		}
+	}
+	if len(starts) > 1 {
+		s.warn("the files are on different clocks, so each clock was started at zero")
+	}
+	if start, ok := starts[unixEpoch]; ok {
+		s.report.Start = time.Unix(0, int64(start)).UTC()
+	}
+	for _, p := range s.parts {
+		for i, start := p.from, starts[p.zero]; i < p.to && p.zero != asWritten; i++ {
+			added[i].Shift(-start)
+		}
+	}
+	if len(drop) == 0 {
+		return added
+	}
+	s.report.skip(duplicateSpan, len(drop))
+	kept := added[:0]
+	for i := range added {
+		if !drop[i] {
+			kept = append(kept, added[i])
+		}
+	}
+	return kept
+}

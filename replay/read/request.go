@@ -1,0 +1,330 @@
+package read
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"math"
+	"time"
+
+	"tailroom/replay/read/internal/scalar"
+	"tailroom/replay/trace"
+)
+
+// request makes a request of the row in d.cells. A skipReason says that it is not one.
+func (d *decoder) request(from *row) error {
+	c, f := &d.cells, d.layout.format
+	if c.has(spanID) {
+		d.spans.see(c)
+	}
+	if f.screen != nil {
+		if reason := f.screen(c); reason != "" {
+			return reason
+		}
+	}
+	if c.has(callKind) && c.mentions(callKind, "embed", "rerank", "moderation", "transcription", "speech", "images/") {
+		return notGeneration
+	}
+	r := trace.NewRequest(0, 0, 0)
+	if r.Status = c.outcome(); from.status != "" {
+		r.Status = statusNamed([]byte(from.status), false)
+	}
+	if err := d.lengths(&r); err != nil {
+		return err
+	}
+	noOutput := r.Output == 0
+	if noOutput {
+		r.Output = 1
+		if r.Status != trace.Cancelled {
+			r.Status = trace.Failed
+		}
+	}
+	at, err := d.arrival(&r)
+	if err != nil {
+		return err
+	}
+	extra := trace.Extra{Model: from.model}
+	if c.present&^(1<<arrivalTime|1<<inputTokens|1<<outputTokens) != 0 {
+		if err := cmp.Or(d.latencies(&r, at), d.settings(&r), d.prefix()); err != nil {
+			return err
+		}
+		extra = trace.Extra{Class: d.labels.of(c.text(classLabel)), Model: cmp.Or(d.labels.of(c.text(modelLabel)), from.model), Hashes: d.hashes}
+	}
+	if err := d.builder.Add(r, extra); err != nil {
+		return err
+	}
+	d.dates.added(d.builder.Len()-1, at)
+	if c.has(spanID) {
+		d.spans.added(d.builder.Len()-1, c)
+	}
+	if noOutput {
+		d.noOutput++
+	}
+	d.file.Requests++
+	return nil
+}
+
+// lengths sets the token counts, leaving Output at 0 for a request that produced nothing.
+func (d *decoder) lengths(r *trace.Request) error {
+	c, mixed := &d.cells, d.layout.format.mixed
+	var counts [2]int64
+	for i, f := range [...]field{inputTokens, outputTokens} {
+		if c.has(f) {
+			var err error
+			if counts[i], err = d.tokens(c.values[f]); err != nil {
+				return err
+			}
+		}
+	}
+	for _, more := range c.more {
+		n, err := d.tokens(more)
+		if err != nil {
+			return err
+		}
+		counts[more.column.binding.field-moreInput] += n
+	}
+	r.Input, r.Output = int32(min(counts[0], math.MaxInt32)), int32(min(counts[1], math.MaxInt32))
+	ended := r.Status == trace.Failed || r.Status == trace.Cancelled
+	switch {
+	case r.Input > 0 && (r.Output > 0 || ended):
+		return nil
+	case ended:
+		return failedNoPrompt
+	case mixed && r.Input == 0 && c.has(spanID), mixed && r.Input > 0 && (r.Status == trace.Completed || !c.has(outputTokens)):
+		return notGeneration
+	case mixed && r.Input == 0:
+		return noTokens
+	case !c.has(inputTokens):
+		return d.missing(inputTokens)
+	case !c.has(outputTokens):
+		return d.missing(outputTokens)
+	case r.Input == 0 && r.Output == 0:
+		return failedNoPrompt
+	case r.Input == 0:
+		return c.values[inputTokens].fault("but a prompt has at least 1 token")
+	}
+	return nil
+}
+
+func (d *decoder) missing(f field) error {
+	err := fmt.Errorf("%s has no value", d.layout.best[f].name)
+	if d.separator != 0 {
+		return cutShort{err}
+	}
+	return err
+}
+
+func (c cell) fault(why string) error {
+	return fmt.Errorf("%s is %.40q, %s", c.column.name, c.text, why)
+}
+
+func (d *decoder) tokens(c cell) (int64, error) {
+	n, err := d.whole(c)
+	switch {
+	case err != nil:
+		return 0, err
+	case n < 0:
+		return 0, c.fault("but a count cannot be negative")
+	case n > trace.MaxTokens:
+		return 0, c.fault("but the limit is 16 million tokens in a request")
+	}
+	return n, nil
+}
+
+// whole reads an integer, holding one too large for an int64 at the nearest that fits.
+func (d *decoder) whole(c cell) (int64, error) {
+	n, ok := scalar.ParseNumber(c.text)
+	if !ok {
+		return 0, c.fault("which is not a number")
+	}
+	if n.Doubt != 0 && n.Doubt != d.decimal && (d.decimal != 0 || n.Doubt == ',' || d.separator != ',') {
+		n = n.Grouped()
+	}
+	if !n.Whole() {
+		if n.Doubt != 0 && d.separator != 0 {
+			return 0, c.fault("which is not a whole number; if that mark groups thousands, set --decimal-mark to the other")
+		}
+		return 0, c.fault("which is not a whole number")
+	}
+	v, fits := n.Times(1)
+	switch {
+	case fits:
+		return v, nil
+	case n.Negative:
+		return math.MinInt64, nil
+	}
+	return math.MaxInt64, nil
+}
+
+// optional passes on a fault in a field's value, unless only its name spoke for the column.
+func (d *decoder) optional(f field, err error) error {
+	if c := d.cells.values[f].column; err != nil && c.binding.loose {
+		d.ignore(c, "%v; such values were left out", err)
+		return nil
+	}
+	return err
+}
+
+// settings reads what the client asked for.
+func (d *decoder) settings(r *trace.Request) error {
+	c := &d.cells
+	if c.has(priority) {
+		v, err := d.whole(c.values[priority])
+		if err == nil && v != int64(int32(v)) {
+			err = c.values[priority].fault("which is too large for a priority")
+		}
+		if err == nil {
+			r.Priority, r.HasPriority = int32(v), true
+		} else if err := d.optional(priority, err); err != nil {
+			return err
+		}
+	}
+	if c.has(maxTokens) {
+		v, err := d.whole(c.values[maxTokens])
+		if err == nil && v < -1 { // some servers write -1 for no limit
+			err = c.values[maxTokens].fault("but a count cannot be negative")
+		}
+		r.MaxTokens = int32(min(max(v, 0), trace.MaxTokens))
+		return d.optional(maxTokens, err)
+	}
+	return nil
+}
+
+// latencies reads what was measured, given as durations or as moments.
+func (d *decoder) latencies(r *trace.Request, arrival scalar.Date) error {
+	var err [3]error
+	r.TTFT, err[0] = d.latency(ttft, ttftUnit, firstTokenTime, arrival)
+	r.E2E, err[1] = d.latency(e2e, e2eUnit, endTime, arrival)
+	c := &d.cells
+	if c.has(cancelTime) {
+		var wait time.Duration
+		wait, err[2] = d.since(cancelTime, arrival)
+		r.Cancel = max(r.Arrival+wait, 0)
+	}
+	// A reply that was not streamed has its first token logged at its end.
+	if !c.has(ttft) && r.Output > 1 && (r.TTFT == r.E2E || c.isFalse(streamed)) {
+		r.TTFT = trace.None
+	}
+	if r.Status == trace.Cancelled && r.Cancel == trace.None && r.E2E != trace.None {
+		r.Cancel = r.Arrival + r.E2E
+	}
+	if r.Status == trace.Cancelled || r.Status == trace.Failed {
+		r.E2E = trace.None // it did not end with a last token
+	}
+	return cmp.Or(err[:]...)
+}
+
+const longestLatency = 365 * 24 * time.Hour
+
+func (d *decoder) latency(length, unitField, moment field, arrival scalar.Date) (time.Duration, error) {
+	c := &d.cells
+	if c.has(length) {
+		value := c.values[length]
+		unit := cmp.Or(value.column.binding.unit, d.options.LatencyUnit)
+		if c.has(unitField) {
+			if unit = unitNamed(string(bytes.ToLower(c.text(unitField)))); unit == 0 {
+				return trace.None, c.values[unitField].fault("which is not a unit of time")
+			}
+		}
+		v, err := d.duration(value, unit)
+		switch {
+		case errors.Is(err, errNoUnit) && c.has(moment):
+		case errors.Is(err, errNoUnit):
+			d.ignore(value.column, "%q was left out because its unit is unknown; --latency-unit gives it", value.column.name)
+			return trace.None, nil
+		case err != nil:
+			return trace.None, d.optional(length, err)
+		case v == 0 && d.layout.format.zeroIsMissing:
+			return trace.None, nil
+		case v < 0 || v > longestLatency:
+			return trace.None, d.optional(length, value.fault("which cannot be a latency"))
+		default:
+			return v, nil
+		}
+	}
+	if !c.has(moment) {
+		return trace.None, nil
+	}
+	v, err := d.since(moment, arrival)
+	if err != nil || v < 0 || v > longestLatency { // logs write the epoch for a moment that never came
+		return trace.None, d.optional(moment, err)
+	}
+	return v, nil
+}
+
+// prefix reads the hash ids into d.hashes.
+func (d *decoder) prefix() error {
+	c := &d.cells
+	d.hashes = d.hashes[:0]
+	if !c.has(hashIDs) {
+		return nil
+	}
+	if c.has(hashBlockSize) && d.options.HashBlockSize == 0 {
+		size, err := d.tokens(c.values[hashBlockSize])
+		if err != nil {
+			return err
+		}
+		if was := d.builder.HashBlockSize; size == 0 || was != 0 && was != int(size) {
+			return c.values[hashBlockSize].fault("but a trace has one block size, of at least 1")
+		}
+		d.builder.HashBlockSize = int(size)
+	}
+	var ok bool
+	if d.hashes, ok = appendHashes(d.hashes, c.text(hashIDs)); !ok {
+		d.hashes = d.hashes[:0]
+		return d.optional(hashIDs, c.values[hashIDs].fault("which is not a list of ids"))
+	}
+	return nil
+}
+
+// appendHashes reads a list of ids, which are whole numbers or, in brackets, quoted words.
+func appendHashes(hashes []uint64, text []byte) ([]uint64, bool) {
+	isSeparator := func(c byte) bool { return c == ',' || c <= ' ' || c == ';' || c == '|' }
+	bracketed := text[0] == '['
+	if bracketed {
+		if text[len(text)-1] != ']' {
+			return hashes, false
+		}
+		text = text[1 : len(text)-1]
+	}
+	for i := 0; i < len(text); i++ {
+		if isSeparator(text[i]) {
+			continue
+		}
+		start, id := i, uint64(0)
+		for ; i < len(text) && text[i]-'0' <= 9; i++ {
+			id = id*10 + uint64(text[i]-'0')
+		}
+		if i < len(text) && !isSeparator(text[i]) {
+			for i < len(text) && !isSeparator(text[i]) {
+				i++
+			}
+			var ok bool
+			if id, ok = unusualHash(text[start:i], bracketed); !ok {
+				return hashes, false
+			}
+		}
+		hashes = append(hashes, id)
+	}
+	return hashes, true
+}
+
+func unusualHash(word []byte, wordsAllowed bool) (uint64, bool) {
+	bare := bytes.Trim(word, `"'`)
+	if n, ok := scalar.ParseNumber(bare); ok && n.Whole() && !bytes.ContainsAny(bare, "eE") {
+		if id, fits := n.Times(1); fits {
+			return uint64(id), true
+		}
+	}
+	return hashText(bare), wordsAllowed && len(bare) < len(word) && (word[0] == '"' || word[0] == '\'')
+}
+
+func hashText(parts ...[]byte) uint64 {
+	h := fnv.New64a()
+	for _, part := range parts {
+		h.Write(part)
+	}
+	return h.Sum64()
+}

@@ -1,0 +1,96 @@
+package read
+
+import (
+	"cmp"
+	"slices"
+
+	"tailroom/replay/trace"
+)
+
+// spanSet finds calls that were traced more than once, as at a gateway and
+// again at the engine. It keeps hashes of ids, and only while reading.
+type spanSet struct {
+	parents map[uint64]uint64 // of every span, generation or not
+	calls   []call
+}
+
+type call struct {
+	index             int
+	trace, id, parent uint64
+	engine            bool
+}
+
+func spanKey(c *cells, id field) uint64 { return hashText(c.text(traceID), c.text(id)) }
+
+func (s *spanSet) see(c *cells) {
+	if c.has(parentSpanID) {
+		if s.parents == nil {
+			s.parents = map[uint64]uint64{}
+		}
+		s.parents[spanKey(c, spanID)] = spanKey(c, parentSpanID)
+	}
+}
+
+func (s *spanSet) added(index int, c *cells) {
+	if c.has(traceID) {
+		s.calls = append(s.calls, call{
+			index: index, trace: hashText(c.text(traceID)), id: spanKey(c, spanID), parent: spanKey(c, parentSpanID),
+			engine: string(c.text(spanName)) == "llm_request",
+		})
+	}
+}
+
+// duplicates returns the indices of the outer spans of calls, having passed their model labels inward.
+func (s *spanSet) duplicates(added []trace.Request) map[int]bool {
+	drop := map[int]bool{}
+	covered := map[int]bool{} // spans whose outer twin has been found
+	merge := func(outer, inner call) {
+		drop[outer.index], covered[inner.index] = true, true
+		added[inner.index].Model = cmp.Or(added[inner.index].Model, added[outer.index].Model)
+	}
+	byID := make(map[uint64]call, len(s.calls))
+	for _, c := range s.calls {
+		if first, again := byID[c.id]; again && sameCall(&added[first.index], &added[c.index]) {
+			drop[c.index] = true
+		} else {
+			byID[c.id] = c
+		}
+	}
+	for _, c := range s.calls {
+		id, ok := s.parents[c.id]
+		for hops := 0; ok && hops < 64 && id != c.id; hops++ {
+			if outer, isCall := byID[id]; isCall {
+				merge(outer, c)
+			}
+			id, ok = s.parents[id]
+		}
+	}
+	// Where the spans in between were not exported, the engine's twin is the one with its lengths and time.
+	type likeness struct {
+		trace         uint64
+		input, output int32
+	}
+	like := func(c call) likeness { return likeness{c.trace, added[c.index].Input, added[c.index].Output} }
+	outers := map[likeness][]call{}
+	for _, c := range s.calls {
+		if !c.engine && !drop[c.index] {
+			outers[like(c)] = append(outers[like(c)], c)
+		}
+	}
+	for _, c := range s.calls {
+		if !c.engine || covered[c.index] || drop[c.index] {
+			continue
+		}
+		candidates := outers[like(c)]
+		if i := slices.IndexFunc(candidates, func(o call) bool { return sameCall(&added[o.index], &added[c.index]) }); i >= 0 {
+			merge(candidates[i], c)
+			outers[like(c)] = slices.Delete(candidates, i, i+1)
+		}
+	}
+	return drop
+}
+
+// sameCall reports whether two requests have the same lengths and overlap in time.
+func sameCall(a, b *trace.Request) bool {
+	return a.Input == b.Input && a.Output == b.Output && a.Arrival <= b.Arrival+max(b.E2E, 0) && b.Arrival <= a.Arrival+max(a.E2E, 0)
+}

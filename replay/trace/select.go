@@ -1,0 +1,266 @@
+package trace
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Selection is a part of a trace. Its steps apply in the order of its fields,
+// and the zero value takes everything.
+type Selection struct {
+	Spread          bool          // spread arrivals that sit in buckets over their bucket
+	Models, Classes []string      // labels to keep; none keeps all
+	From, To        time.Duration // counted from the first arrival; a To of 0 is the end
+	Busiest         time.Duration // keep the window this long that has the most arrivals
+}
+
+// IsZero reports whether the selection leaves a trace as it is.
+func (s *Selection) IsZero() bool {
+	return !s.Spread && len(s.Models)+len(s.Classes) == 0 && s.From == 0 && s.To == 0 && s.Busiest == 0
+}
+
+// Check reports what is wrong with a selection whatever the trace.
+func (s *Selection) Check() error {
+	switch {
+	case s.From < 0 || s.To < 0 || s.Busiest < 0:
+		return errors.New("--from, --to and --busiest cannot be negative")
+	case s.To != 0 && s.To <= s.From:
+		return fmt.Errorf("--to %v is not after --from %v", s.To, s.From)
+	}
+	return nil
+}
+
+// Select returns a part of the trace, which starts at zero if a window was cut.
+// seed places the arrivals that are spread.
+func (t *Trace) Select(s Selection, seed uint64) (*Trace, error) {
+	if err := s.Check(); err != nil {
+		return nil, err
+	}
+	if s.IsZero() || len(t.Requests) == 0 {
+		return t, nil
+	}
+	models, err := wanted(t.Models, s.Models, "--only-model", "model")
+	if err != nil {
+		return nil, err
+	}
+	classes, err := wanted(t.Classes, s.Classes, "--only-class", "class")
+	if err != nil {
+		return nil, err
+	}
+	warnings, requests := slices.Clone(t.Warnings), t.Requests
+	if s.Spread {
+		if width := t.Bucket(); width > 0 {
+			requests = spread(requests, width, seed)
+			warnings = append(warnings, fmt.Sprintf("arrivals were recorded in buckets of %v and have been spread at random within them", width))
+		}
+	}
+	first := t.Requests[0].Arrival
+	var kept []Request
+	for _, r := range requests {
+		if at := r.Arrival - first; models[r.Model] && classes[r.Class] && at >= s.From && (s.To == 0 || at < s.To) {
+			kept = append(kept, r)
+		}
+	}
+	if len(kept) == 0 {
+		return nil, fmt.Errorf("the selection leaves no requests; the trace lasts %v", t.Duration().Round(time.Millisecond))
+	}
+	if s.Busiest > 0 {
+		from, to := busiest(kept, s.Busiest)
+		kept = kept[from:to]
+	}
+	var shift time.Duration
+	if s.From > 0 || s.Busiest > 0 {
+		shift = -kept[0].Arrival
+	}
+	b := Builder{HashBlockSize: t.HashBlockSize}
+	if err := b.addFrom(t, kept, shift, 0); err != nil {
+		return nil, err
+	}
+	out := b.Build()
+	out.Name, out.Warnings = t.Name, warnings
+	if words := s.String(); words != "" {
+		out.Name += " (" + words + ")"
+	}
+	return out, nil
+}
+
+// String describes the selection in a few words.
+func (s *Selection) String() string {
+	parts := slices.Concat(s.Models, s.Classes)
+	switch {
+	case s.To > 0:
+		parts = append(parts, brief(s.From)+" to "+brief(s.To))
+	case s.From > 0:
+		parts = append(parts, "from "+brief(s.From))
+	}
+	if s.Busiest > 0 {
+		parts = append(parts, "busiest "+brief(s.Busiest))
+	}
+	if s.Spread {
+		parts = append(parts, "spread")
+	}
+	return strings.Join(parts, ", ")
+}
+
+// brief writes 5m for 5m0s.
+func brief(d time.Duration) string {
+	text := d.String()
+	for _, zero := range []string{"m0s", "h0m"} {
+		if strings.HasSuffix(text, zero) {
+			text = text[:len(text)-2]
+		}
+	}
+	return text
+}
+
+// wanted marks the label numbers to keep. A name matches exactly or, failing that, in any letter case.
+func wanted(labels, asked []string, flag, kind string) ([]bool, error) {
+	keep := slices.Repeat([]bool{len(asked) == 0}, len(labels)+1)
+	for _, name := range asked {
+		i := slices.Index(labels, name)
+		if i < 0 {
+			i = slices.IndexFunc(labels, func(label string) bool { return strings.EqualFold(label, name) })
+		}
+		switch {
+		case len(labels) == 0:
+			return nil, fmt.Errorf("%s: the trace has no %s labels", flag, kind)
+		case i < 0:
+			return nil, fmt.Errorf("%s: the trace has no %s %q; it has %q", flag, kind, name, labels[:min(len(labels), 20)])
+		}
+		keep[i+1] = true
+	}
+	return keep, nil
+}
+
+// Busiest returns the start, counted from the first arrival, of the earliest
+// window of a given length with the most arrivals, and how many those are.
+func (t *Trace) Busiest(length time.Duration) (start time.Duration, requests int) {
+	from, to := busiest(t.Requests, length)
+	if from == to {
+		return 0, 0
+	}
+	return t.Requests[from].Arrival - t.Requests[0].Arrival, to - from
+}
+
+func busiest(requests []Request, length time.Duration) (from, to int) {
+	end := 0
+	for start := range requests {
+		for end < len(requests) && requests[end].Arrival-requests[start].Arrival < length {
+			end++
+		}
+		if end-start > to-from {
+			from, to = start, end
+		}
+	}
+	return from, to
+}
+
+// Bucket returns the width of the buckets that arrivals were rounded into, or
+// 0 if they were not, or so finely that no false bursts come of it.
+func (t *Trace) Bucket() time.Duration {
+	const jitter = 2 * time.Millisecond // Mooncake's buckets are a millisecond off here and there
+	requests := t.Requests[:min(len(t.Requests), 100_000)]
+	ties := 0
+	for i := 1; i < len(requests); i++ {
+		if requests[i].Arrival == requests[i-1].Arrival {
+			ties++
+		}
+	}
+	if ties < 3 || ties*20 < len(requests) {
+		return 0
+	}
+	var gaps []time.Duration
+	for i := 1; i < len(requests); i++ {
+		if gap := requests[i].Arrival - requests[i-1].Arrival; gap > jitter {
+			gaps = append(gaps, gap)
+		}
+	}
+	if len(gaps) < 3 {
+		return 0
+	}
+	slices.Sort(gaps)
+	for _, width := range []time.Duration{gaps[len(gaps)/10].Round(100 * time.Millisecond), time.Second} {
+		if width <= 0 || width > time.Minute {
+			continue
+		}
+		onGrid := 0
+		for _, gap := range gaps {
+			if (gap - gap.Round(width)).Abs() <= jitter {
+				onGrid++
+			}
+		}
+		if onGrid*10 >= len(gaps)*9 {
+			return width
+		}
+	}
+	return 0
+}
+
+// spread gives each bucket's requests random times within it, in the order they had.
+func spread(requests []Request, width time.Duration, seed uint64) []Request {
+	rng := rand.New(rand.NewPCG(seed, 0x5eed))
+	out := slices.Clone(requests)
+	var offsets []time.Duration
+	for start := 0; start < len(out); start += len(offsets) {
+		offsets = offsets[:0]
+		for i := start; i < len(out) && requests[i].Arrival-requests[start].Arrival < width/2; i++ {
+			offsets = append(offsets, time.Duration(rng.Int64N(width.Microseconds()))*time.Microsecond)
+		}
+		slices.Sort(offsets)
+		for i, offset := range offsets {
+			out[start+i].Shift(requests[start].Arrival + offset - requests[start+i].Arrival)
+		}
+	}
+	sortByArrival(out)
+	return out
+}
+
+// Mix overlays traces, each starting at zero. They share no prefixes. Requests
+// keep their class labels, and ties go to the earlier trace.
+func Mix(traces ...*Trace) (*Trace, error) {
+	var b Builder
+	var names, warnings []string
+	for _, t := range traces {
+		for size := t.HashBlockSize; size > 0 && len(t.HashIDs) > 0; { // the greatest common divisor
+			b.HashBlockSize, size = size, b.HashBlockSize%size
+		}
+		names = append(names, t.Name)
+		for _, w := range t.Warnings {
+			if !slices.Contains(warnings, w) {
+				warnings = append(warnings, w)
+			}
+		}
+	}
+	for i, t := range traces {
+		if len(t.Requests) > 0 {
+			if err := b.addFrom(t, t.Requests, -t.Requests[0].Arrival, uint64(i)<<32); err != nil {
+				return nil, err
+			}
+		}
+	}
+	out := b.Build()
+	out.Name, out.Warnings = strings.Join(names, " + "), warnings
+	return out, nil
+}
+
+// addFrom adds requests of another trace, whose hash block size is a multiple of the builder's.
+func (b *Builder) addFrom(t *Trace, requests []Request, shift time.Duration, salt uint64) error {
+	var hashes []uint64
+	for _, r := range requests {
+		hashes = hashes[:0]
+		for _, id := range t.Prefix(&r) {
+			for range min(t.HashBlockSize/b.HashBlockSize, blocksIn(int(r.Input), b.HashBlockSize)-len(hashes)) {
+				hashes = append(hashes, salt|uint64(id))
+			}
+		}
+		r.Shift(shift)
+		if err := b.Add(r, Extra{Class: t.ClassOf(&r), Model: t.ModelOf(&r), Hashes: hashes}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
