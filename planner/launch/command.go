@@ -1,0 +1,108 @@
+package launch
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"tailroom/replay/scenario"
+)
+
+// Command starts one replica.
+type Command struct {
+	Role   string   `json:"role,omitempty"` // prefill or decode, in a split fleet
+	Copies int      `json:"copies"`         // how many replicas run it
+	Args   []string `json:"args"`           // the program and its arguments, unquoted
+
+	// ConfigFile is named by Args and must hold Config. Both are empty for most engines.
+	ConfigFile string `json:"config_file,omitempty"`
+	Config     string `json:"config,omitempty"`
+}
+
+func (d *dialect) command(su *scenario.Setup, weights, role string, port int) Command {
+	c := Command{Role: role, Args: append(slices.Clone(d.program), weights)}
+	var config []configEntry
+	for _, k := range scenario.Knobs() {
+		if isEngines(k) {
+			s := d.write(k, su)
+			c.Args, config = append(c.Args, s.args...), append(config, s.config...)
+		}
+	}
+	c.Args = append(c.Args, d.always...)
+	if role != "" && d.role != nil {
+		c.Args = append(c.Args, d.role(role)...)
+	}
+	if port > 0 {
+		c.Args = append(c.Args, "--port", strconv.Itoa(port))
+	}
+	if len(config) > 0 {
+		c.ConfigFile, c.Config = strings.TrimSuffix("tailroom-"+role, "-")+".yaml", yamlOf(config)
+		c.Args = append(c.Args, "--config", c.ConfigFile)
+	}
+	return c
+}
+
+// configEntry is a value in an engine's YAML file, under a section or at the top.
+type configEntry struct{ section, key, value string }
+
+func (e configEntry) String() string {
+	return strings.TrimPrefix(e.section+"."+e.key, ".") + ": " + e.value
+}
+
+func yamlOf(entries []configEntry) string {
+	slices.SortStableFunc(entries, func(a, b configEntry) int { return strings.Compare(a.section, b.section) })
+	var text strings.Builder
+	section := ""
+	for _, e := range entries {
+		if e.section != section {
+			section = e.section
+			fmt.Fprintf(&text, "%s:\n", section)
+		}
+		if section != "" {
+			text.WriteString("  ")
+		}
+		fmt.Fprintf(&text, "%s: %s\n", e.key, e.value)
+	}
+	return text.String()
+}
+
+// String is the command for a POSIX shell, a flag to a line, after the lines that write its configuration.
+func (c Command) String() string {
+	var text strings.Builder
+	if c.ConfigFile != "" {
+		fmt.Fprintf(&text, "cat > %s <<'EOF'\n%sEOF\n", quote(c.ConfigFile), c.Config)
+	}
+	for i, arg := range c.Args {
+		switch {
+		case strings.HasPrefix(arg, "--"):
+			text.WriteString(" \\\n  ")
+		case i > 0:
+			text.WriteByte(' ')
+		}
+		text.WriteString(quote(arg))
+	}
+	return text.String()
+}
+
+// quote makes a word that a shell takes literally and a terminal shows harmlessly.
+func quote(word string) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:,+@"
+	switch {
+	case word != "" && strings.Trim(word, plain) == "":
+		return word
+	case utf8.ValidString(word) && !strings.ContainsFunc(word, func(r rune) bool { return !unicode.IsPrint(r) }):
+		return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	}
+	var escaped strings.Builder
+	for _, b := range []byte(word) {
+		if strings.IndexByte(plain, b) >= 0 {
+			escaped.WriteByte(b)
+		} else {
+			fmt.Fprintf(&escaped, `\%03o`, b)
+		}
+	}
+	return "$'" + escaped.String() + "'"
+}

@@ -1,0 +1,195 @@
+package launch
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"tailroom/engine"
+	"tailroom/replay/scenario"
+)
+
+// dialect is how one engine is told things. A knob with a real flag and no rule
+// is passed as it is; one with neither is unavailable.
+type dialect struct {
+	title   string
+	engine  engine.Name // whose rules replay it
+	program []string    // up to the weights
+	always  []string
+	port    int
+	caveat  string
+
+	flag  func(scenario.RealFlags) string
+	rules map[string]rule // by knob
+
+	splits bool                  // it can keep prefill and decode apart
+	role   func(string) []string // the flags of a prefill or decode replica
+}
+
+// rule is a knob that needs more than its flag and value.
+type rule struct {
+	// nearest gives the closest value that the engine has, or "" for none. Nil takes any.
+	nearest func(value string) string
+	// write says how the engine is given a value. Nil writes the flag and the value.
+	write func(flag, value string, su *scenario.Setup) setting
+}
+
+// setting is a knob in an engine's words.
+type setting struct {
+	args        []string
+	config      []configEntry
+	approximate bool
+	note        string
+}
+
+func args(words ...string) setting { return setting{args: words} }
+
+func config(section, key, value string) setting {
+	return setting{config: []configEntry{{section, key, value}}}
+}
+
+// roughly marks a setting as approximate, and says how.
+func (s setting) roughly(note string) setting {
+	s.approximate, s.note = true, note
+	return s
+}
+
+func (s setting) String() string {
+	words := slices.Clone(s.args)
+	for _, entry := range s.config {
+		words = append(words, entry.String())
+	}
+	return strings.Join(words, " ")
+}
+
+// never is the rule of a knob that this release of the engine lacks.
+func never() rule { return rule{nearest: func(string) string { return "" }} }
+
+// among keeps the listed values, and turns the others into the first.
+func among(values ...string) func(string) string {
+	return func(value string) string {
+		if slices.Contains(values, value) {
+			return value
+		}
+		return values[0]
+	}
+}
+
+// fixed is the rule of a knob that the engine always has at one value.
+func fixed(value string) rule {
+	return rule{nearest: among(value), write: func(string, string, *scenario.Setup) setting { return setting{} }}
+}
+
+// when writes a setting for one value of a knob, and nothing for the engine's default.
+func when(value string, s setting) func(string, string, *scenario.Setup) setting {
+	return func(_, have string, _ *scenario.Setup) setting {
+		if have != value {
+			return setting{}
+		}
+		return s
+	}
+}
+
+// isEngines reports whether a knob is for the engine to follow. The rest
+// describe the hardware, the traffic, its clients, or the replay.
+func isEngines(k *scenario.Knob) bool {
+	switch k.Name {
+	case "model", "gpu", "engine", "long_prompt_tokens", "default_max_tokens":
+		return false
+	}
+	return k.Group == scenario.GroupDeployment || k.Group == scenario.GroupEngine || k.Group == scenario.GroupPolicy
+}
+
+func (d *dialect) nearest(k *scenario.Knob, value string) string {
+	r, special := d.rules[k.Name]
+	switch {
+	case r.nearest != nil:
+		return r.nearest(value)
+	case special || d.flag(k.Real) != "":
+		return value
+	}
+	return ""
+}
+
+// write gives the setting for a knob of a setup that the engine can keep.
+func (d *dialect) write(k *scenario.Knob, su *scenario.Setup) setting {
+	flag, value := d.flag(k.Real), k.Get(&su.Used)
+	switch r := d.rules[k.Name]; {
+	case value == "" || d.nearest(k, value) == "":
+		return setting{}
+	case r.write != nil:
+		return r.write(flag, value, su)
+	case k.Get(&su.Given) == "" && !slices.Contains(alwaysWritten, k.Name):
+		return setting{}
+	}
+	return args(flag, value)
+}
+
+// alwaysWritten are the knobs whose defaults move between releases and GPUs, so a command names them.
+var alwaysWritten = []string{"gpu_memory_utilization", "max_model_len", "max_num_batched_tokens", "max_num_seqs"}
+
+// carried are the knobs whose values go to another engine even when they were only defaults.
+var carried = []string{"max_num_batched_tokens", "max_num_seqs", "enable_chunked_prefill", "enable_prefix_caching", "enable_mixed_chunk", "scheduling_policy"}
+
+// wanted is the value of a knob that the user is owed an answer about, or "".
+func (d *dialect) wanted(k *scenario.Knob, asked *scenario.Setup) string {
+	if k.Get(&asked.Given) != "" || asked.Used.Engine != d.engine && slices.Contains(carried, k.Name) {
+		return k.Get(&asked.Used)
+	}
+	if k.Name == "scheduling_policy" && asked.Used.SchedulingPolicy != engine.FCFS {
+		return k.Get(&asked.Used) // the classes asked for it
+	}
+	return ""
+}
+
+// keep returns the scenario with each knob at the nearest value that the engine has.
+func (d *dialect) keep(asked *scenario.Setup) (scenario.Scenario, error) {
+	s := asked.Given.Clone()
+	if asked.Used.Engine != d.engine {
+		s.Engine = d.engine
+	}
+	for _, k := range scenario.Knobs() {
+		if value := d.wanted(k, asked); isEngines(k) && value != "" {
+			if err := k.Set(&s, d.nearest(k, value)); err != nil {
+				return s, err
+			}
+		}
+	}
+	budget := cmp.Or(s.MaxNumBatchedTokens, asked.Used.MaxNumBatchedTokens)
+	seqs := cmp.Or(s.MaxNumSeqs, asked.Used.MaxNumSeqs)
+	switch floor := asked.Used.PrefillFloor; {
+	case floor > 0 && d.keepsFloor(asked) && seqs > budget-floor+1:
+		s.MaxNumSeqs = budget - floor + 1
+	case d.engine.IsVLLM() && budget > 0 && seqs > budget:
+		s.MaxNumSeqs = budget
+	}
+	if d.engine.IsVLLM() && !asked.Used.Engine.IsVLLM() && s.EnableChunkedPrefill == engine.Off && s.MaxModelLen > budget {
+		s.EnableChunkedPrefill = engine.On // vLLM would not start
+	}
+	for i, c := range s.Classes {
+		s.Classes[i] = withoutPolicies(c)
+	}
+	if !d.splits {
+		s.PrefillReplicas = 0
+	}
+	return s, nil
+}
+
+// keepsFloor reports whether decodes come out of the budget, so that fewer slots leave prompts more.
+func (d *dialect) keepsFloor(asked *scenario.Setup) bool {
+	return d.engine != engine.SGLang || asked.Used.EnableMixedChunk == engine.On
+}
+
+func withoutPolicies(c scenario.Class) scenario.Class {
+	c.ReservedSeqs, c.ReservedKV, c.AdmitTTFT = 0, 0, 0
+	return c
+}
+
+func itoa[T int | int64](n T) string { return strconv.FormatInt(int64(n), 10) }
+
+// share writes a fraction to three places, rounded down.
+func share(part, whole int64) string {
+	const places = 1000
+	return strconv.FormatFloat(float64(min(places*part/max(1, whole), places-10))/places, 'f', -1, 64)
+}

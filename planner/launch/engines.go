@@ -1,0 +1,254 @@
+package launch
+
+import (
+	"maps"
+	"strconv"
+	"strings"
+
+	"tailroom/engine"
+	"tailroom/replay/scenario"
+)
+
+func (t Target) dialect() *dialect {
+	switch t {
+	case VLLM010:
+		return vllm010()
+	case SGLang:
+		return sglang()
+	case TRTLLM:
+		return trtllm()
+	case LlamaCpp:
+		return llamaCpp()
+	}
+	return vllm()
+}
+
+const priorityNote = "clients must send each request's priority"
+
+func vllm() *dialect {
+	priority := args("--scheduling-policy", "priority")
+	priority.note = priorityNote
+	return &dialect{
+		title: "vLLM", engine: engine.VLLM, program: []string{"vllm", "serve"}, port: 8000,
+		flag:   func(f scenario.RealFlags) string { return f.VLLM },
+		splits: true,
+		role: func(string) []string {
+			return []string{"--kv-transfer-config", `{"kv_connector":"NixlConnector","kv_role":"kv_both"}`}
+		},
+		rules: map[string]rule{
+			"quantization":           weightFormat(true),
+			"kv_cache_dtype":         kvType(func(value string) string { return value }),
+			"block_size":             {nearest: multipleOf(16)}, // as its attention kernels need
+			"enable_chunked_prefill": {write: when("false", args("--no-enable-chunked-prefill"))},
+			"enable_mixed_chunk":     fixed("true"),
+			"enable_prefix_caching":  {write: when("false", args("--no-enable-prefix-caching"))},
+			"scheduling_policy":      {nearest: among("fcfs", "priority"), write: when("priority", priority)},
+			"async_scheduling":       {write: when("false", args("--no-async-scheduling"))},
+			"kv_admission":           {nearest: among("prompt", "chunk"), write: when("chunk", args("--no-scheduler-reserve-full-isl"))},
+		},
+	}
+}
+
+func vllm010() *dialect {
+	d := vllm()
+	d.title, d.engine = "vLLM 0.10", engine.VLLM010
+	maps.Copy(d.rules, map[string]rule{
+		"async_scheduling":      {write: when("true", args("--async-scheduling"))},
+		"kv_admission":          fixed("chunk"),
+		"watermark":             never(),
+		"max_num_queued_reqs":   never(),
+		"max_num_queued_tokens": never(),
+	})
+	return d
+}
+
+func sglang() *dialect {
+	priority := args("--enable-priority-scheduling", "--schedule-low-priority-values-first").
+		roughly(priorityNote + ", and in SGLang an arrival may also preempt by it")
+	return &dialect{
+		title: "SGLang", engine: engine.SGLang, program: []string{"sglang", "serve", "--model-path"}, always: []string{"--enable-metrics"}, port: 30000,
+		flag:   func(f scenario.RealFlags) string { return f.SGLang },
+		splits: true,
+		role:   func(role string) []string { return []string{"--disaggregation-mode", role} },
+		rules: map[string]rule{
+			"quantization": weightFormat(true),
+			"kv_cache_dtype": kvType(func(value string) string {
+				if value == "fp8" {
+					return "fp8_e4m3"
+				}
+				return onlyFP8(value, value)
+			}),
+			"gpu_memory_utilization": {write: func(flag, _ string, su *scenario.Setup) setting {
+				m := &su.Memory
+				return args(flag, share(m.WeightsBytes+m.KVBytes, m.TotalBytes)).roughly("SGLang's share covers weights and KV, not activations; this one gives the same pool")
+			}},
+			"num_gpu_blocks_override": {write: func(flag, _ string, su *scenario.Setup) setting { return args(flag, itoa(su.Memory.KVTokens)) }},
+			"max_num_batched_tokens": {write: func(flag, value string, su *scenario.Setup) setting {
+				if su.Used.EnableChunkedPrefill == engine.Off {
+					flag = "--max-prefill-tokens"
+				}
+				return args(flag, value)
+			}},
+			"enable_chunked_prefill": {write: when("false", args("--chunked-prefill-size", "-1"))},
+			"enable_mixed_chunk":     {write: when("true", args("--enable-mixed-chunk"))},
+			"enable_prefix_caching":  {write: when("false", args("--disable-radix-cache"))},
+			"scheduling_policy":      {nearest: among("fcfs", "priority"), write: when("priority", priority)},
+			"async_scheduling":       {write: when("false", args("--disable-overlap-schedule"))},
+			"kv_admission":           fixed("estimate"),
+			"max_num_queued_reqs": {write: func(flag, value string, _ *scenario.Setup) setting {
+				return args(flag, value).roughly("SGLang counts only the requests that wait, so it rejects later")
+			}},
+		},
+	}
+}
+
+func trtllm() *dialect {
+	const kv = "kv_cache_config"
+	return &dialect{
+		title: "TensorRT-LLM", engine: engine.TRTLLM, program: []string{"trtllm-serve"}, port: 8000,
+		flag:   func(f scenario.RealFlags) string { return f.TRTLLM },
+		splits: true,
+		rules: map[string]rule{
+			"quantization":   weightFormat(false),
+			"kv_cache_dtype": kvType(func(value string) string { return onlyFP8(value, "fp8") }),
+			"gpu_memory_utilization": {write: func(flag, _ string, su *scenario.Setup) setting {
+				m := &su.Memory
+				free := m.TotalBytes - m.WeightsBytes - m.ActivationBytes - m.OverheadBytes
+				return args(flag, share(m.KVBytes, free)).roughly("TensorRT-LLM's share is of what is free after loading; this one gives the same pool")
+			}},
+			"num_gpu_blocks_override": {write: func(_, _ string, su *scenario.Setup) setting {
+				return config(kv, "max_tokens", itoa(su.Memory.KVTokens))
+			}},
+			"block_size": {nearest: among("32", "16", "64", "128"), write: func(_, value string, su *scenario.Setup) setting {
+				if su.Given.BlockSize == 0 {
+					return setting{}
+				}
+				return config(kv, "tokens_per_block", value)
+			}},
+			"enable_chunked_prefill": {write: when("true", args("--enable_chunked_prefill"))},
+			"enable_mixed_chunk":     fixed("true"),
+			"enable_prefix_caching":  {write: when("false", config(kv, "enable_block_reuse", "false"))},
+			"scheduling_policy":      fixed("fcfs"),
+			"async_scheduling":       {write: when("false", config("", "disable_overlap_scheduler", "true"))},
+			"kv_admission": {
+				nearest: func(value string) string {
+					if value == "chunk" || value == "prompt" {
+						return "prompt"
+					}
+					return "max"
+				},
+				write: when("prompt", config("scheduler_config", "capacity_scheduler_policy", "MAX_UTILIZATION").roughly("it admits on present need, and pauses requests when KV runs out")),
+			},
+		},
+	}
+}
+
+func llamaCpp() *dialect {
+	const mostSlots, largestMicroBatch = 256, 2048
+	// Slots divide the context among them, unless that would need more than the pool.
+	ownContexts := func(su *scenario.Setup) bool {
+		return int64(su.Used.MaxModelLen)*int64(su.Used.MaxNumSeqs) <= su.Memory.KVTokens
+	}
+	pool := func(flag, _ string, su *scenario.Setup) setting {
+		if ownContexts(su) {
+			return setting{}.roughly("the slots' contexts need less than this")
+		}
+		return args(flag, itoa(su.Memory.KVTokens), "--kv-unified").roughly("one pool for all slots; when it is full llama.cpp fails requests and does not preempt")
+	}
+	return &dialect{
+		title: "llama.cpp", engine: engine.Sarathi, program: []string{"llama-server", "--model"}, always: []string{"--n-gpu-layers", "all", "--metrics"}, port: 8080,
+		caveat: "The step-time model describes vLLM's kernels. Calibrate against the running llama-server before relying on a replay of it.",
+		flag:   func(f scenario.RealFlags) string { return f.LlamaCpp },
+		rules: map[string]rule{
+			"tensor_parallel_size": {write: func(flag, value string, _ *scenario.Setup) setting {
+				if value == "1" {
+					return setting{}
+				}
+				return args(flag, "row").roughly("it splits over every visible GPU; choose " + value + " with CUDA_VISIBLE_DEVICES")
+			}},
+			"quantization": weightFormat(false),
+			"kv_cache_dtype": {write: func(flag, value string, _ *scenario.Setup) setting {
+				if onlyFP8(value, "fp8") == "" {
+					return setting{}
+				}
+				return args(flag, "q8_0", "--cache-type-v", "q8_0").roughly("llama.cpp has no FP8; q8_0 is 6% larger")
+			}},
+			"gpu_memory_utilization": {write: func(_, value string, su *scenario.Setup) setting {
+				if su.Used.NumGPUBlocksOverride > 0 || ownContexts(su) {
+					return setting{}
+				}
+				return pool("--ctx-size", value, su)
+			}},
+			"num_gpu_blocks_override": {write: pool},
+			"max_model_len": {write: func(flag, _ string, su *scenario.Setup) setting {
+				if !ownContexts(su) {
+					return setting{}.roughly("with one pool, a request may run to the model's own limit")
+				}
+				return args(flag, itoa(su.Used.MaxModelLen*su.Used.MaxNumSeqs), "--no-kv-unified")
+			}},
+			"max_num_batched_tokens": {write: func(flag, value string, su *scenario.Setup) setting {
+				return args(flag, value, "--ubatch-size", itoa(min(su.Used.MaxNumBatchedTokens, largestMicroBatch)))
+			}},
+			"max_num_seqs":           {nearest: atMost(mostSlots)},
+			"enable_chunked_prefill": fixed("true"),
+			"enable_mixed_chunk":     fixed("true"),
+			"enable_prefix_caching": {write: func(flag, value string, _ *scenario.Setup) setting {
+				if value == "false" {
+					return args(flag)
+				}
+				return setting{}.roughly("llama.cpp reuses a slot's earlier prompts, so it finds fewer hits")
+			}},
+			"scheduling_policy": fixed("fcfs"),
+			"async_scheduling":  fixed("false"),
+			"kv_admission":      fixed("prompt"),
+		},
+	}
+}
+
+// weightFormat is the rule for quantization. Only FP8 can be made while loading, and not by every engine.
+func weightFormat(makesFP8 bool) rule {
+	return rule{write: func(flag, _ string, su *scenario.Setup) setting {
+		stored := su.Deployment
+		stored.Quantization = ""
+		switch format := su.Deployment.WeightFormat(); {
+		case format == stored.WeightFormat():
+			return setting{}
+		case makesFP8 && format == "fp8" && stored.WeightFormat() == "none":
+			return args(flag, format)
+		case format == "none":
+			return setting{}.roughly("no flag does this: name 16-bit weights")
+		default:
+			return setting{}.roughly("no flag does this: name weights that are stored as " + format)
+		}
+	}}
+}
+
+// kvType is the rule for kv_cache_dtype, given the engine's word for each type, or "" where its default serves.
+func kvType(word func(string) string) rule {
+	return rule{write: func(flag, value string, _ *scenario.Setup) setting {
+		if value == "auto" || word(value) == "" {
+			return setting{}
+		}
+		return args(flag, word(value))
+	}}
+}
+
+func onlyFP8(value, word string) string {
+	if strings.HasPrefix(value, "fp8") {
+		return word
+	}
+	return ""
+}
+
+func multipleOf(step int) func(string) string {
+	return whole(func(n int) int { return (n + step - 1) / step * step })
+}
+
+func atMost(most int) func(string) string { return whole(func(n int) int { return min(n, most) }) }
+
+func whole(change func(int) int) func(string) string {
+	return func(value string) string {
+		n, _ := strconv.Atoi(value) // a knob's own text
+		return itoa(change(n))
+	}
+}

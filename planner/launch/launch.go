@@ -1,0 +1,169 @@
+// Package launch turns a scenario into the command that starts a real engine.
+//
+// No engine has all of Tailroom's knobs, so an Export also says how each one
+// fared, and holds the scenario that is left. Replaying that scenario gives the
+// promise that the command can keep. Nothing here starts a program.
+package launch
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"tailroom/engine"
+	"tailroom/replay/scenario"
+)
+
+// Target is a real engine.
+type Target string
+
+// The targets.
+const (
+	VLLM     Target = "vllm"
+	VLLM010  Target = "vllm-0.10"
+	SGLang   Target = "sglang"
+	TRTLLM   Target = "trtllm"
+	LlamaCpp Target = "llama.cpp"
+)
+
+// Targets lists the targets, the default first.
+func Targets() []Target { return []Target{VLLM, VLLM010, SGLang, TRTLLM, LlamaCpp} }
+
+// TargetOf is the target for a scenario's engine. Sarathi and Orca, which are designs, give vLLM.
+func TargetOf(name engine.Name) Target {
+	if slices.Contains(Targets(), Target(name)) {
+		return Target(name)
+	}
+	return VLLM
+}
+
+// Title is the engine's name in prose.
+func (t Target) Title() string { return t.dialect().title }
+
+// Options say what a scenario does not.
+type Options struct {
+	Target  Target // empty for the scenario's engine
+	Weights string // a Hugging Face id or a path; empty for the model's usual id
+	Port    int    // 0 for the engine's default
+}
+
+// Fidelity is how closely an engine follows a knob.
+type Fidelity string
+
+// The fidelities.
+const (
+	Exact       Fidelity = "exact"
+	Approximate Fidelity = "approximate"
+	Unavailable Fidelity = "unavailable"
+)
+
+// Mapping is what became of one knob.
+type Mapping struct {
+	Knob     string   `json:"knob"`
+	Value    string   `json:"value"` // as the scenario has it
+	Fidelity Fidelity `json:"fidelity"`
+	Setting  string   `json:"setting"` // the engine's flags or configuration; empty if it needs or has none
+	Note     string   `json:"note,omitempty"`
+}
+
+// Export is a scenario in a real engine's terms.
+type Export struct {
+	Target   Target    `json:"target"`
+	Commands []Command `json:"commands"` // one, or two for a fleet that splits prefill from decode
+	Knobs    []Mapping `json:"knobs"`
+	Notes    []string  `json:"notes"`
+
+	// Scenario has only the knobs that the commands carry, with the same traffic, classes and SLOs.
+	Scenario scenario.Scenario `json:"-"`
+	// Changed reports whether it would replay differently from the scenario that was given.
+	Changed bool `json:"changed"`
+}
+
+// New exports a scenario. The error is a *scenario.Error.
+func New(given scenario.Scenario, o Options) (*Export, error) {
+	asked, err := scenario.Resolve(given)
+	if err != nil {
+		return nil, err
+	}
+	o.Target = cmp.Or(o.Target, TargetOf(asked.Used.Engine))
+	if err := o.check(); err != nil {
+		return nil, err
+	}
+	d := o.Target.dialect()
+	left, err := d.keep(asked)
+	if err != nil {
+		return nil, err
+	}
+	kept, err := scenario.Resolve(left)
+	if err != nil {
+		return nil, fmt.Errorf("with only the knobs that %s has: %w", d.title, err)
+	}
+	weights, weightsNote := chooseWeights(kept, o)
+	x := &Export{Target: o.Target, Scenario: left, Changed: len(scenario.Diff(&asked.Used, &kept.Used)) > 0}
+	x.Knobs = slices.Concat(d.engineMapping(asked), d.mappings(asked, kept), d.classMappings(asked), d.fleetMappings(asked))
+	x.Notes = slices.DeleteFunc([]string{weightsNote, d.caveat}, func(note string) bool { return note == "" })
+
+	if kept.Prefill == nil {
+		serve := d.command(kept, weights, "", o.Port)
+		serve.Copies = kept.Used.Replicas
+		x.Commands = []Command{serve}
+		return x, nil
+	}
+	decode, prefill := d.command(kept, weights, "decode", o.Port), d.command(kept.Prefill, weights, "prefill", cmp.Or(o.Port, d.port)+1)
+	decode.Copies, prefill.Copies = kept.Used.Replicas, kept.Used.PrefillReplicas
+	x.Commands = []Command{decode, prefill}
+	return x, nil
+}
+
+func (o Options) check() error {
+	const highestPort = 65534 // the prefill command takes the next
+	switch {
+	case !slices.Contains(Targets(), o.Target):
+		return &scenario.Error{Message: fmt.Sprintf("there is no launch command for %q; the engines are %s", o.Target, strings.Trim(fmt.Sprint(Targets()), "[]"))}
+	case o.Port < 0 || o.Port > highestPort:
+		return &scenario.Error{Message: fmt.Sprintf("port %d is outside the range 1 to %d", o.Port, highestPort)}
+	}
+	return nil
+}
+
+// Has reports whether a real engine can set a knob to a value. Knobs that do
+// not belong to the engine, such as load and replicas, always can.
+func Has(name engine.Name, knob, value string) bool {
+	k, err := scenario.Lookup(knob)
+	if err != nil {
+		return false
+	}
+	var s scenario.Scenario
+	if k.Set(&s, value) != nil {
+		return false
+	}
+	value = k.Get(&s)
+	return value == "" || !isEngines(k) || TargetOf(name).dialect().nearest(k, value) == value
+}
+
+// Deployable reports whether the scenario's engine has every knob that the scenario sets.
+func Deployable(s *scenario.Scenario) bool {
+	for _, k := range scenario.Knobs() {
+		if value := k.Get(s); isEngines(k) && !Has(s.Engine, k.Name, value) {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(s.Classes, func(c scenario.Class) bool { return c != withoutPolicies(c) })
+}
+
+// Script is the commands as text for a POSIX shell.
+func (x *Export) Script() string {
+	parts := make([]string, len(x.Commands))
+	for i, c := range x.Commands {
+		parts[i] = c.String()
+		switch copies := strconv.Itoa(c.Copies); {
+		case c.Role != "":
+			parts[i] = "# " + c.Role + " replicas: " + copies + "\n" + parts[i]
+		case c.Copies > 1:
+			parts[i] = "# on each of " + copies + " replicas\n" + parts[i]
+		}
+	}
+	return strings.Join(parts, "\n\n")
+}

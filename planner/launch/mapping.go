@@ -1,0 +1,111 @@
+package launch
+
+import (
+	"cmp"
+	"fmt"
+
+	"tailroom/engine"
+	"tailroom/replay/scenario"
+)
+
+func (d *dialect) engineMapping(asked *scenario.Setup) []Mapping {
+	name := asked.Used.Engine
+	if name == d.engine && name != engine.Sarathi {
+		return nil
+	}
+	return []Mapping{{Knob: "engine", Value: string(name), Fidelity: Approximate,
+		Note: fmt.Sprintf("%s schedules in its own way; it is replayed under the rules of %s", d.title, d.engine)}}
+}
+
+// mappings accounts for each knob that was set or that the command names.
+func (d *dialect) mappings(asked, kept *scenario.Setup) (all []Mapping) {
+	for _, k := range scenario.Knobs() {
+		if !isEngines(k) {
+			continue
+		}
+		s, want, have := d.write(k, kept), d.wanted(k, asked), k.Get(&kept.Used)
+		isCarried := k.Get(&asked.Given) == "" && want == have
+		if s.String() == "" && !s.approximate && (want == "" || isCarried) {
+			continue
+		}
+		if k.Name == "max_num_seqs" {
+			want = k.Get(&asked.Used)
+		}
+		m := Mapping{Knob: k.Name, Value: cmp.Or(want, have), Fidelity: Exact, Setting: s.String(), Note: s.note}
+		switch {
+		case k.Name == "prefill_floor":
+			m = d.floorMapping(m, asked, kept)
+		case m.Value != have && m.Setting == "":
+			m.Fidelity, m.Note = Unavailable, cmp.Or(instead(k.Name), d.title+" has no such setting")
+			if have != "" {
+				m.Note = fmt.Sprintf("%s cannot be set so; it is replayed with %s", d.title, have)
+			}
+		case m.Value != have:
+			m.Fidelity, m.Note = Approximate, "the nearest that "+d.title+" allows is "+have
+			if k.Name == "max_num_seqs" && kept.Used.FreeFloor() == asked.Used.PrefillFloor {
+				m.Note = "lowered to make the prefill floor"
+			}
+		case s.approximate:
+			m.Fidelity = Approximate
+		case m.Setting == "":
+			m.Note = cmp.Or(m.Note, "the engine's default")
+		}
+		all = append(all, m)
+	}
+	return all
+}
+
+// instead suggests what can stand in for a knob that no engine has.
+func instead(knob string) string {
+	switch knob {
+	case "admit_ttft":
+		return "reject at the gateway, or cap the queue"
+	case "step_time_target":
+		return "a smaller max_num_batched_tokens bounds the step"
+	}
+	return ""
+}
+
+func (d *dialect) floorMapping(m Mapping, asked, kept *scenario.Setup) Mapping {
+	if !d.keepsFloor(asked) {
+		m.Fidelity, m.Note = Unavailable, d.title+" already runs prefill before decodes"
+		return m
+	}
+	s := &kept.Used
+	m.Fidelity = Approximate
+	m.Note = fmt.Sprintf("no flag: %d slots leave a prompt that has one at least %d of the %d tokens, but it may wait longer for the slot",
+		s.MaxNumSeqs, s.FreeFloor(), s.MaxNumBatchedTokens)
+	if k, err := scenario.Lookup("max_num_seqs"); err == nil {
+		m.Setting = d.write(k, kept).String()
+	}
+	return m
+}
+
+func (d *dialect) classMappings(asked *scenario.Setup) (all []Mapping) {
+	for _, c := range asked.Used.Classes {
+		bare := withoutPolicies(c)
+		for _, key := range scenario.ClassKeys() {
+			if value := c.Get(key); value != bare.Get(key) {
+				all = append(all, Mapping{Knob: c.Name + ":" + key, Value: value, Fidelity: Unavailable, Note: d.title + " has no classes; a gateway must do this"})
+			}
+		}
+	}
+	return all
+}
+
+func (d *dialect) fleetMappings(asked *scenario.Setup) (all []Mapping) {
+	s := &asked.Used
+	if s.Replicas > 1 {
+		all = append(all,
+			Mapping{Knob: "replicas", Value: itoa(s.Replicas), Fidelity: Exact, Note: "run the command that many times, each on its own GPUs"},
+			Mapping{Knob: "router", Value: string(s.Router), Fidelity: Approximate, Note: "set it in the load balancer in front of them"})
+	}
+	if s.PrefillReplicas > 0 {
+		m := Mapping{Knob: "prefill_replicas", Value: itoa(s.PrefillReplicas), Fidelity: Approximate, Note: "the two pools also need a KV transport and the engine's own router"}
+		if !d.splits {
+			m.Fidelity, m.Note = Unavailable, d.title+" cannot split prefill from decode"
+		}
+		all = append(all, m)
+	}
+	return all
+}
