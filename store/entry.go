@@ -159,3 +159,12 @@ func (t tx) entry(id int64) (Entry, error) {
 	}
 	return found[0], nil
 }
+
+// IDs lists the ids of entries.
+func IDs(entries []Entry) []int64 {
+	ids := make([]int64, len(entries))
+	for i := range entries {
+		ids[i] = entries[i].ID
+	}
+	return ids
+}

@@ -1,0 +1,184 @@
+package cli
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/rivo/uniseg"
+	"github.com/spf13/cobra"
+
+	"tailroom/app/internal/atomicfile"
+	"tailroom/app/internal/text"
+	"tailroom/store"
+)
+
+// jsonFlag gives a command --json.
+func jsonFlag(cmd *cobra.Command) *bool {
+	return cmd.Flags().Bool("json", false, "Print one JSON value.")
+}
+
+// safely formats for a terminal. Control codes are spelt out, and so are the line breaks of string arguments.
+func safely(format string, args []any) string {
+	args = slices.Clone(args)
+	for i, arg := range args {
+		if s, ok := arg.(string); ok {
+			args[i] = text.Line(s)
+		}
+	}
+	return text.Block(fmt.Sprintf(format, args...))
+}
+
+// printf writes part of a result. Run reports a failure to write.
+func (a *app) printf(format string, args ...any) { a.print(safely(format, args)) }
+
+// print writes whole lines of a result, such as a paragraph or a script.
+func (a *app) print(lines string) {
+	_, err := io.WriteString(a.stdout, text.Block(lines))
+	a.stdoutErr = cmp.Or(a.stdoutErr, err)
+}
+
+// notef writes a line on standard error.
+func (a *app) notef(format string, args ...any) { fmt.Fprintln(a.stderr, safely(format, args)) }
+
+func (a *app) warn(warnings ...string) {
+	for _, warning := range warnings {
+		a.notef("warning: %s", warning)
+	}
+}
+
+// printJSON writes the one value of a command under --json.
+func (a *app) printJSON(value any) error {
+	var data bytes.Buffer
+	encoder := json.NewEncoder(&data)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	a.print(escapeControls(data.String()))
+	return nil
+}
+
+// escapeControls escapes the control codes that JSON leaves as they are, and a terminal would act on.
+func escapeControls(encoded string) string {
+	var out strings.Builder
+	for _, r := range encoded {
+		if r > '~' && text.IsControl(r) {
+			fmt.Fprintf(&out, `\u%04x`, r)
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+// table lines up cells in columns.
+type table struct {
+	right []bool
+	rows  [][]string
+}
+
+// newTable starts a table. A heading that begins with > aligns its column to the
+// right. With every heading empty there is no line of headings.
+func newTable(headings ...string) *table {
+	t := new(table)
+	cells := make([]string, len(headings))
+	for i, heading := range headings {
+		var right bool
+		cells[i], right = strings.CutPrefix(heading, ">")
+		t.right = append(t.right, right)
+	}
+	if strings.Join(cells, "") != "" {
+		t.row(cells...)
+	}
+	return t
+}
+
+// row adds a line, of any number of cells.
+func (t *table) row(cells ...string) {
+	safe := make([]string, len(cells))
+	for i, cell := range cells {
+		safe[i] = text.Line(cell)
+	}
+	t.rows = append(t.rows, safe)
+}
+
+func (a *app) printTable(t *table) {
+	var widths []int
+	for _, row := range t.rows {
+		for i, cell := range row {
+			if i == len(widths) {
+				widths = append(widths, 0)
+			}
+			widths[i] = max(widths[i], uniseg.StringWidth(cell))
+		}
+	}
+	var out strings.Builder
+	for _, row := range t.rows {
+		line := ""
+		for i, cell := range row {
+			padding := strings.Repeat(" ", widths[i]-uniseg.StringWidth(cell))
+			if i < len(t.right) && t.right[i] {
+				line += padding + cell + "  "
+			} else {
+				line += cell + padding + "  "
+			}
+		}
+		out.WriteString(strings.TrimRight(line, " ") + "\n")
+	}
+	a.print(out.String())
+}
+
+// outFile is an output that takes its name on Commit. Defer Discard.
+type outFile interface {
+	io.Writer
+	Commit() error
+	Discard()
+}
+
+type standardOutput struct{ *bufio.Writer }
+
+func (s standardOutput) Commit() error { return s.Flush() }
+func (standardOutput) Discard()        {}
+
+// createFile starts an output file, or standard output for -. Call it before long
+// work, so that a bad path is found first. It will not replace the command's
+// traces or the database.
+func (a *app) createFile(path string) (outFile, error) {
+	if path == "-" {
+		return standardOutput{bufio.NewWriterSize(a.stdout, 64<<10)}, nil
+	}
+	if target, err := os.Stat(path); err == nil && target.Mode().IsRegular() {
+		database, _ := store.DefaultPath() // without one there is nothing to protect
+		for _, source := range append([]string{cmp.Or(a.dbPath, database)}, a.sources...) {
+			if info, err := os.Stat(source); err == nil && os.SameFile(info, target) {
+				return nil, badInput(fmt.Errorf("cannot write %s: it is the database or the trace being read", path))
+			}
+		}
+	}
+	f, err := atomicfile.Create(path)
+	if err != nil {
+		return nil, badInput(err)
+	}
+	return f, nil
+}
+
+// writeFile writes a file as createFile does, whole or not at all.
+func (a *app) writeFile(path string, write func(io.Writer) error) error {
+	f, err := a.createFile(path)
+	if err != nil {
+		return err
+	}
+	defer f.Discard()
+	if err := write(f); err != nil {
+		return err
+	}
+	return f.Commit()
+}

@@ -1,0 +1,192 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"io"
+	"path/filepath"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"tailroom/engine"
+	"tailroom/replay/result"
+	"tailroom/store"
+)
+
+// runOutputs are the ways in which replay and show hand a run over.
+type runOutputs struct {
+	asJSON                    *bool
+	steps, requests, scenario output
+}
+
+type output struct {
+	path string
+	file outFile // once opened
+}
+
+func addRunOutputs(cmd *cobra.Command) *runOutputs {
+	o := &runOutputs{asJSON: jsonFlag(cmd)}
+	cmd.Flags().StringVar(&o.requests.path, "requests-out", "", "Write a line of JSON for each request to `FILE`.")
+	cmd.Flags().StringVar(&o.scenario.path, "scenario-out", "", "Write the run's knobs to `FILE`, for --scenario.")
+	return o
+}
+
+func (o *runOutputs) all() []*output { return []*output{&o.steps, &o.requests, &o.scenario} }
+
+func (o *runOutputs) open(a *app) (err error) {
+	taken := map[string]bool{"-": *o.asJSON}
+	for _, out := range o.all() {
+		if out.path == "" {
+			continue
+		}
+		if taken[filepath.Clean(out.path)] {
+			return badInput(errors.New("two outputs cannot both go to " + out.path))
+		}
+		taken[filepath.Clean(out.path)] = true
+		if out.file, err = a.createFile(out.path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *runOutputs) discard() {
+	for _, out := range o.all() {
+		if out.file != nil {
+			out.file.Discard()
+		}
+	}
+}
+
+// finish writes the files and prints the run, unless a file has taken standard output.
+func (o *runOutputs) finish(a *app, entry *store.Entry, run *result.Run) error {
+	err := o.write(run)
+	if o.steps.path == "-" || o.requests.path == "-" || o.scenario.path == "-" {
+		a.warn(run.Summary.Warnings...)
+		return err
+	}
+	return cmp.Or(err, a.printRun(entry, run, *o.asJSON))
+}
+
+func (o *runOutputs) write(run *result.Run) error {
+	if o.requests.file != nil {
+		if err := writeRequests(o.requests.file, run); err != nil {
+			return err
+		}
+	}
+	if o.scenario.file != nil {
+		data, err := run.Setup.Given.YAML()
+		if err == nil {
+			_, err = o.scenario.file.Write(data)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, out := range o.all() {
+		if out.file != nil {
+			if err := out.file.Commit(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// jsonLine builds a line of JSON by hand, since there are millions of them.
+type jsonLine []byte
+
+func (l *jsonLine) raw(s string) { *l = append(*l, s...) }
+
+func (l *jsonLine) int(before string, n int32) {
+	*l = strconv.AppendInt(append(*l, before...), int64(n), 10)
+}
+
+func (l *jsonLine) ms(before string, latency result.Latency) {
+	*l = latency.AppendJSON(append(*l, before...))
+}
+
+// stepWriter returns the replay.Options.OnStep that writes --steps-out.
+func stepWriter(w io.Writer, fleet bool) func(int, *engine.Step, *engine.Batch) error {
+	var line jsonLine
+	return func(replica int, step *engine.Step, batch *engine.Batch) error {
+		line = line[:0]
+		line.ms(`{"start_ms":`, result.Latency(step.Start))
+		line.ms(`,"duration_ms":`, result.Latency(step.Duration))
+		line.raw(`,"scheduled":{`)
+		for i := range batch.Sequences {
+			line.raw(when(i > 0, ","))
+			line.int(`"`, batch.Sequences[i].Request)
+			line.int(`":`, int32(batch.Sequences[i].Tokens))
+		}
+		line.raw(`},"preempted":[`)
+		for i, id := range batch.Preempted {
+			line.int(when(i > 0, ","), id)
+		}
+		line.int(`],"free_blocks":`, step.FreeBlocks)
+		if fleet {
+			line.int(`,"replica":`, int32(replica))
+		}
+		line.raw("}\n")
+		_, err := w.Write(line)
+		return err
+	}
+}
+
+func writeRequests(w io.Writer, run *result.Run) error {
+	classes := make([]string, len(run.Classes))
+	for i, name := range run.Classes {
+		quoted, err := json.Marshal(name)
+		if err != nil {
+			return err
+		}
+		classes[i] = escapeControls(string(quoted))
+	}
+	var line jsonLine
+	for id := range run.Requests {
+		q := &run.Requests[id]
+		line = line[:0]
+		line.int(`{"id":`, int32(id))
+		line.raw(`,"class":` + classes[q.Class])
+		line.ms(`,"arrival_ms":`, result.Latency(q.Arrival))
+		line.int(`,"input_length":`, q.Input)
+		line.int(`,"output_length":`, q.Output)
+		line.int(`,"generated":`, q.Generated)
+		line.raw(`,"outcome":"` + q.Outcome.String() + `"`)
+		if q.Reason != engine.NoReason {
+			line.raw(`,"reason":` + strconv.Quote(q.Reason.String()))
+		}
+		line.ms(`,"ttft_ms":`, q.TTFT())
+		line.ms(`,"tpot_ms":`, q.TPOT())
+		line.ms(`,"e2e_ms":`, q.E2E())
+		line.ms(`,"max_gap_ms":`, result.Latency(q.MaxGap))
+		line.ms(`,"end_ms":`, result.Latency(q.End))
+		line.causes(run, q)
+		line.raw("}\n")
+		if _, err := w.Write(line); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// causes adds what is known of a request only where the scheduler was seen.
+func (l *jsonLine) causes(run *result.Run, q *result.Request) {
+	if !run.HasCauses() {
+		l.raw(`,"preemptions":null,"cached_tokens":null,"ttft_parts_ms":null`)
+		return
+	}
+	if len(run.Replicas) > 1 {
+		l.int(`,"replica":`, int32(q.Replica))
+	}
+	l.int(`,"preemptions":`, q.Preemptions)
+	l.int(`,"cached_tokens":`, q.Cached)
+	l.raw(`,"ttft_parts_ms":{`)
+	for cause, part := range q.Parts {
+		l.raw(when(cause > 0, ",") + `"` + engine.Cause(cause).String())
+		l.ms(`":`, result.Latency(part))
+	}
+	l.raw("}")
+}

@@ -1,0 +1,181 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"tailroom/app/internal/text"
+	"tailroom/replay/result"
+	"tailroom/replay/scenario"
+	"tailroom/store"
+)
+
+// runJSON is what replay and show print under --json.
+type runJSON struct {
+	ID *int64 `json:"id"` // null for a run that was not stored
+	store.Label
+	result.Summary
+	Trace    result.TraceInfo  `json:"trace"`
+	Scenario scenario.Scenario `json:"scenario"` // the values that were used
+	Version  string            `json:"version"`
+}
+
+// newRunJSON takes the run's entry, or store.Describe of a run that was not stored.
+func newRunJSON(entry *store.Entry, run *result.Run) runJSON {
+	out := runJSON{Label: entry.Label, Summary: run.Summary, Trace: run.Trace, Scenario: run.Setup.Used, Version: run.Version}
+	if entry.ID != 0 {
+		out.ID = &entry.ID
+	}
+	return out
+}
+
+// printRun prints a run as replay and show do, and its warnings on standard error.
+func (a *app) printRun(entry *store.Entry, run *result.Run, asJSON bool) error {
+	defer a.warn(run.Summary.Warnings...)
+	if asJSON {
+		return a.printJSON(newRunJSON(entry, run))
+	}
+	if entry.ID != 0 {
+		a.printf("Run %d: ", entry.ID)
+	}
+	a.printf("%s  [%s]\n\n", entry.Name, run.Timing)
+	a.printTable(runFacts(entry, run))
+	a.printf("\n")
+	a.printLatencies(run)
+	if len(run.Summary.SLOs) > 0 {
+		a.printf("\n")
+		a.printTable(verdictTable(run.Summary.SLOs))
+	}
+	if entry.Note != "" {
+		a.print("\nNote:\n  " + strings.ReplaceAll(strings.TrimSpace(entry.Note), "\n", "\n  ") + "\n")
+	}
+	return nil
+}
+
+func runFacts(entry *store.Entry, run *result.Run) *table {
+	s, used := &run.Summary, &run.Setup.Used
+	from, to := run.Span()
+	t := newTable()
+	add := func(name string, parts ...string) {
+		if line := joinFacts(parts); line != "" {
+			t.row(name, line)
+		}
+	}
+	add("Trace", run.Trace.Name, text.Plural(s.Requests.Offered, "request")+" in "+text.Span(to-from))
+	if used.Executor == scenario.ExecutorServer {
+		add("Server", used.URL)
+	} else {
+		add("Deployment", entry.Deployment, when(len(run.Replicas) > 1, text.Plural(len(run.Replicas), "replica")))
+		add("Engine", string(used.Engine), when(used.MaxNumBatchedTokens > 0, "budget "+text.Count(used.MaxNumBatchedTokens)), text.Plural(used.MaxNumSeqs, "seq"),
+			figure(s.Steps, func(n int64) string { return text.Plural(n, "step") }))
+	}
+	add("Given", entry.Settings)
+	add("Tags", entry.Tags...)
+	add("Outcomes", outcomeWords(&s.Requests)...)
+	add("Throughput", text.Number(s.OutputTokensPerS)+" output tokens/s", "goodput "+text.Number(s.GoodputPerS)+" requests/s",
+		figure(s.JoulesPerToken, func(j float64) string { return text.Number(j) + " J a token" }))
+	add("KV",
+		figure(s.KVTokens, func(n int64) string { return text.Plural(n, "token") }),
+		figure(s.LowestHeadroom, func(share float64) string { return "lowest headroom " + text.Percent(share) }),
+		figure(s.Preemptions, func(n int64) string { return text.Plural(n, "preemption") }),
+		figure(s.PrefixHitRate, func(share float64) string { return when(share > 0, "prefix hits "+text.Percent(share)) }))
+	if h := s.Transfers; h != nil {
+		add("Hand-offs", text.Count(h.Count), text.Bytes(h.Bytes), "p99 queued "+h.Queued.P99.String(), "p99 copy "+h.Copy.P99.String())
+	}
+	return t
+}
+
+func joinFacts(parts []string) (line string) {
+	for _, part := range parts {
+		line += when(line != "" && part != "", ", ") + part
+	}
+	return line
+}
+
+func when(condition bool, words string) string {
+	if condition {
+		return words
+	}
+	return ""
+}
+
+// figure writes a figure that a run may not have.
+func figure[T any](value *T, write func(T) string) string {
+	if value == nil {
+		return ""
+	}
+	return write(*value)
+}
+
+func outcomeWords(o *result.Outcomes) []string {
+	some := func(n int64, outcome string) string { return when(n > 0, text.Count(n)+" "+outcome) }
+	return []string{
+		text.Count(o.Completed) + " completed", some(o.Rejected, "rejected"), some(o.TimedOut, "timed out"),
+		some(o.Cancelled, "cancelled"), some(o.Failed, "failed"), some(o.Unfinished, "unfinished"),
+	}
+}
+
+// printLatencies prints the percentiles of everyone and of each class.
+func (a *app) printLatencies(run *result.Run) {
+	var classes []string
+	for _, name := range run.Classes {
+		if run.Summary.Classes[name].Requests.Offered > 0 {
+			classes = append(classes, name)
+		}
+	}
+	t, thin, never := newTable("", "", ">p50 ", ">p90 ", ">p95 ", ">p99 ", ">max", ">count", ">never"), false, false
+	line := func(metric, who string, tail *result.Tail) {
+		cell := func(l result.Latency, name string) string {
+			if tail.IsThin(name) {
+				thin = true
+				return l.String() + "*"
+			}
+			return l.String() + " "
+		}
+		t.row(metric, who, cell(tail.P50, "p50"), cell(tail.P90, "p90"), cell(tail.P95, "p95"), cell(tail.P99, "p99"), tail.Max.String(),
+			text.Count(tail.Count), when(tail.Never > 0, text.Count(tail.Never)))
+		if p := &tail.Served; tail.Never > 0 && tail.Never < tail.Count {
+			t.row("", "  served only", p.P50.String()+" ", p.P90.String()+" ", p.P95.String()+" ", p.P99.String()+" ", p.Max.String(), text.Count(tail.Count-tail.Never))
+		}
+		never = never || tail.Never > 0
+	}
+	for _, metric := range []scenario.Metric{scenario.TTFT, scenario.ITL, scenario.TPOT, scenario.E2E} {
+		line(strings.ToUpper(string(metric)), "all", run.Summary.Tail(metric))
+		for _, name := range classes {
+			if figures := run.Summary.Classes[name]; len(classes) > 1 {
+				line("", text.Shorten(name, 30), figures.Tail(metric))
+			}
+		}
+	}
+	if !never {
+		t.rows[0] = t.rows[0][:len(t.rows[0])-1]
+	}
+	a.printTable(t)
+	a.print(when(thin, "* Fewer than ten samples rank above this percentile.\n"))
+}
+
+func verdictTable(verdicts []result.Verdict) *table {
+	t := newTable("SLO", ">observed", "")
+	for _, v := range verdicts {
+		verdict := "met"
+		if !v.Met {
+			verdict = "MISSED"
+		}
+		t.row(v.SLO.String(), v.Observed(), verdict+when(v.Thin, " (few samples)"))
+	}
+	return t
+}
+
+// checkSLOs returns the error of --check.
+func checkSLOs(s *result.Summary) error {
+	var misses []string
+	for _, v := range s.SLOs {
+		if !v.Met {
+			misses = append(misses, fmt.Sprintf("%s (%s)", v.SLO, v.Observed()))
+		}
+	}
+	if len(misses) == 0 {
+		return nil
+	}
+	return missed("missed %s: %s", text.Plural(len(misses), "SLO"), strings.Join(misses, ", "))
+}

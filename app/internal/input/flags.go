@@ -1,0 +1,147 @@
+// Package input turns a command line into what a replay takes: a scenario, from
+// flags that derive from the knobs' declarations, and a trace. Both programs use
+// it. Every error but a context's or the database's is the user's input.
+package input
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"tailroom/replay/scenario"
+)
+
+// Flags holds the scenario flags of one command line. They are kept as text
+// until Scenario, since a sample or a file lies under them wherever they stand.
+type Flags struct {
+	file     string
+	settings []setting
+	slos     []string
+}
+
+type setting struct {
+	knob *scenario.Knob
+	text string
+}
+
+// AddFlags gives a command --scenario, --slo and a flag for each knob. With
+// groups named, its help lists only theirs; the others are still accepted.
+func AddFlags(cmd *cobra.Command, groups ...scenario.Group) *Flags {
+	f, set := new(Flags), cmd.Flags()
+	set.SortFlags = false
+	set.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))
+	})
+	set.StringVar(&f.file, "scenario", "", "Read knobs from a YAML or JSON `FILE`, whose keys are these flags' names. Flags override it.")
+	set.StringArrayVar(&f.slos, "slo", nil, "An objective, such as ttft.p99=2s, short:itl.p95=30ms, long:rejected=5% or throughput=2000. Repeat it for each `SLO`.")
+	set.Lookup("slo").Hidden = len(groups) > 0
+	Group(set, "Scenario", "scenario", "slo")
+	complete(cmd, "scenario", cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt))
+	complete(cmd, "slo", cobra.FixedCompletions([]string{"ttft.p99=", "itl.p99=", "tpot.p99=", "e2e.p99=", "rejected=", "cancelled=", "throughput="},
+		cobra.ShellCompDirectiveNoSpace|cobra.ShellCompDirectiveNoFileComp))
+	for _, k := range scenario.Knobs() {
+		name := k.Flag()
+		flag := set.VarPF(&knobFlag{flags: f, knob: k}, name, "", k.Help)
+		flag.Hidden = len(groups) > 0 && !slices.Contains(groups, k.Group)
+		Group(set, string(k.Group), name)
+		complete(cmd, name, completeKnob(k))
+		if k.Kind == scenario.KindBool {
+			negation := set.VarPF(&knobFlag{flags: f, knob: k, negated: true}, "no-"+name, "", k.Help)
+			flag.NoOptDefVal, negation.NoOptDefVal, negation.Hidden = "true", "true", true
+		}
+	}
+	return f
+}
+
+func complete(cmd *cobra.Command, flag string, values cobra.CompletionFunc) {
+	_ = cmd.RegisterFlagCompletionFunc(flag, values) // fails only for a flag that is absent or has one already
+}
+
+func completeKnob(k *scenario.Knob) cobra.CompletionFunc {
+	return func(_ *cobra.Command, _ []string, typed string) (values []string, _ cobra.ShellCompDirective) {
+		switch {
+		case k.Kind == scenario.KindBool:
+			values = []string{"true", "false"}
+		case k.Choices != nil:
+			values = slices.DeleteFunc(slices.Clone(k.Choices()), func(v string) bool { return !strings.HasPrefix(v, typed) })
+		}
+		if k.Kind == scenario.KindSource {
+			return values, cobra.ShellCompDirectiveDefault
+		}
+		return values, cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+// knobFlag is the pflag.Value of a knob.
+type knobFlag struct {
+	flags   *Flags
+	knob    *scenario.Knob
+	negated bool
+}
+
+func (v *knobFlag) String() string { return "" }
+
+func (v *knobFlag) Set(text string) error {
+	if v.negated {
+		off, err := strconv.ParseBool(text)
+		if err != nil {
+			return fmt.Errorf("%q is neither true nor false", text)
+		}
+		text = strconv.FormatBool(!off)
+	}
+	v.flags.settings = append(v.flags.settings, setting{v.knob, text})
+	return nil
+}
+
+func (v *knobFlag) Type() string {
+	switch v.knob.Kind {
+	case scenario.KindBool:
+		return "bool"
+	case scenario.KindInt:
+		return "N"
+	case scenario.KindFloat:
+		return "X"
+	case scenario.KindDuration:
+		return "TIME"
+	case scenario.KindChoice:
+		return "NAME"
+	case scenario.KindSource:
+		if v.knob.Choices == nil {
+			return "FILE"
+		}
+		return "NAME|FILE"
+	}
+	return "TEXT"
+}
+
+// Given reports whether the command line has any scenario flag.
+func (f *Flags) Given() bool { return f.file != "" || len(f.settings) > 0 || len(f.slos) > 0 }
+
+// Scenario lays the --scenario file over base, and the other flags over that.
+// The error is a *scenario.Error.
+func (f *Flags) Scenario(base scenario.Scenario) (scenario.Scenario, error) {
+	s := base.Clone()
+	if f.file != "" {
+		if err := s.ApplyFile(f.file); err != nil {
+			return base, err
+		}
+	}
+	for _, given := range f.settings {
+		if err := given.knob.Set(&s, given.text); err != nil {
+			cause := strings.TrimPrefix(err.Error(), given.knob.Name+": ")
+			return base, &scenario.Error{Knobs: []string{given.knob.Name}, Message: "--" + given.knob.Flag() + ": " + cause}
+		}
+	}
+	for _, text := range f.slos {
+		slo, err := scenario.ParseSLO(text)
+		if err != nil {
+			return base, err
+		}
+		s.AddSLO(slo)
+	}
+	return s, nil
+}
