@@ -3,9 +3,6 @@ package read
 import (
 	"bytes"
 	"strconv"
-	"unicode/utf8"
-
-	"golang.org/x/text/encoding/charmap"
 
 	"tailroom/replay/trace"
 )
@@ -122,30 +119,4 @@ func statusNamed(text []byte, boolean bool) trace.Status {
 		}
 	}
 	return trace.Unrecorded
-}
-
-// labels turns cells into strings, allocating once for each different one.
-type labels map[string]string
-
-func (l labels) of(text []byte) string {
-	if len(text) == 0 {
-		return ""
-	}
-	label, ok := l[string(text)]
-	if !ok {
-		if label = asUTF8(text); len(l) < 1<<17 && len(text) < 1<<10 {
-			l[string(text)] = label
-		}
-	}
-	return label
-}
-
-// asUTF8 takes text that is not UTF-8 for Windows-1252, which is what Excel saves in the West.
-func asUTF8(text []byte) string {
-	if !utf8.Valid(text) {
-		if decoded, err := charmap.Windows1252.NewDecoder().Bytes(text); err == nil {
-			return string(decoded)
-		}
-	}
-	return string(text)
 }

@@ -159,7 +159,7 @@ func (d *decoder) moment(c cell, unit Unit) (at scalar.Date, epoch bool, err err
 	}
 	if unit == 0 {
 		if unit = unitOfEpoch(n.Float()); unit == 0 {
-			return at, false, cutShort{c.fault("which is not a date")}
+			return at, false, d.perhapsCut(c.column, c.fault("which is not a date"))
 		}
 	}
 	v, err := d.scaled(c, n, unit)
@@ -192,7 +192,7 @@ func (d *decoder) spelledMoment(c cell) (at scalar.Date, epoch bool, err error) 
 	}
 	if !ok {
 		if v, err = d.duration(c, 0); err != nil || v < 0 || v >= earliestEpoch {
-			return at, false, cutShort{c.fault("which is not a date or a number")}
+			return at, false, d.perhapsCut(c.column, c.fault("which is not a date or a number"))
 		}
 	}
 	return scalar.Date{MonthFirst: v, DayFirst: v}, false, nil
@@ -224,11 +224,11 @@ func (d *decoder) scaled(c cell, n scalar.Number, unit Unit) (time.Duration, err
 			d.decimal = ','
 		}
 		if n.Doubt == ',' || d.separator == ';' {
-			reading := "groups thousands"
+			reading := "a thousands separator"
 			if n.Doubt == d.decimal {
-				reading = "is a decimal mark"
+				reading = "a decimal mark"
 			}
-			d.warn("%s: %v; the mark was taken to be one that %s, and --decimal-mark settles it", d.file.Name, c.fault("which can be read two ways"), reading)
+			d.warn("%s: %v; the mark was taken as %s, and --decimal-mark settles it", d.file.Name, c.fault("which can be read two ways"), reading)
 		}
 	}
 	if n.Doubt != 0 && n.Doubt != d.decimal {

@@ -26,9 +26,9 @@ type decoder struct {
 	unitHint  Unit    // from a row of units under the header
 	rateHint  float64 // the arrival rate that a benchmark without times was run at
 
-	headerLine int
-	values     int  // top-level JSON values seen
-	documents  bool // they each hold many records
+	headerLine, width int  // of a delimited table
+	values            int  // top-level JSON values seen
+	documents         bool // they each hold many records
 
 	columns   columnSet
 	held      []row
@@ -97,6 +97,9 @@ func (d *decoder) finish() error {
 		return f < fieldCount && d.layout.best[f] != nil && d.layout.best[f] != c
 	})
 	slices.SortStableFunc(bound, func(a, b *column) int { return int(a.binding.field) - int(b.binding.field) })
+	if d.file.Format == "native" && len(bound) == 4 && bound[3].binding.field == hashIDs {
+		d.file.Format, d.file.Title = "mooncake", "Mooncake trace"
+	}
 	for _, c := range bound {
 		d.file.Columns = append(d.file.Columns, Binding{c.binding.field.meaning(), c.name})
 	}
@@ -107,7 +110,8 @@ func (d *decoder) finish() error {
 func (d *decoder) decide(last bool) error {
 	l := chooseLayout(d.columns.all, d.options.Columns)
 	lack := l.lacks(d.columns.all, d.options.Columns, d.mayLackTimes(l))
-	if lack != nil && !last && d.held[0].header == nil || lack != nil && !last && slices.ContainsFunc(d.columns.all, func(c *column) bool { return c.holdsMap }) {
+	mayGrow := d.held[0].header == nil || slices.ContainsFunc(d.columns.all, func(c *column) bool { return c.holdsMap })
+	if lack != nil && mayGrow && !last {
 		return nil
 	}
 	if d.preview != nil {

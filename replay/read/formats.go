@@ -44,7 +44,7 @@ func formats() []format {
 			},
 		},
 		{
-			name: "native", title: "Native or Mooncake trace", signature: "timestamp input_length output_length", open: true, keepsZero: true,
+			name: "native", title: "Native trace", signature: "timestamp input_length output_length", open: true, keepsZero: true,
 			columns: []names{
 				{arrivalTime, "timestamp", Milliseconds}, {inputTokens, "input_length", 0}, {outputTokens, "output_length", 0},
 				{hashIDs, "hash_ids", 0}, {hashBlockSize, "hash_block_size", 0}, {classLabel, "class", 0}, {modelLabel, "model", 0},

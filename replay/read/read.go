@@ -192,6 +192,11 @@ func (s *session) build(sources []string) (*trace.Trace, error) {
 	if len(t.Models) > 1 && len(s.options.Select.Models) == 0 {
 		s.warn("the log mixes %d models, which a replay sends to one deployment; --only-model picks one", len(t.Models))
 	}
+	for _, labels := range [][]string{t.Classes, t.Models} {
+		if a, b, found := lookalikes(labels); found {
+			s.warn("the labels %q and %q are spelled almost alike, and were kept apart", a, b)
+		}
+	}
 	if width := t.Bucket(); width > 0 && !s.options.Select.Spread {
 		s.warn("arrivals sit in buckets of %v, which makes false bursts; --spread spreads them out", width)
 	}

@@ -92,6 +92,8 @@ func (d *decoder) lengths(r *trace.Request) error {
 		return nil
 	case ended:
 		return failedNoPrompt
+	case r.Input > 0 && d.layout.format.zeroIsMissing:
+		return nil
 	case mixed && r.Input == 0 && c.has(spanID), mixed && r.Input > 0 && (r.Status == trace.Completed || !c.has(outputTokens)):
 		return notGeneration
 	case mixed && r.Input == 0:
@@ -109,8 +111,13 @@ func (d *decoder) lengths(r *trace.Request) error {
 }
 
 func (d *decoder) missing(f field) error {
-	err := fmt.Errorf("%s has no value", d.layout.best[f].name)
-	if d.separator != 0 {
+	c := d.layout.best[f]
+	return d.perhapsCut(c, fmt.Errorf("%s has no value", c.name))
+}
+
+// perhapsCut marks a fault in a table's last column as one that a cut-off line would explain.
+func (d *decoder) perhapsCut(c *column, err error) error {
+	if d.separator != 0 && c.number == d.width {
 		return cutShort{err}
 	}
 	return err

@@ -14,7 +14,7 @@ import (
 // readTable reads CSV and its kin, past whatever stands above the header or among the rows.
 func (d *decoder) readTable(in *stream.Text) error {
 	top := findHeader(in.Buffered(), in.Newline(), d.knownName())
-	d.separator, d.headerLine = top.separator, top.line
+	d.separator, d.headerLine, d.width = top.separator, top.line, len(top.names)
 	d.file.Container = map[byte]string{',': "CSV", '\t': "TSV", ';': "CSV with semicolons", '|': "CSV with bars", ' ': "columns between spaces"}[top.separator]
 	in.Discard(top.end)
 
