@@ -26,6 +26,7 @@ type Summary struct {
 	RecomputedTokens *int64           `json:"recomputed_tokens"`
 	JoulesPerToken   *float64         `json:"joules_per_output_token,omitempty"`
 	Transfers        *TransferFigures `json:"kv_transfers,omitempty"`
+	Server           *ServerFigures   `json:"server,omitempty"`
 
 	SLOs   []Verdict `json:"slos"`
 	SLOMet *bool     `json:"slo_met"` // nil without SLOs

@@ -251,5 +251,11 @@ func executorKnobs() []*Knob {
 		Knob{Name: "url", Label: "Server URL", Default: "none",
 			Help: "The OpenAI-compatible endpoint that the server executor sends to.",
 		}.text(func(s *Scenario) *string { return &s.URL }, checkURL),
+		choice(Knob{Name: "server_api", Label: "Server API", Default: "completions, unless the URL names chat",
+			Help: "Which API the server executor uses; only completions take prompts of an exact length.",
+		}, func(s *Scenario) *ServerAPI { return &s.ServerAPI }, Completions, Chat),
+		Knob{Name: "served_model_name", Label: "Served name", Default: "the first that the server lists",
+			Help: "The model name that the server executor asks for.",
+		}.text(func(s *Scenario) *string { return &s.ServedModelName }, func(string) error { return nil }),
 	}
 }

@@ -51,7 +51,10 @@ type Scenario struct {
 	StepScale float64
 	Overhead  OptionalDuration
 	Profile   Source
-	URL       string
+
+	URL             string
+	ServerAPI       ServerAPI
+	ServedModelName string
 
 	SLOs    []SLO // those of Classes are among them
 	Classes []Class
@@ -92,6 +95,15 @@ const (
 	ExecutorFixed  Executor = "fixed"
 	ExecutorCUDA   Executor = "cuda"
 	ExecutorServer Executor = "server"
+)
+
+// ServerAPI is the kind of request that the server executor sends.
+type ServerAPI string
+
+// The APIs.
+const (
+	Completions ServerAPI = "completions"
+	Chat        ServerAPI = "chat"
 )
 
 // Router says how requests are spread over replicas.

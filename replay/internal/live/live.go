@@ -1,0 +1,204 @@
+// Package live offers a trace's requests to a real server, in real time, and
+// records what a client sees.
+//
+// Every latency is taken from the moment a request was due, so a client that
+// sends late cannot flatter the server; the lateness is reported as well.
+// Read live.go for the run, call.go for one request and ledger.go for the record.
+package live
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"tailroom/engine"
+	"tailroom/replay/internal/openai"
+)
+
+// Load is the traffic to offer.
+type Load struct {
+	Requests     []engine.Request // by id, in order of arrival
+	PrefixTokens int              // that each id of a request's Prefix stands for
+	Classes      int
+	Concurrency  int // clients of a closed loop, or 0 to keep the arrivals
+}
+
+const (
+	// headStart is how long before its arrival a request's body is written.
+	headStart     = 100 * time.Millisecond
+	greetingLimit = 15 * time.Second
+)
+
+// Session is one replay against a server.
+type Session struct {
+	client *openai.Client
+	load   Load
+	model  string
+	salt   uint64 // makes this run's prompts new to the server's cache
+
+	origin  time.Time // the zero of the replay's clock
+	ledger  *ledger
+	metrics *monitor
+
+	dialect  atomic.Uint32 // an openai.Dialect
+	template atomic.Int64  // tokens that the server adds to a text prompt, or -1 until seen
+	accepted atomic.Bool   // the server has taken a request
+
+	abort context.CancelCauseFunc
+	done  chan struct{}
+	err   error
+}
+
+// Start checks that the server answers and starts the load. The model may be
+// empty, for the first that the server lists. Ending ctx closes every stream.
+func Start(ctx context.Context, client *openai.Client, model string, load Load) (*Session, error) {
+	model, err := greet(ctx, client, model)
+	if err != nil {
+		return nil, err
+	}
+	var salt [8]byte
+	_, _ = rand.Read(salt[:]) // it never fails
+	s := &Session{client: client, load: load, model: model, salt: binary.LittleEndian.Uint64(salt[:]), ledger: newLedger(load), done: make(chan struct{})}
+	s.template.Store(-1)
+	s.metrics = newMonitor(ctx, client, model)
+	s.origin = time.Now()
+	if load.Concurrency == 0 && len(load.Requests) > 0 {
+		s.origin = s.origin.Add(headStart - load.Requests[0].Arrival)
+	}
+	ctx, s.abort = context.WithCancelCause(ctx)
+	go s.run(ctx)
+	return s, nil
+}
+
+// greet returns the model to ask for. A server need not list its models, but it must answer.
+func greet(ctx context.Context, client *openai.Client, model string) (string, error) {
+	limited, cancel := context.WithTimeout(ctx, greetingLimit)
+	defer cancel()
+	names, err := client.Models(limited)
+	status, answered := errors.AsType[*openai.StatusError](err)
+	switch {
+	case ctx.Err() != nil:
+		return "", ctx.Err()
+	case limited.Err() != nil:
+		return "", fmt.Errorf("cannot reach the server at %s: no answer in %v", client.URL(), greetingLimit)
+	case err != nil && !answered:
+		return "", fmt.Errorf("cannot reach the server at %s: %w", client.URL(), err)
+	case answered && status.Status == http.StatusUnauthorized:
+		return "", unusable(client, status)
+	case model == "" && len(names) > 0:
+		return names[0], nil
+	}
+	return model, nil
+}
+
+// ErrUnauthorized is wrapped by the error of a server that wants another API key.
+var ErrUnauthorized = errors.New("the server wants a valid API key")
+
+// unusable explains a reply which shows that no request can succeed.
+func unusable(client *openai.Client, status *openai.StatusError) error {
+	switch {
+	case status.Unauthorized():
+		return fmt.Errorf("%w (%w)", ErrUnauthorized, status)
+	case status.Status/100 == 3:
+		return fmt.Errorf("%s answered %w; redirects are not followed, so give the final address as the url", client.URL(), status)
+	}
+	return fmt.Errorf("%s answered %w; check url, server_api and served_model_name", client.URL(), status)
+}
+
+func (s *Session) run(ctx context.Context) {
+	defer close(s.done)
+	defer s.abort(nil)
+	stopMetrics := s.metrics.start(ctx, s.Now)
+	var calls sync.WaitGroup
+	if s.load.Concurrency > 0 {
+		s.closedLoop(ctx, &calls)
+	} else {
+		s.openLoop(ctx, &calls)
+	}
+	calls.Wait()
+	if cause := context.Cause(ctx); !s.ledger.allEnded() || errors.As(cause, new(*UnusableError)) {
+		s.err = cause
+	}
+	stopMetrics()
+}
+
+func (s *Session) openLoop(ctx context.Context, calls *sync.WaitGroup) {
+	for _, request := range s.load.Requests {
+		if !s.sleepUntil(ctx, request.Arrival-headStart) {
+			return
+		}
+		calls.Go(func() { s.call(ctx, request) })
+	}
+}
+
+func (s *Session) closedLoop(ctx context.Context, calls *sync.WaitGroup) {
+	clients := min(s.load.Concurrency, len(s.load.Requests))
+	idle := make(chan struct{}, clients)
+	for id, request := range s.load.Requests {
+		var arrival time.Duration
+		if id >= clients {
+			select {
+			case <-idle:
+				arrival = s.Now()
+			case <-ctx.Done():
+				return
+			}
+		}
+		calls.Go(func() {
+			s.call(ctx, moved(request, arrival))
+			idle <- struct{}{}
+		})
+	}
+}
+
+// moved returns a request that arrives at another time with the same patience.
+func moved(r engine.Request, arrival time.Duration) engine.Request {
+	for _, deadline := range []*time.Duration{&r.CancelAt, &r.FirstTokenBy, &r.FinishBy} {
+		if *deadline != engine.Forever {
+			*deadline += arrival - r.Arrival
+		}
+	}
+	r.Arrival = arrival
+	return r
+}
+
+// sleepUntil reports whether the moment came before ctx ended.
+func (s *Session) sleepUntil(ctx context.Context, moment time.Duration) bool {
+	if wait := moment - s.Now(); wait > 0 {
+		timer := time.NewTimer(wait)
+		defer timer.Stop()
+		select {
+		case <-timer.C:
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err() == nil
+}
+
+// Now reads the replay's clock.
+func (s *Session) Now() time.Duration { return time.Since(s.origin) }
+
+// Done is closed when every stream is.
+func (s *Session) Done() <-chan struct{} { return s.done }
+
+// Err says, after Done, why the session ended early.
+func (s *Session) Err() error { return s.err }
+
+// Ended is how many requests have their outcome.
+func (s *Session) Ended() int { return s.ledger.endedCount() }
+
+// Measurement returns what has been seen so far. It shares nothing with the session.
+func (s *Session) Measurement() Measurement {
+	m := s.ledger.measurement(s.Now)
+	m.Server.Model = s.model
+	m.Scrapes, m.Server.NoMetrics = s.metrics.readings()
+	m.Warnings = slices.Concat(m.Warnings, dialectWarnings(openai.Dialect(s.dialect.Load())))
+	return m
+}
