@@ -37,6 +37,13 @@ func pairs(n, window int) int64 {
 	return ramp*(ramp+1)/2 + (int64(n)-ramp)*int64(window)
 }
 
+// Cover raises each total to at least the other's.
+func (t *Totals) Cover(o *Totals) {
+	t.Decodes, t.DecodeContext, t.DecodeWindowContext = max(t.Decodes, o.Decodes), max(t.DecodeContext, o.DecodeContext), max(t.DecodeWindowContext, o.DecodeWindowContext)
+	t.Prefills, t.PrefillTokens, t.PrefillContext = max(t.Prefills, o.Prefills), max(t.PrefillTokens, o.PrefillTokens), max(t.PrefillContext, o.PrefillContext)
+	t.PrefillPairs, t.PrefillWindowPairs = max(t.PrefillPairs, o.PrefillPairs), max(t.PrefillWindowPairs, o.PrefillWindowPairs)
+}
+
 // Tokens is the number of tokens in the batch.
 func (t *Totals) Tokens() int { return t.Decodes + t.PrefillTokens }
 

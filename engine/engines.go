@@ -23,8 +23,6 @@ func Names() []Name { return []Name{VLLM, VLLM010, SGLang, TRTLLM, Sarathi, Orca
 
 // rules are the ways in which engines differ that no knob expresses.
 type rules struct {
-	decodesFirst   bool // decodes are served before prompts, wherever they stand in the running list
-	prefillFirst   bool // prompts are served before decodes
 	noBudget       bool
 	loneIgnoresCap bool // the chunk cap does not bind a request that has the engine to itself
 	unnamedFirst   bool // released blocks that cache nothing are reused first
@@ -50,18 +48,17 @@ func (n Name) personality() personality {
 		}
 	case SGLang:
 		return personality{
-			rules:    rules{prefillFirst: true, retractsYoung: true, wastesToken: true},
+			rules:    rules{retractsYoung: true, wastesToken: true},
 			defaults: Config{MaxNumBatchedTokens: 2048, MaxNumSeqs: 2048, BlockSize: 1, EnableMixedChunk: Off, KVAdmission: AdmitEstimate},
 			large:    Config{MaxNumBatchedTokens: 8192},
 		}
 	case TRTLLM:
 		return personality{
-			rules:    rules{decodesFirst: true},
 			defaults: Config{MaxNumBatchedTokens: 8192, MaxNumSeqs: 2048, BlockSize: 32, EnableChunkedPrefill: Off, KVAdmission: AdmitMax},
 		}
 	case Sarathi:
 		return personality{
-			rules:    rules{decodesFirst: true, holdsPrompt: true},
+			rules:    rules{holdsPrompt: true},
 			defaults: Config{MaxNumBatchedTokens: 512, MaxNumSeqs: 128, EnablePrefixCaching: Off, AsyncScheduling: Off, KVAdmission: AdmitPrompt},
 		}
 	case Orca:

@@ -29,9 +29,22 @@ type Request struct {
 	// When the client gives up, or Forever.
 	CancelAt, FirstTokenBy, FinishBy time.Duration
 
-	// HandOff ends the request's stay at its first token. Its blocks are held
-	// until Replica.Release, while its KV is copied elsewhere.
+	// HandOff ends the request's stay once its prompt is computed, with no token
+	// sent. Its blocks are held until Replica.Release, while they are copied.
 	HandOff bool
+	// Transferred says that the KV of all but the prompt's last token comes with it.
+	Transferred bool
+}
+
+// Abandoned is how the request ends when one of its deadlines passes.
+func (r *Request) Abandoned(deadline time.Duration) (Outcome, Reason) {
+	switch deadline {
+	case r.CancelAt:
+		return Cancelled, NoReason
+	case r.FinishBy:
+		return TimedOut, NoReason
+	}
+	return TimedOut, NoFirstToken
 }
 
 // Record is what happened to a request.
@@ -81,9 +94,9 @@ type Reason uint8
 
 // The reasons. Their values are stored.
 const (
-	NoReason      Reason = iota
-	PromptTooLong        // rejected
-	TooLargeForKV        // rejected
+	NoReason Reason = iota
+	PromptTooLong
+	TooLargeForKV
 	PromptOverBudget
 	QueueFull
 	PredictedLate
@@ -92,6 +105,7 @@ const (
 	ReplicaLost
 	ServerRefused
 	ServerError
+	SlotsReserved
 )
 
 func (r Reason) String() string {
@@ -105,7 +119,8 @@ func (r Reason) String() string {
 		"no first token came within ttft_timeout",
 		"its replica was lost",
 		"the server refused it as overloaded",
-		"the server answered with an error")
+		"the server answered with an error",
+		"other classes have reserved every slot")
 }
 
 // Cause is why a request spent a moment without its first token.

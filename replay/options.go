@@ -5,7 +5,7 @@ import (
 	"tailroom/replay/result"
 )
 
-// Options are the ways to watch a replay. The zero value watches nothing. Each
+// Options are the ways to watch and steer a replay; the zero value will do. Each
 // function is called on the goroutine that called Run.
 type Options struct {
 	// Progress is told, now and then, how many requests have their outcome.
@@ -14,6 +14,10 @@ type Options struct {
 	// Snapshot is given the run so far, about twice a second, by the executors
 	// that take real time. It may keep it.
 	Snapshot func(*result.Run)
+
+	// StepModel, if not nil, replaces the scenario's under the model executor,
+	// so that a calibration can try one without writing it down.
+	StepModel engine.StepModel
 
 	// OnStep sees every step with its grants. It makes the replay several times
 	// slower. An error stops the replay.

@@ -121,7 +121,7 @@ func (su *Setup) sizePool() (err error) {
 	}
 	su.Memory, err = su.Deployment.Memory(deploy.Sizing{
 		Budget: cmp.Or(s.MaxNumBatchedTokens, wholePromptTokens), MaxSeqs: s.MaxNumSeqs, BlockSize: s.BlockSize,
-		Utilization: s.GPUMemoryUtilization, CUDAGraphs: s.Engine == engine.VLLM, BlocksOverride: s.NumGPUBlocksOverride,
+		Utilization: s.GPUMemoryUtilization, CUDAGraphs: s.Engine != engine.VLLM010, BlocksOverride: s.NumGPUBlocksOverride,
 	})
 	if err != nil {
 		return refuse("model gpu tensor_parallel_size gpu_memory_utilization max_num_batched_tokens", "%v", err)

@@ -1,0 +1,208 @@
+package engine
+
+import (
+	"math"
+
+	"tailroom/engine/internal/kv"
+)
+
+// obstacle is what keeps the head of a lane out.
+type obstacle uint8
+
+const (
+	noObstacle obstacle = iota
+	heldBack            // by the bound on long prefills or by reserved slots; other lanes may pass
+	heldForKV           // by another class's share of the pool; other lanes may pass
+	noSlot
+	noBlocks
+)
+
+// candidate is a waiting request, with what admitting it would take.
+type candidate struct {
+	hit     kv.Hit
+	start   int // tokens that need no computing
+	tokens  int // its grant
+	shortBy Cause
+	blocks  int // that it takes or lays claim to
+}
+
+// admitWaiting admits from the head of the queue until a request does not fit.
+// Nobody passes that one, and it preempts nobody.
+func (r *Replica) admitWaiting() {
+	r.settled = true
+	if r.queue.len == 0 {
+		return
+	}
+	if len(r.batch.Preempted) > 0 {
+		r.block(CauseKV, math.MaxInt64, false)
+		return
+	}
+	r.room.survey(r)
+	servedTier, lasting := int64(math.MaxInt64), true
+	for head := r.queue.head(); head != nil; head = r.queue.head() {
+		s := head.seq
+		c, obstacle := r.examine(s, 0)
+		if obstacle == heldBack || obstacle == heldForKV {
+			s.lane.held, lasting = true, lasting && obstacle == heldBack
+			continue
+		}
+		if !s.aged {
+			servedTier = min(servedTier, s.lane.tier)
+		}
+		switch {
+		case obstacle == noSlot:
+			r.block(CauseSlot, servedTier, lasting)
+		case obstacle == noBlocks:
+			r.block(CauseKV, servedTier, lasting && r.cfg.StepTimeTarget == 0)
+		case c.tokens == 0 || (r.mustRunWhole(s) && c.tokens < min(s.known-c.start, r.plan.cap)):
+			r.block(c.shortBy, servedTier, false)
+		default:
+			r.admit(s, &c)
+			lasting = false
+			continue
+		}
+		return
+	}
+	if r.queue.len > 0 {
+		r.block(CausePolicy, servedTier, lasting)
+	}
+}
+
+// block notes why the queue waits through this step, and whether it will until a request comes or goes.
+func (r *Replica) block(cause Cause, servedTier int64, lasting bool) {
+	r.plan.blocked, r.settled = cause, lasting
+	r.queue.blame(r.now, cause, servedTier)
+}
+
+// mustRunWhole is false for a recompute that no step could hold.
+func (r *Replica) mustRunWhole(s *seq) bool {
+	return r.cfg.EnableChunkedPrefill == Off && s.known <= r.cfg.budget()
+}
+
+// examine checks a request against the surveyed room. It is sized for what the
+// plan can offer it, or for a first chunk of up to chunk tokens if that is not 0.
+func (r *Replica) examine(s *seq, chunk int) (c candidate, _ obstacle) {
+	room := &r.room
+	switch {
+	case s.lane.long && room.longPrefills >= r.cfg.MaxLongPrefills:
+		return c, heldBack
+	case room.slots <= 0:
+		return c, noSlot
+	case room.slots <= room.keptFrom(s.Class).slots:
+		return c, heldBack
+	}
+	if c.start = s.known - 1; !s.Transferred {
+		c.hit = r.pool.Lookup(&s.table, s.known)
+		c.start = c.hit.Blocks * r.cfg.BlockSize
+	}
+	if c.tokens = min(s.known-c.start, r.plan.cap, chunk); chunk == 0 {
+		c.tokens, c.shortBy = r.offer(s, c.start)
+	}
+
+	// An engine with nothing running has nobody to keep room for.
+	alone := room.slots == r.cfg.MaxNumSeqs
+	mustFit := s.known
+	switch {
+	case r.cfg.KVAdmission == AdmitChunk && !r.rules.holdsPrompt:
+		mustFit = c.start + max(1, c.tokens)
+	case !alone:
+		mustFit = r.claim(s, s.known)
+	}
+	c.blocks = r.opts.Layout.Holds(mustFit, r.cfg.BlockSize) - c.hit.Blocks + c.hit.Idle
+	left := room.blocks - c.blocks
+	switch {
+	case left < 0 || (!alone && left < room.watermark):
+		return c, noBlocks
+	case !alone && left < room.keptFrom(s.Class).blocks:
+		return c, heldForKV
+	}
+	return c, noObstacle
+}
+
+// claim is how many tokens admission plans for a request that has so many known.
+func (r *Replica) claim(s *seq, known int) int {
+	if !r.room.claims || s.HandOff || s.ended {
+		return known
+	}
+	output := int(s.MaxTokens)
+	if output == 0 {
+		output = r.cfg.DefaultMaxTokens
+	}
+	if r.cfg.KVAdmission == AdmitEstimate {
+		output = r.lengths.estimate(s.Class, output)
+	}
+	return max(known, min(int(s.Prompt)+output, r.cfg.MaxModelLen)-1)
+}
+
+func (r *Replica) admit(s *seq, c *candidate) {
+	r.dequeue(s, r.now)
+	r.serials++
+	s.place, s.order, s.done = running, r.serials, c.start
+	r.running, r.active = append(r.running, s), append(r.active, s)
+
+	before, covers := r.pool.Free(), c.start+c.tokens
+	if r.rules.holdsPrompt {
+		covers = s.known
+	}
+	r.pool.Acquire(&s.table, c.hit)
+	r.grow(s, covers, c.start+c.tokens)
+	if !r.room.claims {
+		c.blocks = before - r.pool.Free()
+	}
+	r.room.occupy(s, c.blocks)
+	s.alone, s.shortBy = r.aloneGrant(s), c.shortBy
+	r.grantPrompt(s, c.tokens)
+
+	if s.record.Scheduled == None {
+		s.record.Scheduled, s.record.Cached = r.now, int32(c.start)
+	} else {
+		r.opts.Recorder.Event(newEvent(r.now, s.ID, EventResume, c.start))
+	}
+}
+
+// peekAdmissible shows visit, in order, the waiting requests that have a slot and
+// KV for a first chunk, with the tokens each wants, until it returns false. It admits nobody.
+func (r *Replica) peekAdmissible(chunk int, visit func(s *seq, wants int) bool) {
+	if r.queue.len == 0 {
+		return
+	}
+	r.room.survey(r)
+	if r.cfg.EnableMixedChunk == On {
+		r.room.blocks -= r.decodeGrowth()
+	} else {
+		chunk = r.cfg.budget()
+	}
+	peeked := r.scratch.peeked[:0]
+	for head := r.queue.head(); head != nil; head = r.queue.head() {
+		s := head.seq
+		c, obstacle := r.examine(s, chunk)
+		if obstacle == heldBack || obstacle == heldForKV {
+			s.lane.held = true
+			continue
+		}
+		if obstacle != noObstacle || !visit(s, min(s.known-c.start, r.plan.cap)) {
+			break
+		}
+		r.room.occupy(s, c.blocks)
+		peeked = append(peeked, *head)
+		s.lane.heap.remove(s)
+	}
+	for _, item := range peeked {
+		item.seq.lane.heap.push(item.seq, item.rank)
+	}
+	for _, l := range r.queue.lanes {
+		l.held = false
+	}
+	r.scratch.peeked = peeked
+}
+
+// decodeGrowth is the blocks that the running streams need for their next tokens.
+func (r *Replica) decodeGrowth() int {
+	blocks := r.cohort.growth()
+	for _, s := range r.active {
+		if r.wantsDecode(s) {
+			blocks += r.shortfall(s, s.done+1)
+		}
+	}
+	return blocks
+}

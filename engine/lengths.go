@@ -1,0 +1,108 @@
+package engine
+
+import (
+	"math/bits"
+	"slices"
+)
+
+// lengths is what has been learned of output lengths. It sees a length only
+// once the request has finished, and otherwise how far each stream has come.
+type lengths struct {
+	predicts bool // whether any class has an admit_ttft
+
+	byClass []struct{ requests, tokens int }
+	ended   []float64 // finished requests, by band of length
+
+	// Set by refresh, by band.
+	reached  []float64 // scratch: streams that are now in the band
+	survival []float64 // the chance of reaching the band's start
+	mean     float64
+}
+
+func (l *lengths) init(r *Replica) {
+	l.predicts = r.cfg.AdmitTTFT > 0 || slices.ContainsFunc(r.classes, func(c Class) bool { return c.AdmitTTFT > 0 })
+	l.byClass = make([]struct{ requests, tokens int }, len(r.classes))
+}
+
+// A band of lengths spans an eighth of a power of two.
+const bandBits = 3
+
+func bandOf(tokens int) int {
+	shift := max(0, bits.Len(uint(tokens))-bandBits-1)
+	return shift<<bandBits + tokens>>shift
+}
+
+func bandStart(band int) int {
+	shift := max(0, band>>bandBits-1)
+	return (band - shift<<bandBits) << shift
+}
+
+func bump(counts []float64, band int) []float64 {
+	if band >= len(counts) {
+		counts = append(counts, make([]float64, band+1-len(counts))...)
+	}
+	counts[band]++
+	return counts
+}
+
+func (l *lengths) learn(s *seq) {
+	l.byClass[s.Class].requests++
+	l.byClass[s.Class].tokens += s.generated()
+	if l.predicts {
+		l.ended = bump(l.ended, bandOf(s.generated()))
+	}
+}
+
+// estimate is the mean output of a class's finished requests, within the
+// request's limit. Until one has finished it is the limit.
+func (l *lengths) estimate(class uint16, limit int) int {
+	if c := l.byClass[class]; c.requests > 0 {
+		return min(limit, ceilDiv(c.tokens, c.requests))
+	}
+	return limit
+}
+
+// priorLength is the mean output assumed where nothing has been seen.
+const priorLength = 256
+
+// refresh works out the survival curve as a life table, which counts the streams
+// still running: finished requests alone would make outputs look short.
+func (l *lengths) refresh(r *Replica) {
+	l.reached = append(l.reached[:0], make([]float64, len(l.ended))...)
+	atRisk := 0.0
+	for _, s := range r.running {
+		if s.decoding && !s.ended {
+			l.reached, atRisk = bump(l.reached, bandOf(r.doneOf(s)+1-int(s.Prompt))), atRisk+1
+		}
+	}
+	for _, n := range l.ended {
+		atRisk += n
+	}
+	alive := 1.0
+	l.survival, l.mean = l.survival[:0], 0
+	for band, reached := range l.reached {
+		ended := 0.0
+		if band < len(l.ended) {
+			ended = l.ended[band]
+		}
+		width := float64(bandStart(band+1) - bandStart(band))
+		// One imagined request of the prior's kind keeps thin bands sensible.
+		hazard := min(1, (ended+width/(width+priorLength))/(atRisk-reached/2+1))
+		l.survival = append(l.survival, alive)
+		l.mean += alive * (1 - hazard/2) * width
+		alive, atRisk = alive*(1-hazard), atRisk-ended-reached
+	}
+	l.survival = append(l.survival, alive)
+	l.mean += alive * priorLength
+}
+
+// survives is the chance that an output is longer than so many tokens.
+func (l *lengths) survives(tokens int) float64 {
+	band, last := bandOf(tokens), len(l.survival)-1
+	if band >= last {
+		return l.survival[last] * priorLength / float64(priorLength+tokens-bandStart(last))
+	}
+	start := bandStart(band)
+	along := float64(tokens-start) / float64(bandStart(band+1)-start)
+	return l.survival[band] + along*(l.survival[band+1]-l.survival[band])
+}

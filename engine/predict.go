@@ -1,0 +1,197 @@
+package engine
+
+import (
+	"math"
+	"sort"
+	"time"
+)
+
+// demand is work that stands between a request and its first token.
+type demand struct {
+	requests float64
+	tokens   float64
+	squares  float64 // of each request's tokens, for the cost of attention
+}
+
+func (d *demand) add(s *seq, sign float64) {
+	tokens := float64(s.expected)
+	d.plus(demand{1, tokens, tokens * tokens}, sign)
+}
+
+func (d *demand) plus(o demand, times float64) {
+	d.requests, d.tokens, d.squares = d.requests+o.requests*times, d.tokens+o.tokens*times, d.squares+o.squares*times
+}
+
+// inflow is what a lane has taken in of late, with older arrivals fading.
+type inflow struct {
+	recent demand
+	at     time.Duration
+}
+
+const inflowMemory = 10 * time.Second
+
+func (f *inflow) fade(t time.Duration) float64 {
+	return math.Exp(-float64(t-f.at) / float64(inflowMemory))
+}
+
+func (f *inflow) add(s *seq) {
+	f.recent.plus(f.recent, f.fade(s.received)-1)
+	f.recent.add(s, 1)
+	f.at = s.received
+}
+
+const (
+	// caution is how many standard deviations fewer than expected the
+	// finishes may be, with the request still served in time.
+	caution = 3
+	// slack stretches predicted step times, for what the sums leave out.
+	slack = 1.05
+)
+
+// servesBy predicts whether an arriving request gets its first token by a
+// deadline. It finds how many steps there is time for, given the prompt tokens
+// that must be computed in them, and then asks whether the budget of so many
+// steps, and the slots and KV that finishing streams free in them, are enough.
+func (r *Replica) servesBy(s *seq, deadline time.Duration) bool {
+	start := s.received
+	if r.inFlight {
+		start = r.step.End()
+	}
+	if r.cfg.AsyncScheduling == On && r.inFlight {
+		start += r.step.Duration // the next step is already planned, and is likely to be like this one
+	}
+	span := deadline - start
+	if span <= 0 {
+		return false
+	}
+	queued := r.queuedAhead(s, deadline)
+	work, decodes := r.workAhead(queued)
+
+	perStep := r.promptsPerStep(decodes, work)
+	ownSteps := ceilDiv(s.expected, min(perStep, r.capFor()))
+	fewest := max(ownSteps, int(math.Ceil(work.tokens/float64(perStep))))
+	inTime := func(steps int) bool {
+		return slack*float64(steps)*float64(r.opts.Model.StepTime(spread(decodes, work, steps))) <= float64(span)
+	}
+	if !inTime(fewest) {
+		return false
+	}
+
+	r.room.survey(r)
+	kept := r.room.keptFrom(s.Class)
+	slots := queued.requests - float64(r.room.slots-kept.slots)
+	beyondPrompt := float64(r.claim(s, s.known) - s.known)
+	size := float64(r.cfg.BlockSize)
+	blocks := (queued.tokens+queued.requests*beyondPrompt)/size + queued.requests/2 + float64(r.room.watermark+kept.blocks-r.room.blocks)
+	if !r.room.claims {
+		blocks += (work.tokens - queued.tokens + float64(decodes.Decodes*fewest)) / size
+	}
+	if (slots <= 0 && blocks <= 0) || (len(r.running) == 0 && queued.requests <= 1) {
+		return true
+	}
+	most := fewest + sort.Search(int(span/r.opts.Model.StepTime(decodes))+1, func(more int) bool { return !inTime(fewest + more + 1) })
+	return r.freedWithin(most-ownSteps, slots, blocks)
+}
+
+func (r *Replica) capFor() int {
+	if r.cfg.LongPrefillTokenThreshold == 0 || (r.rules.loneIgnoresCap && r.empty()) {
+		return math.MaxInt32
+	}
+	return r.cfg.LongPrefillTokenThreshold
+}
+
+// queuedAhead is the request itself, those waiting that go before it, and those
+// of lower tiers that will probably come and pass it.
+func (r *Replica) queuedAhead(s *seq, deadline time.Duration) (ahead demand) {
+	ahead.add(s, 1)
+	var passing demand
+	for _, l := range r.queue.lanes {
+		if l.tier <= s.lane.tier {
+			ahead.plus(l.backlog, 1)
+		}
+		if l.tier < s.lane.tier {
+			passing.plus(l.inflow.recent, l.inflow.fade(s.received)*float64(deadline-s.received)/float64(inflowMemory))
+		}
+	}
+	// With nobody waiting and a slot free it is admitted before anyone can pass.
+	if ahead.requests > 1 || len(r.running) >= r.cfg.MaxNumSeqs {
+		ahead.plus(passing, 1)
+	}
+	return ahead
+}
+
+// workAhead adds what the running prompts have left, and sums up the decodes that will share the steps.
+func (r *Replica) workAhead(queued demand) (work demand, decodes Totals) {
+	window := r.opts.Layout.Window
+	work, decodes = queued, r.cohort.totals(window)
+	for _, s := range r.active {
+		if s.decoding || s.grant == s.remaining() {
+			decodes.Add(s.known, 1, window)
+			continue
+		}
+		done, known := float64(s.done+s.grant), float64(s.known)
+		work.plus(demand{1, known - done, known*known - done*done}, 1)
+	}
+	// Prompts ahead become streams along the way, as far as there are slots.
+	if joining := min(work.requests-1, float64(r.cfg.MaxNumSeqs-decodes.Decodes)) / 2; joining >= 1 {
+		each := work.tokens / work.requests
+		decodes.Decodes += int(joining)
+		decodes.DecodeContext += int64(joining * each)
+		decodes.DecodeWindowContext += int64(joining * min(each, float64(window)))
+	}
+	return work, decodes
+}
+
+// promptsPerStep is the prompt tokens that a step beside these decodes can hold.
+func (r *Replica) promptsPerStep(decodes Totals, work demand) int {
+	tokens := r.cfg.budget()
+	if r.cfg.EnableMixedChunk == On {
+		tokens -= decodes.Decodes
+	}
+	if r.cfg.StepTimeTarget > 0 && decodes.Decodes > 0 && tokens > 0 {
+		tokens = r.withinTarget(decodes, int(work.squares/work.tokens/2), tokens)
+	}
+	return max(tokens, r.cfg.PrefillFloor, 1)
+}
+
+// spread is the typical batch when the work is done over so many steps.
+func spread(batch Totals, work demand, steps int) Totals {
+	n := float64(steps)
+	batch.Prefills = int(math.Ceil(work.requests / n))
+	batch.PrefillTokens = int(math.Ceil(work.tokens / n))
+	batch.PrefillContext = int64(max(work.tokens/n, work.squares/work.tokens/2))
+	batch.PrefillPairs = int64(work.squares / 2 / n)
+	batch.PrefillWindowPairs = batch.PrefillPairs
+	return batch
+}
+
+// freedWithin reports whether the streams that finish within so many steps can
+// be relied on to free so many slots, and so many blocks beyond their own growth.
+func (r *Replica) freedWithin(steps int, slots, blocks float64) bool {
+	r.lengths.refresh(r)
+	var finishes, finishesVariance, freed, freedVariance, held float64
+	for _, s := range r.running {
+		holds, known := r.standing(s)
+		age := known - int(s.Prompt)
+		chance := 1.0
+		if alive := r.lengths.survives(age); alive > 0 && !s.ended && !s.HandOff {
+			chance = 1 - r.lengths.survives(age+steps)/alive
+		}
+		size := float64(max(holds, r.opts.Layout.Holds(r.claim(s, known), r.cfg.BlockSize)))
+		finishes, finishesVariance = finishes+chance, finishesVariance+chance*(1-chance)
+		freed, freedVariance, held = freed+chance*size, freedVariance+chance*(1-chance)*size*size, held+size
+	}
+	streams := float64(len(r.running))
+	if streams == 0 {
+		streams, held = float64(r.cfg.MaxNumSeqs), float64(r.usableBlocks())
+	}
+	// Over more than a lifetime, slots turn over again and again.
+	if turns := float64(steps)/r.lengths.mean - 1; turns > 0 {
+		finishes, freed = finishes+turns*streams, freed+turns*held
+	}
+	if !r.room.claims {
+		blocks += float64(len(r.running)) * min(float64(steps), r.lengths.mean) / float64(r.cfg.BlockSize)
+	}
+	return (slots <= 0 || finishes-caution*math.Sqrt(finishesVariance) >= slots) &&
+		(blocks <= 0 || freed-caution*math.Sqrt(freedVariance) >= blocks)
+}

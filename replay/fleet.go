@@ -1,0 +1,241 @@
+package replay
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"tailroom/engine"
+	"tailroom/replay/result"
+	"tailroom/replay/scenario"
+)
+
+// fleet is the replay's clock, with the clients, replicas and links that it
+// moves. A replica is advanced only when someone could tell the difference, so
+// each runs through long stretches of steps undisturbed.
+type fleet struct {
+	traffic  *traffic
+	used     *scenario.Scenario
+	opts     Options
+	device   hardware
+	overhead time.Duration
+	shared   sharedIDs
+
+	now     time.Duration
+	clients *clients
+	nodes   []*node
+	changes []time.Duration // by node, its replica's NextChange
+	router  router
+	prefill []*node // those that have a link
+	decode  pool    // of a split fleet
+	loseAt  time.Duration
+	joinAt  time.Duration
+
+	requests  []result.Request // those offered so far
+	gaps      []result.Histogram
+	transfers []result.Transfer
+	displaced []int32 // requests that left a replica without an outcome
+	ended     int
+}
+
+func newFleet(t *traffic, opts Options, device hardware) (*fleet, error) {
+	s := &t.setup.Used
+	f := &fleet{
+		traffic: t, used: s, opts: opts, device: device, overhead: s.Overhead.Value, shared: findSharedIDs(t.trace),
+		clients: newClients(t), loseAt: engine.Forever, joinAt: engine.Forever,
+		requests: make([]result.Request, 0, t.len()), gaps: make([]result.Histogram, len(t.classes.Classes)),
+	}
+	if s.LoseReplicaAt > 0 {
+		f.loseAt = s.LoseReplicaAt
+	}
+	if s.AddReplicaAt > 0 {
+		f.joinAt = s.AddReplicaAt + s.ReplicaStartup.Value
+	}
+	for range s.Replicas {
+		if err := f.startReplica(); err != nil {
+			return nil, err
+		}
+	}
+	for range s.PrefillReplicas {
+		n, err := f.addNode(t.setup.Prefill, result.RolePrefill, 0)
+		if err != nil {
+			return nil, err
+		}
+		n.link = newLink(s)
+		f.prefill, f.router.main.nodes = append(f.prefill, n), append(f.router.main.nodes, n)
+	}
+	f.router.init(s)
+	return f, nil
+}
+
+// startReplica adds a replica that decodes, serving from now.
+func (f *fleet) startReplica() error {
+	role, pool := result.RoleBoth, &f.router.main
+	if f.used.PrefillReplicas > 0 {
+		role, pool = result.RoleDecode, &f.decode
+	}
+	n, err := f.addNode(f.traffic.setup, role, f.now)
+	pool.nodes = append(pool.nodes, n)
+	return err
+}
+
+// run moves the clock until every request has its outcome.
+func (f *fleet) run(ctx context.Context) error {
+	watcher := newWatcher(f)
+	for f.ended < f.traffic.len() {
+		if err := watcher.look(ctx); err != nil {
+			return err
+		}
+		if f.now = f.nextMoment(); f.now == engine.Forever {
+			return errStuck
+		}
+		for _, stage := range [...]func() error{f.advanceReplicas, f.moveKV, f.changeFleet, f.sendArrivals} {
+			if err := stage(); err != nil {
+				return err
+			}
+		}
+	}
+	watcher.report()
+	return f.windDown()
+}
+
+// nextMoment is when the fleet must next be looked at.
+func (f *fleet) nextMoment() time.Duration {
+	change := slices.Min(f.changes)
+	if !f.clients.closed && len(f.prefill) == 0 && f.device.executor == nil {
+		// Nothing waits on the replicas, so they are only stopped to allow for progress and cancelling.
+		change = max(change, f.now+10*time.Second)
+	}
+	next := min(change, f.clients.next(), f.loseAt, f.joinAt)
+	for _, n := range f.prefill {
+		next = min(next, n.link.nextEnd())
+	}
+	return max(next, f.now)
+}
+
+func (f *fleet) advanceReplicas() error {
+	for i, change := range f.changes {
+		if change <= f.now {
+			if err := f.nodes[i].advance(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// windDown lets the steps end that were still running for clients who had left.
+func (f *fleet) windDown() error {
+	for _, n := range f.nodes {
+		if n.Down == engine.Forever {
+			if err := n.replica.AdvanceTo(engine.Forever); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (f *fleet) sendArrivals() error {
+	for f.clients.next() <= f.now {
+		req := f.traffic.request(f.clients.send(), f.now)
+		f.requests = append(f.requests, offered(&req))
+		if err := f.dispatch(f.inside(req)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// inside returns a request as the engines see it. Every token takes the
+// overhead to reach its client, so the client's deadlines come that much sooner.
+func (f *fleet) inside(req engine.Request) *engine.Request {
+	for _, deadline := range [...]*time.Duration{&req.CancelAt, &req.FirstTokenBy, &req.FinishBy} {
+		if *deadline != engine.Forever {
+			*deadline -= f.overhead
+		}
+	}
+	req.Prefix = f.shared.trim(req.Prefix)
+	return &req
+}
+
+// again returns a request that has already been sent.
+func (f *fleet) again(id int32) engine.Request {
+	return f.traffic.request(int(id), f.requests[id].Arrival)
+}
+
+func (f *fleet) dispatch(req *engine.Request) error {
+	n, err := f.router.pick(req)
+	if err != nil {
+		return err
+	}
+	return f.deliver(n, req)
+}
+
+// deliver gives a request to a replica, and fails it if there is none left.
+func (f *fleet) deliver(n *node, req *engine.Request) error {
+	if n == nil {
+		f.fail(req.ID)
+		return nil
+	}
+	return n.give(req)
+}
+
+func (f *fleet) fail(id int32) {
+	q := &f.requests[id]
+	q.End, q.Outcome, q.Reason = f.now, engine.Failed, engine.ReplicaLost
+	f.end(id)
+}
+
+// end takes a request that has its outcome to its client.
+func (f *fleet) end(id int32) {
+	q := &f.requests[id]
+	delay := f.overhead
+	if delay > 0 && (q.Outcome == engine.TimedOut || q.Outcome == engine.Cancelled) && q.FirstToken == engine.None {
+		req := f.again(id)
+		delay = min(delay, max(0, min(req.CancelAt, req.FirstTokenBy, req.FinishBy)-q.End))
+	}
+	addOverhead(q, delay)
+	f.ended++
+	f.clients.release(q.End)
+}
+
+func addOverhead(q *result.Request, delay time.Duration) {
+	q.End += delay
+	q.Parts[engine.CauseOverhead] += delay
+	if q.FirstToken != engine.None {
+		q.FirstToken, q.LastToken = q.FirstToken+delay, q.LastToken+delay
+	}
+}
+
+// changeFleet starts and loses replicas when their moments come.
+func (f *fleet) changeFleet() error {
+	if f.joinAt <= f.now {
+		f.joinAt = engine.Forever
+		if err := f.startReplica(); err != nil {
+			return err
+		}
+	}
+	if f.loseAt > f.now {
+		return nil
+	}
+	lost := f.nodes[0]
+	if err := lost.advance(); err != nil {
+		return err
+	}
+	lost.replica.Stop(f.now)
+	f.loseAt, f.changes[lost.index], lost.Down = engine.Forever, engine.Forever, f.now
+	f.router.main.remove(lost)
+	f.decode.remove(lost)
+
+	displaced := f.displaced
+	f.displaced = nil
+	for _, id := range displaced {
+		if f.requests[id].FirstToken != engine.None {
+			f.fail(id)
+		} else if err := f.dispatch(f.inside(f.again(id))); err != nil {
+			return err
+		}
+	}
+	return nil
+}

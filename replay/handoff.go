@@ -1,0 +1,140 @@
+package replay
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"tailroom/engine"
+	"tailroom/replay/result"
+	"tailroom/replay/scenario"
+)
+
+// link carries KV out of one prefill replica. The copies in flight share its
+// bandwidth equally, and the others queue.
+type link struct {
+	bytesPerNano float64
+	concurrency  int
+	queue        []result.Transfer
+	flying       []copying
+	at           time.Duration // up to which flying is brought
+}
+
+type copying struct {
+	result.Transfer
+	left float64 // bytes
+}
+
+func newLink(s *scenario.Scenario) *link {
+	return &link{bytesPerNano: s.KVTransferGbps / 8, concurrency: s.KVTransferConcurrency}
+}
+
+func (l *link) endOf(c *copying) time.Duration {
+	return l.at + time.Duration(min(math.Ceil(c.left*float64(len(l.flying))/l.bytesPerNano), float64(lastArrival)))
+}
+
+func (l *link) nextEnd() time.Duration {
+	end := engine.Forever
+	for i := range l.flying {
+		end = min(end, l.endOf(&l.flying[i]))
+	}
+	return end
+}
+
+// advance moves the copies to t, which is no later than nextEnd, and returns those that are done.
+func (l *link) advance(t time.Duration) (done []result.Transfer) {
+	for i := range l.flying {
+		c := &l.flying[i]
+		if l.endOf(c) <= t {
+			c.End, c.left = t, 0
+			done = append(done, c.Transfer)
+		} else {
+			c.left = max(1, c.left-float64(t-l.at)*l.bytesPerNano/float64(len(l.flying)))
+		}
+	}
+	l.flying, l.at = slices.DeleteFunc(l.flying, func(c copying) bool { return c.left == 0 }), t
+	return done
+}
+
+// moveKV queues the prompts that prefill replicas have finished, and passes those whose KV has arrived on to decode.
+func (f *fleet) moveKV() error {
+	for _, n := range f.prefill {
+		if n.link.nextEnd() <= f.now {
+			if err := f.serveLink(n); err != nil {
+				return err
+			}
+		}
+	}
+	// A replica that is advanced here may add to the list.
+	for i := 0; i < len(f.displaced); i++ {
+		id := f.displaced[i]
+		q := &f.requests[id]
+		n := f.nodes[q.Replica]
+		size := n.setup.Used.BlockSize
+		bytes := int64(n.setup.Memory.Layout.Holds(int(q.Input), size)*size*n.setup.Used.TensorParallelSize) * int64(n.setup.Memory.KVBytesPerToken)
+		n.link.queue = append(n.link.queue, result.Transfer{Request: id, From: q.Replica, Queued: q.End, Bytes: bytes})
+		if err := f.serveLink(n); err != nil {
+			return err
+		}
+	}
+	f.displaced = f.displaced[:0]
+	return nil
+}
+
+func (f *fleet) serveLink(n *node) error {
+	l := n.link
+	for _, t := range l.advance(f.now) {
+		if err := f.arrive(n, t); err != nil {
+			return err
+		}
+	}
+	for len(l.queue) > 0 && len(l.flying) < l.concurrency {
+		t := l.queue[0]
+		l.queue, t.Start = l.queue[1:], f.now
+		if f.gaveUp(t.Request) {
+			if err := f.letGo(n, t.Request); err != nil {
+				return err
+			}
+			continue
+		}
+		l.flying = append(l.flying, copying{Transfer: t, left: max(1, float64(t.Bytes))})
+	}
+	return nil
+}
+
+// arrive ends a copy. The decode replica computes the prompt's last token again, which gives the first of the output.
+func (f *fleet) arrive(from *node, t result.Transfer) error {
+	if err := f.letGo(from, t.Request); err != nil || f.gaveUp(t.Request) {
+		return err
+	}
+	f.requests[t.Request].Parts[engine.CauseTransfer] += f.now - t.Queued
+	req, to := f.inside(f.again(t.Request)), f.decode.leastLoaded()
+	req.Transferred, req.Prefix = true, nil
+	if to != nil {
+		t.To = uint16(to.index)
+		f.transfers = append(f.transfers, t)
+	}
+	return f.deliver(to, req)
+}
+
+func (f *fleet) letGo(n *node, id int32) error {
+	err := n.advance()
+	n.replica.Release(id, f.now)
+	n.noteChange()
+	return err
+}
+
+// gaveUp ends a request between replicas if its client has left.
+func (f *fleet) gaveUp(id int32) bool {
+	req, q := f.inside(f.again(id)), &f.requests[id]
+	at := min(req.CancelAt, req.FirstTokenBy, req.FinishBy)
+	if at > f.now {
+		return false
+	}
+	q.Outcome, q.Reason = req.Abandoned(at)
+	at = max(at, q.End)
+	q.Parts[engine.CauseTransfer] += at - q.End
+	q.End = at
+	f.end(id)
+	return true
+}

@@ -1,0 +1,120 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"tailroom/engine"
+	"tailroom/engine/steptime"
+	"tailroom/replay/result"
+)
+
+var errStuck = errors.New("requests are waiting and no replica can run them; this is a fault in Tailroom")
+
+// watcher lets the caller see and stop a replay.
+type watcher struct {
+	fleet    *fleet
+	every    int // moments of the clock between looks
+	moments  int
+	snapshot time.Time
+}
+
+func newWatcher(f *fleet) *watcher {
+	if f.device.executor != nil || f.opts.OnStep != nil {
+		return &watcher{fleet: f, every: 1, snapshot: time.Now()}
+	}
+	return &watcher{fleet: f, every: 128}
+}
+
+func (w *watcher) look(ctx context.Context) error {
+	if w.moments++; (w.moments-1)%w.every != 0 {
+		return nil
+	}
+	w.report()
+	if f := w.fleet; f.opts.Snapshot != nil && f.device.executor != nil && time.Since(w.snapshot) > time.Second/2 {
+		f.opts.Snapshot(f.snapshot())
+		w.snapshot = time.Now()
+	}
+	return ctx.Err()
+}
+
+func (w *watcher) report() {
+	if f := w.fleet; f.opts.Progress != nil {
+		f.opts.Progress(f.ended, f.traffic.len())
+	}
+}
+
+// stop leaves unfinished the requests that are still inside.
+func (f *fleet) stop() {
+	for _, n := range f.nodes {
+		if n.Down == engine.Forever {
+			n.replica.Stop(max(n.reached, n.replica.Now()))
+		}
+	}
+	for i := range f.requests {
+		if q := &f.requests[i]; q.Outcome == engine.Unfinished {
+			q.End = max(q.End, q.Arrival)
+			addOverhead(q, f.overhead)
+		}
+	}
+}
+
+// snapshot is a run so far that the replay's going on does not change.
+func (f *fleet) snapshot() *result.Run {
+	run := f.assemble()
+	run.Requests, run.Gaps = slices.Clone(run.Requests), slices.Clone(run.Gaps)
+	for i := range run.Gaps {
+		run.Gaps[i] = run.Gaps[i].Clone()
+	}
+	for i, n := range f.nodes {
+		run.Replicas[i].Steps = n.Steps.Clone()
+		n.replica.Peek(func(id int32, record *engine.Record) {
+			run.Requests[id].Record = *record
+			addOverhead(&run.Requests[id], f.overhead)
+		})
+	}
+	return f.summarize(run, true)
+}
+
+func (f *fleet) result(stopped bool) *result.Run { return f.summarize(f.assemble(), stopped) }
+
+func (f *fleet) assemble() *result.Run {
+	run := f.traffic.newRun(cmp.Or(f.device.timing, timingOf(f.used)))
+	run.Requests, run.Gaps, run.Transfers = f.requests, f.gaps, f.transfers
+	for _, n := range f.nodes {
+		run.Replicas = append(run.Replicas, n.Replica)
+	}
+	return run
+}
+
+func (f *fleet) summarize(run *result.Run, stopped bool) *result.Run {
+	warnings := append(f.traffic.warnings(run, stopped), f.traffic.setup.Warnings()...)
+	if f.device.executor == nil {
+		warnings = append(warnings, f.modelWarnings()...)
+	} else if f.device.annotate != nil {
+		warnings = append(warnings, f.device.annotate(run)...)
+	}
+	run.Summarize(warnings)
+	return run
+}
+
+// modelWarnings are what the step-time models say of the largest batches that their replicas ran.
+func (f *fleet) modelWarnings() (warnings []string) {
+	for _, prefill := range []bool{false, true} {
+		var largest engine.Totals
+		var model *steptime.Model
+		for _, n := range f.nodes {
+			if m, ok := n.model.(*steptime.Model); ok && (n.link != nil) == prefill {
+				model = m
+				largest.Cover(new(n.replica.Largest()))
+			}
+		}
+		if model != nil {
+			warnings = append(warnings, slices.DeleteFunc(model.Warnings(largest), func(w string) bool { return slices.Contains(warnings, w) })...)
+		}
+	}
+	return warnings
+}

@@ -1,0 +1,98 @@
+package replay_test
+
+import (
+	"compress/gzip"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"tailroom/engine"
+	"tailroom/replay"
+	"tailroom/replay/read"
+	"tailroom/replay/scenario"
+)
+
+// TestRecordings replays the traces that vLLM 0.10.2's own scheduler was run on.
+func TestRecordings(t *testing.T) {
+	dirs, err := filepath.Glob("testdata/scheduler/*")
+	if err != nil || len(dirs) != 45 {
+		t.Fatalf("found %d recordings, want 45: %v", len(dirs), err)
+	}
+	for _, dir := range dirs {
+		for _, name := range []engine.Name{engine.VLLM010, engine.VLLM} {
+			t.Run(filepath.Base(dir)+"/"+string(name), func(t *testing.T) {
+				file := filepath.Join(dir, "steps-current.jsonl.gz")
+				if _, err := os.Stat(file); err != nil || name == engine.VLLM010 {
+					file = filepath.Join(dir, "steps.jsonl.gz")
+				}
+				want, got := recordedSteps(t, file), replayedSteps(t, dir, name)
+				for i := range min(len(want), len(got)) {
+					if got[i] != want[i] {
+						t.Fatalf("step %d\n got %s\nwant %s", i, got[i], want[i])
+					}
+				}
+				if len(got) != len(want) {
+					t.Fatalf("%d steps, want %d", len(got), len(want))
+				}
+			})
+		}
+	}
+}
+
+func describeStep(startMS float64, scheduled string, preempted []int32, free int32) string {
+	return fmt.Sprintf("at %g ms: %s, preempted %v, %d free", startMS, scheduled, preempted, free)
+}
+
+func recordedSteps(t *testing.T, path string) (steps []string) {
+	t.Helper()
+	file, err := os.Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = file.Close() }()
+	text, err := gzip.NewReader(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for dec := json.NewDecoder(text); dec.More(); {
+		var step struct {
+			StartMS    float64         `json:"start_ms"`
+			Scheduled  json.RawMessage `json:"scheduled"` // raw, because its order is the grant order
+			Preempted  []int32         `json:"preempted"`
+			FreeBlocks int32           `json:"free_blocks"`
+		}
+		if err := dec.Decode(&step); err != nil {
+			t.Fatal(err)
+		}
+		steps = append(steps, describeStep(step.StartMS, string(step.Scheduled), step.Preempted, step.FreeBlocks))
+	}
+	return steps
+}
+
+func replayedSteps(t *testing.T, dir string, name engine.Name) (steps []string) {
+	t.Helper()
+	s := scenario.Scenario{Executor: scenario.ExecutorFixed, StepMS: 10, Config: engine.Config{Engine: name}}
+	if err := s.ApplyFile(filepath.Join(dir, "config.json")); err != nil {
+		t.Fatal(err)
+	}
+	tr, _, err := read.Open(t.Context(), []string{filepath.Join(dir, "trace.jsonl")}, read.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, err = replay.Run(t.Context(), tr, s, replay.Options{OnStep: func(_ int, step *engine.Step, batch *engine.Batch) error {
+		grants := make([]string, len(batch.Sequences))
+		for i, seq := range batch.Sequences {
+			grants[i] = fmt.Sprintf(`"%d":%d`, seq.Request, seq.Tokens)
+		}
+		steps = append(steps, describeStep(float64(step.Start)/float64(time.Millisecond), "{"+strings.Join(grants, ",")+"}", batch.Preempted, step.FreeBlocks))
+		return nil
+	}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return steps
+}

@@ -1,0 +1,81 @@
+// Package replay sends a trace through engines and returns the run.
+//
+// Read replay.go, then fleet.go, which is the clock. With the model and fixed
+// executors the same trace and scenario give the same run, bit for bit.
+package replay
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"time"
+
+	"tailroom/engine"
+	"tailroom/replay/result"
+	"tailroom/replay/scenario"
+	"tailroom/replay/trace"
+)
+
+// Run replays a trace under a scenario. A scenario that cannot be run gives a
+// *scenario.Error and no run. If ctx ends, or the executor fails, Run returns the
+// error together with the run so far: the requests that had been offered by
+// then, with those still in the engine unfinished.
+func Run(ctx context.Context, tr *trace.Trace, s scenario.Scenario, opts Options) (*result.Run, error) {
+	setup, err := scenario.Resolve(s)
+	if err != nil {
+		return nil, err
+	}
+	traffic, err := newTraffic(tr, setup)
+	if err != nil {
+		return nil, err
+	}
+	switch executor := setup.Used.Executor; executor {
+	case scenario.ExecutorModel, scenario.ExecutorFixed:
+		return simulate(ctx, traffic, opts, hardware{})
+	default:
+		return nil, fmt.Errorf("executor %s is not part of this build", executor)
+	}
+}
+
+// hardware is a device that really runs a replica's batches. The zero value is none.
+type hardware struct {
+	executor engine.Executor
+	timing   result.Timing
+
+	// annotate adds what the device knows to a run or a snapshot of it, before it
+	// is summarised, and returns warnings. It may be nil.
+	annotate func(*result.Run) []string
+}
+
+// simulate runs the traffic on the scheduler's clock.
+func simulate(ctx context.Context, traffic *traffic, opts Options, device hardware) (*result.Run, error) {
+	f, err := newFleet(traffic, opts, device)
+	if err != nil {
+		return nil, err
+	}
+	if err = f.run(ctx); err != nil {
+		f.stop()
+	}
+	return f.result(err != nil), err
+}
+
+// stepModel is what times, or under a real executor predicts, the steps of a replica.
+func stepModel(setup *scenario.Setup, opts Options) (engine.StepModel, error) {
+	switch {
+	case setup.Used.Executor == scenario.ExecutorFixed:
+		return engine.Fixed(math.Round(setup.Used.StepMS * float64(time.Millisecond))), nil
+	case opts.StepModel != nil:
+		return opts.StepModel, nil
+	}
+	return setup.StepModel()
+}
+
+func timingOf(s *scenario.Scenario) result.Timing {
+	switch {
+	case s.Executor == scenario.ExecutorFixed:
+		return result.Fixed
+	case s.Profile.Name != "":
+		return result.Calibrated
+	}
+	return result.Estimated
+}

@@ -1,0 +1,31 @@
+package scenario
+
+import (
+	"fmt"
+
+	"tailroom/engine"
+)
+
+// Warnings name the knobs that are set but cannot do what the user probably expects.
+func (su *Setup) Warnings() (warnings []string) {
+	s, given := &su.Used, &su.Given
+	warn := func(when bool, format string, args ...any) {
+		if when {
+			warnings = append(warnings, fmt.Sprintf(format, args...))
+		}
+	}
+	warn(s.PrefillFloor > 0 && s.PrefillFloor <= s.FreeFloor(),
+		"prefill_floor %d takes nothing from decodes: with this budget and max_num_seqs a prompt that has a slot gets %d tokens a step anyway", s.PrefillFloor, s.FreeFloor())
+	warn(s.Engine == engine.Orca && given.MaxNumBatchedTokens > 0, "engine orca has no token budget, so max_num_batched_tokens is ignored")
+	warn(s.Concurrency > 0 && s.Load != 1, "load is ignored in closed loop, where concurrency sets the rate")
+	warn(s.StepMS > 0 && s.Executor != ExecutorFixed, "step_ms is ignored by executor %s", s.Executor)
+	warn(s.Router == PromptLength && s.entryReplicas() == 1, "router prompt-length has only one replica to choose from")
+	warn(s.MaxModelLen > su.Deployment.Model.MaxLen, "max_model_len %d is longer than the %d tokens that the model declares", s.MaxModelLen, su.Deployment.Model.MaxLen)
+	for _, c := range s.Classes {
+		if c.Priority != 0 && s.SchedulingPolicy != engine.Priority {
+			warn(true, "the classes' priorities are ignored under scheduling_policy %s", s.SchedulingPolicy)
+			break
+		}
+	}
+	return warnings
+}
