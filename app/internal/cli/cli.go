@@ -26,6 +26,7 @@ func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
 		a.runsCommand(),
 		a.showCommand(),
+		a.sizeCommand(),
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"tailroom/replay/fromlog"
 	"tailroom/replay/scenario"
 )
 
@@ -21,6 +22,11 @@ type Flags struct {
 	file     string
 	settings []setting
 	slos     []string
+
+	cmd     *cobra.Command
+	logFile string
+	log     *fromlog.Import // once it has been read
+	notes   []string
 }
 
 type setting struct {
@@ -31,15 +37,16 @@ type setting struct {
 // AddFlags gives a command --scenario, --slo and a flag for each knob. With
 // groups named, its help lists only theirs; the others are still accepted.
 func AddFlags(cmd *cobra.Command, groups ...scenario.Group) *Flags {
-	f, set := new(Flags), cmd.Flags()
+	f, set := &Flags{cmd: cmd}, cmd.Flags()
 	set.SortFlags = false
 	set.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))
 	})
 	set.StringVar(&f.file, "scenario", "", "Read knobs from a YAML or JSON `FILE`, whose keys are these flags' names. Flags override it.")
+	set.StringVar(&f.logFile, "from-log", "", "Take the deployment from a `FILE` that holds vLLM's start-up log, a vllm serve command or its config. The scenario and flags override it.")
 	set.StringArrayVar(&f.slos, "slo", nil, "An objective, such as ttft.p99=2s, short:itl.p95=30ms, long:rejected=5% or throughput=2000. Repeat it for each `SLO`.")
 	set.Lookup("slo").Hidden = len(groups) > 0
-	Group(set, "Scenario", "scenario", "slo")
+	Group(set, "Scenario", "scenario", "from-log", "slo")
 	complete(cmd, "scenario", cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt))
 	complete(cmd, "slo", cobra.FixedCompletions([]string{"ttft.p99=", "itl.p99=", "tpot.p99=", "e2e.p99=", "rejected=", "cancelled=", "throughput="},
 		cobra.ShellCompDirectiveNoSpace|cobra.ShellCompDirectiveNoFileComp))
@@ -119,11 +126,21 @@ func (v *knobFlag) Type() string {
 }
 
 // Given reports whether the command line has any scenario flag.
-func (f *Flags) Given() bool { return f.file != "" || len(f.settings) > 0 || len(f.slos) > 0 }
+func (f *Flags) Given() bool {
+	return f.file != "" || f.logFile != "" || len(f.settings) > 0 || len(f.slos) > 0
+}
 
-// Scenario lays the --scenario file over base, and the other flags over that.
-// The error is a *scenario.Error.
+// Scenario lays --from-log over base, the --scenario file over that, and the
+// other flags on top. The error is a *scenario.Error.
 func (f *Flags) Scenario(base scenario.Scenario) (scenario.Scenario, error) {
+	s, err := f.over(base)
+	if err != nil || f.logFile == "" {
+		return s, err
+	}
+	return f.withLog(s)
+}
+
+func (f *Flags) over(base scenario.Scenario) (scenario.Scenario, error) {
 	s := base.Clone()
 	if f.file != "" {
 		if err := s.ApplyFile(f.file); err != nil {
@@ -131,7 +148,7 @@ func (f *Flags) Scenario(base scenario.Scenario) (scenario.Scenario, error) {
 		}
 	}
 	for _, given := range f.settings {
-		if err := given.knob.Set(&s, given.text); err != nil {
+		if err := f.set(&s, given); err != nil {
 			cause := strings.TrimPrefix(err.Error(), given.knob.Name+": ")
 			return base, &scenario.Error{Knobs: []string{given.knob.Name}, Message: "--" + given.knob.Flag() + ": " + cause}
 		}

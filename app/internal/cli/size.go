@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"tailroom/app/internal/describe"
+	"tailroom/app/internal/input"
+	"tailroom/app/internal/text"
+	"tailroom/engine/deploy"
+	"tailroom/replay/scenario"
+)
+
+func (a *app) sizeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "size",
+		Short: "Show a deployment's memory sum and KV pool",
+		Example: `  tailroom size --model qwen3-32b --gpu l40s --tensor-parallel-size 2
+  tailroom size --model ./config.json --kv-cache-dtype fp8 --length 20000
+  tailroom size --from-log vllm.log --gpu h100
+  tailroom size --list`,
+		Args: cobra.NoArgs,
+	}
+	lengths := cmd.Flags().IntSlice("length", nil, "Count the requests of so many `TOKENS`, prompt and output together, that fit. Repeat it for more.")
+	list := cmd.Flags().Bool("list", false, "List the catalogue's models and GPUs.")
+	asJSON := jsonFlag(cmd)
+	flags := input.AddFlags(cmd, scenario.GroupDeployment, scenario.GroupEngine)
+	cmd.RunE = func(*cobra.Command, []string) error {
+		if *list {
+			return a.printCatalogue(*asJSON)
+		}
+		if len(*lengths) > 0 && slices.Min(*lengths) < 1 {
+			return badInput(fmt.Errorf("--length %d must be at least 1", slices.Min(*lengths)))
+		}
+		s, err := flags.Scenario(scenario.Scenario{})
+		if err != nil {
+			return err
+		}
+		setup, err := scenario.Resolve(s)
+		if err != nil {
+			return err
+		}
+		fits, warnings := describe.Fits(setup, *lengths...), describe.MemoryWarnings(setup)
+		a.warn(warnings...)
+		if *asJSON {
+			return a.printJSON(sizeJSON{setup.Memory, fits, setup.Deployment, setup.Used, append(append([]string{}, flags.Notes()...), warnings...)})
+		}
+		a.printSize(setup, fits)
+		return nil
+	}
+	return cmd
+}
+
+type sizeJSON struct {
+	deploy.Memory
+	Fits       []describe.Fit    `json:"fits"`
+	Deployment deploy.Deployment `json:"deployment"`
+	Scenario   scenario.Scenario `json:"scenario"`
+	Warnings   []string          `json:"warnings"`
+}
+
+func (a *app) printSize(setup *scenario.Setup, fits []describe.Fit) {
+	d, m := setup.Deployment, setup.Memory
+	a.printf("%s\n  %s\n  %s\n\n", d.String(), describe.Model(d.Model), describe.GPU(d.GPU))
+
+	sum := newTable("ON EACH GPU", ">SIZE", ">SHARE", "")
+	for _, part := range describe.MemoryParts(setup) {
+		sum.row(part.Name, text.Bytes(part.Bytes), text.Percent(float64(part.Bytes)/float64(m.TotalBytes)), part.Why)
+	}
+	sum.row("Total", text.Bytes(m.TotalBytes))
+	a.printTable(sum)
+
+	a.printf("\nThe pool has %s blocks: %s.\n\n", text.Count(m.Layout.Blocks), describe.Pool(m))
+	counts := newTable(">REQUEST TOKENS", ">FIT THE POOL", ">RUN AT ONCE", "LIMIT")
+	for _, f := range fits {
+		counts.row(text.Count(f.Tokens), text.Count(f.InPool), text.Count(f.Running), f.Limiting)
+	}
+	a.printTable(counts)
+}
+
+func (a *app) printCatalogue(asJSON bool) error {
+	var all struct {
+		Models []deploy.Model `json:"models"`
+		GPUs   []deploy.GPU   `json:"gpus"`
+	}
+	models, gpus := newTable("MODEL", "SHAPE"), newTable("GPU", ">EXAMPLE $/H", "DATASHEET")
+	for _, name := range deploy.ModelNames() {
+		m, err := deploy.LookupModel(name)
+		if err != nil {
+			return err
+		}
+		all.Models = append(all.Models, m)
+		models.row(name, describe.Model(m))
+	}
+	for _, name := range deploy.GPUNames() {
+		g, err := deploy.LookupGPU(name)
+		if err != nil {
+			return err
+		}
+		all.GPUs = append(all.GPUs, g)
+		gpus.row(name, fmt.Sprintf("%.2f", g.PricePerHour), describe.GPU(g))
+	}
+	if asJSON {
+		return a.printJSON(all)
+	}
+	a.printTable(models)
+	a.print("\n")
+	a.printTable(gpus)
+	return nil
+}

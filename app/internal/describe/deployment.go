@@ -1,0 +1,135 @@
+// Package describe puts deployments, profiles and validations into the words
+// and rows that the command line and the window both show.
+package describe
+
+import (
+	"fmt"
+	"strings"
+
+	"tailroom/app/internal/text"
+	"tailroom/engine/deploy"
+	"tailroom/replay/scenario"
+)
+
+// Model sums up a model's shape in a line.
+func Model(m deploy.Model) string {
+	total, active := m.Params()
+	facts := []string{text.Number(float64(total)/1e9) + "B parameters"}
+	if e := m.Experts; e.Layers > 0 {
+		facts = append(facts, fmt.Sprintf("%sB active (%d of %d experts)", text.Number(float64(active)/1e9), e.Active, e.Count))
+	}
+	facts = append(facts, text.Plural(m.Layers, "layer"))
+	if w := m.Window; w.Layers > 0 {
+		facts = append(facts, fmt.Sprintf("%d with a window of %s tokens", w.Layers, text.Count(w.Tokens)))
+	}
+	if r := m.Recurrent; r.Layers > 0 {
+		facts = append(facts, fmt.Sprintf("%d recurrent", r.Layers))
+	}
+	if m.Latent.KVRank > 0 {
+		return strings.Join(append(facts, "latent attention"), ", ")
+	}
+	return strings.Join(append(facts, text.Plural(m.KVHeads, "KV head")), ", ")
+}
+
+// GPU sums up a datasheet in a line.
+func GPU(g deploy.GPU) string {
+	link := "PCIe"
+	if g.NVLink {
+		link = "NVLink"
+	}
+	return fmt.Sprintf("%s, %s GB/s, %s TFLOPS, %s", g.Title, text.Number(g.BandwidthGBs), text.Number(g.TFLOPS), link)
+}
+
+// MemoryPart is one line of a memory sum.
+type MemoryPart struct {
+	Name  string
+	Bytes int64
+	Why   string
+}
+
+// MemoryParts lists what one GPU's memory goes to. Unless a given pool overfills the GPU, they add up to all of it.
+func MemoryParts(su *scenario.Setup) []MemoryPart {
+	m, s := su.Memory, &su.Used
+	weights := "16-bit"
+	if format := su.Deployment.WeightFormat(); format != "none" {
+		weights = format
+	}
+	if s.TensorParallelSize > 1 {
+		weights += fmt.Sprintf(", split over %d GPUs", s.TensorParallelSize)
+	}
+	activations := text.Plural(s.MaxNumSeqs, "slot")
+	if s.MaxNumBatchedTokens > 0 {
+		activations = fmt.Sprintf("a budget of %s tokens and %s", text.Count(s.MaxNumBatchedTokens), activations)
+	}
+	overhead := "CUDA libraries and buffers"
+	if m.GraphBytes > 0 {
+		overhead = "CUDA libraries, buffers and graphs"
+	}
+	pool, unused := "what is left", fmt.Sprintf("beyond gpu_memory_utilization %g", s.GPUMemoryUtilization)
+	if m.Overridden {
+		pool, unused = "as given, not estimated", "the rest"
+	}
+	parts := []MemoryPart{
+		{"Weights", m.WeightsBytes, weights},
+		{"Activations", m.ActivationBytes, activations},
+		{"Overhead", m.OverheadBytes + m.GraphBytes, overhead},
+		{"KV pool", m.KVBytes, pool},
+	}
+	rest := m.TotalBytes
+	for _, p := range parts {
+		rest -= p.Bytes
+	}
+	return append(parts, MemoryPart{"Unused", max(rest, 0), unused})
+}
+
+// MemoryWarnings says when a given pool cannot really be there.
+func MemoryWarnings(su *scenario.Setup) []string {
+	m := su.Memory
+	if need := m.WeightsBytes + m.KVBytes; need > m.TotalBytes {
+		return []string{fmt.Sprintf("the weights and the given pool take %s, more than the GPU's %s", text.Bytes(need), text.Bytes(m.TotalBytes))}
+	}
+	return nil
+}
+
+// Pool says what the KV pool holds.
+func Pool(m deploy.Memory) string {
+	line := fmt.Sprintf("%s tokens at %s each", text.Count(m.KVTokens), text.Bytes(m.KVBytesPerToken))
+	if m.WindowBytesPerToken > 0 {
+		line += fmt.Sprintf(", of which %s is freed beyond the window", text.Bytes(m.WindowBytesPerToken))
+	}
+	if m.StateBytes > 0 {
+		line += fmt.Sprintf(", plus %s of state for each request", text.Bytes(m.StateBytes))
+	}
+	return line
+}
+
+// Fit is how many requests of one length run at once.
+type Fit struct {
+	Tokens   int    `json:"tokens"`   // prompt and output together
+	InPool   int    `json:"requests"` // that the pool holds
+	Running  int    `json:"running"`  // once the other limits apply
+	Limiting string `json:"limit"`    // the knob or resource that binds
+}
+
+// Fits counts the requests of each length that fit. With no lengths it takes some usual ones.
+func Fits(su *scenario.Setup, lengths ...int) []Fit {
+	longest := su.Used.MaxModelLen
+	if len(lengths) == 0 {
+		for n := 512; n < longest && len(lengths) < 5; n *= 4 {
+			lengths = append(lengths, n)
+		}
+		lengths = append(lengths, longest)
+	}
+	fits := make([]Fit, len(lengths))
+	for i, n := range lengths {
+		f := Fit{Tokens: n, InPool: su.Memory.Fit(n), Limiting: "KV pool"}
+		switch f.Running = f.InPool; {
+		case n > longest && f.InPool > 0:
+			f.Running, f.Limiting = 0, "max_model_len"
+		case f.InPool > su.Used.MaxNumSeqs:
+			f.Running, f.Limiting = su.Used.MaxNumSeqs, "max_num_seqs"
+		}
+		fits[i] = f
+	}
+	return fits
+}
