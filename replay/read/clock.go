@@ -26,6 +26,7 @@ const (
 type clock struct {
 	unit    Unit // of plain numbers
 	dated   bool // most surveyed values were dates, so those are tried first
+	iso     scalar.ISODates
 	started bool
 	epoch   bool // the times count from 1970
 
@@ -149,6 +150,9 @@ func (d *decoder) arrival(r *trace.Request) (scalar.Date, error) {
 // moment reads a date, or a number of units, and says whether it counts from 1970.
 func (d *decoder) moment(c cell, unit Unit) (at scalar.Date, epoch bool, err error) {
 	if d.clock.dated {
+		if v, n := d.clock.iso.Parse(c.text); n == len(c.text) {
+			return scalar.Date{MonthFirst: v, DayFirst: v}, true, nil
+		}
 		if at, ok := scalar.ParseDate(c.text); ok {
 			return at, true, nil
 		}

@@ -34,12 +34,17 @@ func (r *row) clone() (c row, size int) {
 
 // column is a table's column or a path of JSON keys.
 type column struct {
+	key      string // as written
 	name     string // with dots between nested keys
 	folded   string
 	number   int // its place in a table, from 1
 	depth    int
 	children map[string]*column
 	holdsMap bool // its text may be a JSON object with columns inside
+
+	// Keys mostly come in the order they did in the row before, which saves looking them up.
+	latest *column // the child seen last
+	next   *column // the sibling that followed this one
 
 	bound   bool
 	binding binding
@@ -62,13 +67,23 @@ type columnSet struct {
 }
 
 func (s *columnSet) child(parent *column, key []byte) *column {
+	before := parent.latest
+	if before != nil && before.next != nil && before.next.key == string(key) {
+		parent.latest = before.next
+	} else if parent.latest = s.findChild(parent, key); before != nil {
+		before.next = parent.latest
+	}
+	return parent.latest
+}
+
+func (s *columnSet) findChild(parent *column, key []byte) *column {
 	if c, ok := parent.children[string(key)]; ok {
 		return c
 	}
 	if len(s.all) >= maxColumns && (parent != &s.root || len(s.all) >= 2*maxColumns) {
 		return nil
 	}
-	c := &column{name: strings.TrimSpace(string(key)), depth: parent.depth + 1}
+	c := &column{key: string(key), name: strings.TrimSpace(string(key)), depth: parent.depth + 1}
 	if parent.name != "" {
 		c.name = parent.name + "." + c.name
 	}
@@ -85,7 +100,7 @@ func (s *columnSet) child(parent *column, key []byte) *column {
 	if parent.children == nil {
 		parent.children = map[string]*column{}
 	}
-	parent.children[string(key)] = c
+	parent.children[c.key] = c
 	s.all = append(s.all, c)
 	s.onNew(c)
 	return c
@@ -117,7 +132,11 @@ func (s *columnSet) walk(r *row) error {
 		return in.End()
 	}
 	for i, c := range r.header[:min(len(r.header), len(r.cells))] {
-		if c != nil && s.wants(c) {
+		switch {
+		case c == nil || !s.wants(c):
+		case !c.holdsMap:
+			s.visit(c, r.cells[i])
+		default:
 			if err := s.text(c, r.cells[i]); err != nil {
 				return err
 			}
@@ -149,7 +168,7 @@ func (s *columnSet) value(in *jsonscan.Scanner, c *column) error {
 		if err != nil || !s.wants(c) {
 			return err
 		}
-		return s.text(c, bytes.TrimSpace(jsonscan.Text(value)))
+		return s.text(c, trim(jsonscan.Text(value)))
 	}
 	if err == nil && s.wants(c) {
 		s.visit(c, in.Data[start:in.Pos])

@@ -46,8 +46,13 @@ func (d *decoder) request(from *row) error {
 		return err
 	}
 	extra := trace.Extra{Model: from.model}
+	if c.present&(1<<ttft|1<<e2e|1<<firstTokenTime|1<<endTime|1<<cancelTime) != 0 {
+		if err := d.latencies(&r, at); err != nil {
+			return err
+		}
+	}
 	if c.present&^(1<<arrivalTime|1<<inputTokens|1<<outputTokens) != 0 {
-		if err := cmp.Or(d.latencies(&r, at), d.settings(&r), d.prefix()); err != nil {
+		if err := cmp.Or(d.settings(&r), d.prefix()); err != nil {
 			return err
 		}
 		extra = trace.Extra{Class: d.labels.of(c.text(classLabel)), Model: cmp.Or(d.labels.of(c.text(modelLabel)), from.model), Hashes: d.hashes}
@@ -128,6 +133,9 @@ func (c cell) fault(why string) error {
 }
 
 func (d *decoder) tokens(c cell) (int64, error) {
+	if n, length := scalar.Digits(c.text); length == len(c.text) && n <= trace.MaxTokens {
+		return int64(n), nil
+	}
 	n, err := d.whole(c)
 	switch {
 	case err != nil:

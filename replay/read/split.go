@@ -41,6 +41,9 @@ func (s *splitter) continues(line []byte) bool {
 
 // cells returns at least one cell, trimmed, valid until the next call.
 func (s *splitter) cells(line []byte) ([][]byte, error) {
+	if out, ok := s.bareCells(line); ok {
+		return out, nil
+	}
 	s.out, s.unquoted = s.out[:0], s.unquoted[:0]
 	for {
 		for len(line) > 0 && line[0] == ' ' {
@@ -71,6 +74,24 @@ func (s *splitter) cells(line []byte) ([][]byte, error) {
 	}
 }
 
+// bareCells splits a short line that has no quotes in one pass, which is faster than searching it for each cell.
+func (s *splitter) bareCells(line []byte) ([][]byte, bool) {
+	if len(line) > 256 || s.separator == ' ' {
+		return nil, false
+	}
+	out, separator, start := s.out[:0], s.separator, 0
+	for i, c := range line {
+		switch c {
+		case separator:
+			out, start = append(out, trim(line[start:i])), i+1
+		case '"':
+			return nil, false
+		}
+	}
+	s.out = append(out, trim(line[start:]))
+	return s.out, true
+}
+
 func (s *splitter) unquote(line []byte) (cell, rest []byte, closed bool) {
 	start := len(s.unquoted)
 	for {
@@ -94,5 +115,9 @@ func trim(cell []byte) []byte {
 	if n := len(cell); n == 0 || cell[0]-'!' < 94 && cell[n-1]-'!' < 94 {
 		return cell
 	}
+	return trimBlanks(cell)
+}
+
+func trimBlanks(cell []byte) []byte {
 	return bytes.TrimFunc(cell, func(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' })
 }

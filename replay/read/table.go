@@ -22,7 +22,14 @@ func (d *decoder) readTable(in *stream.Text) error {
 	continues := split.continues
 	r := row{header: d.columns.header(top.names)}
 	short, rows := 0, 0
+	var plain []field
 	for {
+		if rows == surveyRows && d.layout != nil {
+			plain = d.plainFields(r.header)
+		}
+		if plain != nil {
+			d.readPlainRows(in, plain)
+		}
 		split.quoted = false
 		line, err := in.NextLines(continues)
 		if errors.Is(err, io.EOF) {

@@ -82,10 +82,10 @@ func (t *Trace) UnmarshalBinary(data []byte) error {
 	if crc32.ChecksumIEEE(data[:end]) != binary.LittleEndian.Uint32(data[end:]) {
 		return errDamaged
 	}
-	in := &cursor{rest: data[head:end]}
+	in := &cursor{data: data[head:end]}
 	got := Trace{Name: in.string(), Source: in.string(), Warnings: in.strings(), Classes: in.strings(), Models: in.strings()}
 	got.HashBlockSize = in.upTo(MaxTokens)
-	if !got.decodeRequests(in) || !got.decodeHashIDs(in) || in.bad || len(in.rest) > 0 {
+	if !got.decodeRequests(in) || !got.decodeHashIDs(in) || in.bad || in.left() > 0 {
 		return errDamaged
 	}
 	*t = got

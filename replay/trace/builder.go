@@ -70,15 +70,22 @@ func (b *Builder) Add(r Request, x Extra) error {
 	if len(x.Hashes) > int(r.Input) {
 		return fmt.Errorf("%d hash ids are too many for a prompt of %d tokens", len(x.Hashes), r.Input)
 	}
-	var err error
-	if r.Class, err = b.classes.intern(x.Class, "class"); err != nil {
-		return err
+	r.Class, r.Model, r.HashCount = 0, 0, uint32(len(x.Hashes))
+	if x.Class != "" || x.Model != "" {
+		var err error
+		if r.Class, err = b.classes.intern(x.Class, "class"); err != nil {
+			return err
+		}
+		if r.Model, err = b.models.intern(x.Model, "model"); err != nil {
+			return err
+		}
 	}
-	if r.Model, err = b.models.intern(x.Model, "model"); err != nil {
-		return err
+	if n := len(x.Hashes); n > 0 {
+		if n > cap(b.hashes)-len(b.hashes) {
+			b.hashes = slices.Grow(b.hashes, max(n, len(b.hashes))) // append would copy it five times as often
+		}
+		b.hashes = append(b.hashes, x.Hashes...)
 	}
-	r.HashCount = uint32(len(x.Hashes))
-	b.hashes = append(b.hashes, x.Hashes...)
 
 	last := len(b.chunks) - 1
 	if last < 0 || cap(b.chunks[last])-len(b.chunks[last]) < maxPackedBytes {
@@ -122,7 +129,7 @@ func (b *Builder) BuildWith(revise func(added []Request) []Request) *Trace {
 	var p packer
 	i := 0
 	for _, chunk := range b.chunks {
-		for in := (cursor{rest: chunk}); len(in.rest) > 0; i++ {
+		for in := (cursor{data: chunk}); in.left() > 0; i++ {
 			p.unpack(&in, &requests[i])
 		}
 	}

@@ -35,28 +35,44 @@ func (p *packer) pack(out []byte, r *Request) []byte {
 	p.arrival = r.Arrival
 	out = binary.AppendVarint(out, int64(r.Input))
 	out = binary.AppendVarint(out, int64(r.Output))
-	part := func(present bool, flag byte, values ...int64) {
-		if present {
-			out[at] |= flag
-			for _, v := range values {
-				out = binary.AppendVarint(out, v)
-			}
-		}
+	if r.Cancel != None {
+		out = appendPart(out, at, hasCancel, int64(r.Cancel-r.Arrival))
 	}
-	part(r.Cancel != None, hasCancel, int64(r.Cancel-r.Arrival))
-	part(r.TTFT != None || r.E2E != None, hasLatency, int64(r.TTFT), int64(r.E2E))
-	part(r.MaxTokens != 0, hasMaxTokens, int64(r.MaxTokens))
-	part(r.HasPriority, hasPriority, int64(r.Priority))
-	part(r.HashCount != 0, hasHashes, int64(r.HashCount))
-	part(r.Class != 0 || r.Model != 0, hasLabels, int64(r.Class), int64(r.Model))
-	part(r.Status != Unrecorded, hasStatus, int64(r.Status))
+	if r.TTFT != None || r.E2E != None {
+		out = appendPart(out, at, hasLatency, int64(r.TTFT), int64(r.E2E))
+	}
+	if r.MaxTokens != 0 {
+		out = appendPart(out, at, hasMaxTokens, int64(r.MaxTokens))
+	}
+	if r.HasPriority {
+		out = appendPart(out, at, hasPriority, int64(r.Priority))
+	}
+	if r.HashCount != 0 {
+		out = appendPart(out, at, hasHashes, int64(r.HashCount))
+	}
+	if r.Class != 0 || r.Model != 0 {
+		out = appendPart(out, at, hasLabels, int64(r.Class), int64(r.Model))
+	}
+	if r.Status != Unrecorded {
+		out = appendPart(out, at, hasStatus, int64(r.Status))
+	}
 	return out
 }
 
+func appendPart(out []byte, flagsAt int, flag byte, values ...int64) []byte {
+	out[flagsAt] |= flag
+	for _, v := range values {
+		out = binary.AppendVarint(out, v)
+	}
+	return out
+}
+
+// unpack fills a zero request.
 func (p *packer) unpack(in *cursor, r *Request) {
 	flags := in.flags()
 	p.arrival += time.Duration(in.int())
-	*r = NewRequest(p.arrival, int32(in.upTo(MaxTokens)), int32(in.upTo(MaxTokens)))
+	r.Arrival, r.Cancel, r.TTFT, r.E2E = p.arrival, None, None, None
+	r.Input, r.Output = int32(in.upTo(MaxTokens)), int32(in.upTo(MaxTokens))
 	r.HashStart = p.hashes
 	if flags == 0 {
 		return
@@ -87,29 +103,31 @@ func (p *packer) unpack(in *cursor, r *Request) {
 
 // cursor reads packed values. After the first fault it is bad and returns zeros.
 type cursor struct {
-	rest []byte
+	data []byte
+	at   int
 	bad  bool
 }
 
-func (c *cursor) fail() { c.rest, c.bad = nil, true }
+func (c *cursor) fail() { c.at, c.bad = len(c.data), true }
+
+func (c *cursor) left() int { return len(c.data) - c.at }
 
 func (c *cursor) flags() byte {
-	if len(c.rest) == 0 || c.rest[0] > knownFlags {
+	if c.left() == 0 || c.data[c.at] > knownFlags {
 		c.fail()
 		return 0
 	}
-	flags := c.rest[0]
-	c.rest = c.rest[1:]
-	return flags
+	c.at++
+	return c.data[c.at-1]
 }
 
 func (c *cursor) int() int64 {
-	v, n := binary.Varint(c.rest)
+	v, n := binary.Varint(c.data[c.at:])
 	if n <= 0 {
 		c.fail()
 		return 0
 	}
-	c.rest = c.rest[n:]
+	c.at += n
 	return v
 }
 
@@ -125,7 +143,7 @@ func (c *cursor) upTo(limit int) int {
 // count reads the length of a list whose items take at least so many bytes each.
 func (c *cursor) count(bytesEach int) int {
 	n := c.upTo(math.MaxInt32)
-	if n > len(c.rest)/bytesEach {
+	if n > c.left()/bytesEach {
 		c.fail()
 		return 0
 	}
@@ -134,9 +152,8 @@ func (c *cursor) count(bytesEach int) int {
 
 func (c *cursor) string() string {
 	n := c.count(1)
-	s := string(c.rest[:n])
-	c.rest = c.rest[n:]
-	return s
+	c.at += n
+	return string(c.data[c.at-n : c.at])
 }
 
 func (c *cursor) strings() []string {

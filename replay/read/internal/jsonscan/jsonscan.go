@@ -137,11 +137,33 @@ func (s *Scanner) Value() ([]byte, error) {
 	case '{':
 		err = s.Object(func([]byte) error { return s.Skip() })
 	case '[':
-		err = s.Array(s.Skip)
+		if !s.skipWholeNumbers() {
+			err = s.Array(s.Skip)
+		}
 	default:
 		err = s.literal()
 	}
 	return s.Data[start:s.Pos], err
+}
+
+// skipWholeNumbers is a short cut past a list of them, such as hash ids or token ids.
+func (s *Scanner) skipWholeNumbers() bool {
+	afterComma := true
+	for i, c := range s.Data[s.Pos+1:] {
+		switch {
+		case c-'0' <= 9:
+			afterComma = false
+		case c == ',' && !afterComma:
+			afterComma = true
+		case c == ' ' && afterComma:
+		case c == ']' && s.depth < MaxDepth:
+			s.Pos += i + 2
+			return true
+		default:
+			return false
+		}
+	}
+	return false
 }
 
 // Skip consumes one value.
