@@ -1,0 +1,166 @@
+// Package report compares runs and hands the comparison over.
+//
+// Compare builds one Comparison, which the terminal, the window and every export
+// show. Its strings are plain text and may be users' own: each format escapes
+// them as it writes. Charts are built when they are asked for.
+package report
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"tailroom/app/internal/text"
+	"tailroom/replay/result"
+	"tailroom/store"
+)
+
+// How many runs a comparison takes.
+const (
+	FewestRuns = 2
+	MostRuns   = 8
+)
+
+// Run is one of the runs compared.
+type Run struct {
+	store.Entry
+	Result *result.Run
+
+	// Compare sets these.
+	Title   string // a short name that no other run of the comparison has
+	Command string // shell text that replays it again
+}
+
+// Comparison sets runs against the first of them, the baseline.
+type Comparison struct {
+	Runs       []Run
+	Conclusion string   // one sentence
+	Warnings   []string // the ways in which the runs are not alike
+
+	Settings  Table   // only those that differ
+	Outcomes  Table   // with rates, preemptions and KV
+	SLOs      Table   // without rows when no run has any
+	Latencies []Table // everyone's, then each class's
+	Shifts    []Shift // for each run with the baseline's requests
+	Context   Table
+
+	classes []string // that have requests in some run; none when there is only one
+}
+
+// Load compares stored runs.
+func Load(ctx context.Context, db *store.Store, entries []store.Entry) (*Comparison, error) {
+	if err := checkCount(len(entries)); err != nil {
+		return nil, err
+	}
+	runs := make([]Run, len(entries))
+	for i, e := range entries {
+		run, err := db.Load(ctx, e.ID)
+		if err != nil {
+			return nil, err
+		}
+		runs[i] = Run{Entry: e, Result: run}
+	}
+	return Compare(runs...)
+}
+
+func checkCount(runs int) error {
+	if runs < FewestRuns || runs > MostRuns {
+		return fmt.Errorf("a comparison takes %d to %d runs, not %d", FewestRuns, MostRuns, runs)
+	}
+	return nil
+}
+
+// Compare sets runs against the first.
+func Compare(runs ...Run) (*Comparison, error) {
+	if err := checkCount(len(runs)); err != nil {
+		return nil, err
+	}
+	c := &Comparison{Runs: slices.Clone(runs)}
+	c.nameRuns()
+	c.findClasses()
+	c.Settings, c.Outcomes, c.SLOs, c.Context = c.settings(), c.outcomes(), c.slos(), c.context()
+	for _, class := range c.groups() {
+		c.Latencies = append(c.Latencies, c.latencies(class))
+	}
+	for i := range c.Runs {
+		if c.Runs[i].Command = command(&c.Runs[i]); i > 0 && c.sameRequests(i) {
+			c.Shifts = append(c.Shifts, c.shift(i))
+		}
+	}
+	c.Warnings, c.Conclusion = c.warnings(), c.conclude()
+	return c, nil
+}
+
+func (c *Comparison) nameRuns() {
+	const longest = 32
+	short := func(r *Run) string { return text.Shorten(text.Line(r.Name), longest) }
+	for i := range c.Runs {
+		r := &c.Runs[i]
+		r.Title = short(r)
+		for j := range c.Runs {
+			if j != i && short(&c.Runs[j]) == short(r) {
+				r.Title = fmt.Sprintf("%s (run %d)", text.Shorten(short(r), longest-8), r.ID)
+			}
+		}
+	}
+}
+
+func (c *Comparison) findClasses() {
+	for _, r := range c.Runs {
+		for _, name := range r.Result.Classes {
+			if r.Result.Summary.Classes[name].Requests.Offered > 0 && !slices.Contains(c.classes, name) {
+				c.classes = append(c.classes, name)
+			}
+		}
+	}
+	if len(c.classes) == 1 {
+		c.classes = nil
+	}
+}
+
+// everyone stands for all classes where a class's name is asked for.
+const everyone = ""
+
+func (c *Comparison) groups() []string { return append([]string{everyone}, c.classes...) }
+
+// figures returns a run's figures for a class, or nil if it has no such class.
+func (r *Run) figures(class string) *result.Figures {
+	if class == everyone {
+		return &r.Result.Summary.Figures
+	}
+	if f, ok := r.Result.Summary.Classes[class]; ok {
+		return &f
+	}
+	return nil
+}
+
+// sameRequests reports whether an id means the same request in a run and in the baseline.
+func (c *Comparison) sameRequests(run int) bool {
+	a, b := c.Runs[0].Result, c.Runs[run].Result
+	return a.Trace.Digest == b.Trace.Digest && len(a.Requests) == len(b.Requests)
+}
+
+// Titles lists the runs' titles, which head the columns of every table.
+func (c *Comparison) Titles() []string {
+	titles := make([]string, len(c.Runs))
+	for i := range c.Runs {
+		titles[i] = c.Runs[i].Title
+	}
+	return titles
+}
+
+// Tables lists the tables of results that have rows, in reading order. Context is not among them.
+func (c *Comparison) Tables() []Table {
+	tables := append([]Table{c.Settings, c.SLOs, c.Outcomes}, c.Latencies...)
+	return slices.DeleteFunc(tables, func(t Table) bool { return len(t.Rows) == 0 })
+}
+
+// differ reports whether the runs disagree on something.
+func differ[T comparable](runs []Run, get func(*Run) T) bool {
+	for i := range runs {
+		if get(&runs[i]) != get(&runs[0]) {
+			return true
+		}
+	}
+	return false
+}

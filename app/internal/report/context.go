@@ -1,0 +1,203 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"tailroom/app/internal/text"
+	"tailroom/engine"
+	"tailroom/replay/result"
+	"tailroom/replay/scenario"
+)
+
+// context is what a reader needs before setting these figures against anyone else's.
+func (c *Comparison) context() Table {
+	t := Table{Key: keyContext, Title: "Context"}
+	add := func(name string, get func(*Run) string) { t.addIfKnown(c.words(name, get)) }
+	// A server's own settings cannot be seen, and Tailroom's defaults must not pass for them.
+	replayed := func(name string, get func(*scenario.Setup) string) {
+		add(name, func(r *Run) string {
+			if r.Result.Setup.Used.Executor == scenario.ExecutorServer {
+				return "the server's own"
+			}
+			return get(r.Result.Setup)
+		})
+	}
+	add("Run", func(r *Run) string { return fmt.Sprintf("%d: %s", r.ID, r.Name) })
+	add("Tags", func(r *Run) string { return strings.Join(r.Tags, ", ") })
+	add("Note", func(r *Run) string { return r.Note })
+	add("Timing", timingWords)
+	replayed("Model", func(su *scenario.Setup) string { return su.Deployment.Model.Name })
+	replayed("Precision", precisionWords)
+	replayed("GPU", func(su *scenario.Setup) string { return cmp.Or(su.Deployment.GPU.Title, su.Deployment.GPU.Name) })
+	replayed("Parallelism", parallelismWords)
+	replayed("Engine", engineWords)
+	replayed("Queue policy", queueWords)
+	replayed("KV pool", func(su *scenario.Setup) string { return text.Plural(su.Memory.KVTokens, "token") + " a replica" })
+	add("KV use", kvWords)
+	add("Trace", traceWords)
+	add("Arrivals", arrivalWords)
+	add("Concurrency", concurrencyWords)
+	add("Prompt tokens", func(r *Run) string { return lengthWords(r.Result, func(q *result.Request) int32 { return q.Input }) })
+	add("Output tokens", func(r *Run) string { return lengthWords(r.Result, func(q *result.Request) int32 { return q.Output }) })
+	add("Warnings", func(r *Run) string { return strings.Join(r.Result.Summary.Warnings, "; ") })
+	add("Tailroom", func(r *Run) string { return r.Version })
+	add("Saved", func(r *Run) string { return r.Created.UTC().Format("2006-01-02 15:04 UTC") })
+	return t
+}
+
+// Shared reports whether every run has the same text in the row.
+func (r Row) Shared() bool {
+	return !slices.ContainsFunc(r.Cells, func(c Cell) bool { return c.Text != r.Cells[0].Text })
+}
+
+func timingWords(r *Run) string {
+	used := &r.Result.Setup.Used
+	switch {
+	case r.Timing == result.Estimated:
+		return "estimated by the step-time model"
+	case r.Timing == result.Calibrated:
+		return "estimated by the step-time model, calibrated with " + used.Profile.Name
+	case r.Timing == result.Fixed:
+		return fmt.Sprintf("fixed at %g ms a step", used.StepMS)
+	case used.Executor == scenario.ExecutorServer:
+		return "measured on the server at " + used.URL
+	case r.Result.Telemetry != nil:
+		return "measured on " + r.Result.Telemetry.Device
+	}
+	return string(r.Timing)
+}
+
+func precisionWords(su *scenario.Setup) string {
+	weights, kv := su.Deployment.WeightFormat(), "16-bit"
+	if weights == "none" {
+		weights = "16-bit"
+	}
+	if su.Deployment.FP8KV() {
+		kv = "fp8"
+	}
+	return weights + " weights, " + kv + " KV"
+}
+
+func parallelismWords(su *scenario.Setup) string {
+	used := &su.Used
+	words := fmt.Sprintf("%s: %s, tensor parallel %d", text.Plural(su.GPUs(), "GPU"), text.Plural(used.Replicas, "replica"), used.TensorParallelSize)
+	if used.PrefillReplicas > 0 {
+		words += ", and " + text.Plural(used.PrefillReplicas, "prefill replica")
+	}
+	if used.Replicas > 1 || used.PrefillReplicas > 1 {
+		words += ", routed " + string(used.Router)
+	}
+	return words
+}
+
+func onOff(s engine.Switch) string {
+	if s == engine.On {
+		return "on"
+	}
+	return "off"
+}
+
+func engineWords(su *scenario.Setup) string {
+	used, budget := &su.Used, "no budget"
+	if used.MaxNumBatchedTokens > 0 {
+		budget = "budget " + text.Count(used.MaxNumBatchedTokens)
+	}
+	return fmt.Sprintf("%s, %s, %s, chunked prefill %s, prefix caching %s",
+		used.Engine, budget, text.Plural(used.MaxNumSeqs, "seq"), onOff(used.EnableChunkedPrefill), onOff(used.EnablePrefixCaching))
+}
+
+func queueWords(su *scenario.Setup) string {
+	words := []string{string(su.Used.SchedulingPolicy)}
+	for _, k := range scenario.Knobs() {
+		bears := k.Group == scenario.GroupPolicy || strings.HasSuffix(k.Name, "timeout")
+		if value := k.Get(&su.Given); bears && value != "" {
+			words = append(words, k.Name+" "+value)
+		}
+	}
+	for _, class := range su.Used.Classes {
+		words = append(words, "class "+class.String())
+	}
+	return strings.Join(words, ", ")
+}
+
+func kvWords(r *Run) string {
+	var words []string
+	s := &r.Result.Summary
+	if s.LowestHeadroom != nil {
+		words = append(words, text.Percent(1-*s.LowestHeadroom)+" at its peak")
+	}
+	if s.PrefixHitRate != nil {
+		words = append(words, "prefix hits "+text.Percent(*s.PrefixHitRate))
+	}
+	return strings.Join(words, ", ")
+}
+
+func traceWords(r *Run) string {
+	return fmt.Sprintf("%s, %s, digest %.8s", r.Trace.Name, text.Plural(r.Offered, "request"), r.Trace.Digest)
+}
+
+func arrivalWords(r *Run) string {
+	used, requests := &r.Result.Setup.Used, r.Result.Requests
+	if used.Concurrency > 0 {
+		return "a closed loop of " + text.Plural(used.Concurrency, "client")
+	}
+	if len(requests) == 0 {
+		return ""
+	}
+	span := requests[len(requests)-1].Arrival - requests[0].Arrival
+	if span <= 0 {
+		return "all at once"
+	}
+	return fmt.Sprintf("%s a second for %s, at %g× the trace's rate", text.Number(float64(len(requests))/span.Seconds()), text.Span(span), used.Load)
+}
+
+func concurrencyWords(r *Run) string {
+	from, to := r.Result.Span()
+	if to <= from {
+		return ""
+	}
+	var seconds float64
+	for i := range r.Result.Requests {
+		q := &r.Result.Requests[i]
+		seconds += max(q.End-q.Arrival, 0).Seconds()
+	}
+	return text.Number(seconds/(to-from).Seconds()) + " requests in flight on average"
+}
+
+func lengthWords(run *result.Run, length func(*result.Request) int32) string {
+	// Lengths are ranked as latencies are.
+	lengths := make([]result.Latency, len(run.Requests))
+	for i := range lengths {
+		lengths[i] = result.Latency(length(&run.Requests[i]))
+	}
+	d := result.NewDistribution(lengths)
+	if d.Count() == 0 {
+		return ""
+	}
+	return fmt.Sprintf("mean %s, p50 %s, p95 %s, p99 %s, max %s",
+		text.Count(d.Mean()), text.Count(d.At(50)), text.Count(d.At(95)), text.Count(d.At(99)), text.Count(d.At(100)))
+}
+
+// Definition says what a term of a report means, since tools differ.
+type Definition struct {
+	Term    string `json:"term"`
+	Meaning string `json:"meaning"`
+}
+
+// Definitions lists the terms that a report uses.
+func Definitions() []Definition {
+	return []Definition{
+		{"TTFT", "Time to first token, counted from the request's arrival. It includes the front end, the queue and prefill."},
+		{"ITL", "Inter-token latency. Each gap between two tokens of a stream is one sample, stalls after a preemption included. Percentiles are within 1%."},
+		{"TPOT", "A request's mean time per output token after its first. A request with one token has none."},
+		{"E2E", "From a request's arrival to its last token."},
+		{"Percentiles", "Nearest rank, over every request offered. One that got no first token (for E2E and TPOT, that did not complete) ranks last, and a percentile that falls on it reads never. Served-only figures leave such requests out."},
+		{"Goodput", "Requests a second that completed inside their class's TTFT target, with a TPOT inside its ITL target. Without SLOs, every completed request counts."},
+		{"KV headroom", "The share of the KV pool that is free, or cached and unused."},
+		{"Won and lost", "A request won or lost when its latency moved by at least 5% and 1 ms, or when only one of the two runs served it."},
+		{"Timing", "Estimated and calibrated times come from a model of the GPU, measured ones from a real GPU or server, and fixed ones from a constant step."},
+	}
+}
