@@ -24,6 +24,7 @@ import (
 // commands lists the commands in the order of the help.
 func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
+		a.replayCommand(),
 		a.runsCommand(),
 		a.showCommand(),
 		a.sizeCommand(),

@@ -1,0 +1,131 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"tailroom/app/internal/input"
+	"tailroom/replay"
+	"tailroom/replay/result"
+	"tailroom/replay/scenario"
+	"tailroom/store"
+)
+
+// replayJob is one invocation of replay.
+type replayJob struct {
+	*app
+	flags         *input.Flags
+	outputs       *runOutputs
+	label         store.Label
+	noSave, check bool
+}
+
+func (a *app) replayCommand() *cobra.Command {
+	j := &replayJob{app: a}
+	cmd := &cobra.Command{
+		Use:   "replay TRACE...",
+		Short: "Replay traffic, store the run and print its latencies",
+		Long: `Replay runs traffic through the engine, stores the run and prints a summary. Percentiles count everyone
+who was offered, so one that lands on a request that was never served reads "never".
+
+TRACE is a file, - for standard input, sample:NAME, or run:RUN. A sample and a stored run bring their own
+knobs; --scenario overrides those, and flags override both.`,
+		Example: `  tailroom replay sample:starved-prompts --prefill-floor 128
+  tailroom replay trace.jsonl --model qwen3-32b --gpu h200 --load 2 --name doubled
+  tailroom replay trace.csv --slo ttft.p99=2s --slo short:itl.p95=30ms --check --no-save`,
+		Args:              needs(1, -1, "a trace, such as a file or sample:starved-prompts"),
+		ValidArgsFunction: input.CompleteTrace,
+		RunE:              func(cmd *cobra.Command, sources []string) error { return j.run(cmd.Context(), sources) },
+	}
+	set := cmd.Flags()
+	set.StringVar(&j.label.Name, "name", "", "The run's `NAME`. Default: the trace's.")
+	set.StringArrayVar(&j.label.Tags, "tag", nil, "Give the run a `TAG`. Repeatable.")
+	set.StringVar(&j.label.Note, "note", "", "Store a note, any `TEXT`, with the run.")
+	set.BoolVar(&j.noSave, "no-save", false, "Store nothing.")
+	set.BoolVar(&j.check, "check", false, "Exit with status 3 if an SLO is missed.")
+	j.outputs = addRunOutputs(cmd)
+	set.StringVar(&j.outputs.steps.path, "steps-out", "", "Write a line of JSON for each step, with its grants, to `FILE`.")
+	j.flags = input.AddFlags(cmd)
+	return cmd
+}
+
+func (j *replayJob) run(ctx context.Context, sources []string) error {
+	j.label.Tags = store.SplitTags(strings.Join(j.label.Tags, " "))
+	if err := j.label.Check(); err != nil {
+		return err
+	}
+	in, err := j.load(ctx, j.flags, sources)
+	if err != nil {
+		return err
+	}
+	defer j.outputs.discard()
+	if err := j.prepare(ctx, in); err != nil {
+		return err
+	}
+	run, replayErr := j.replay(ctx, in)
+	if replayErr != nil {
+		// An estimate can be made again, but a measurement is worth keeping as far as it went.
+		if run == nil || run.Timing != result.Measured || run.Summary.OutputTokens == 0 {
+			return replayErr
+		}
+		ctx = context.WithoutCancel(ctx)
+	}
+	entry, saveErr := j.save(ctx, run, in)
+	if errors.Is(saveErr, context.Canceled) {
+		return saveErr
+	}
+	if err := cmp.Or(saveErr, j.outputs.finish(j.app, &entry, run), replayErr); err != nil || !j.check {
+		return err
+	}
+	return checkSLOs(&run.Summary)
+}
+
+// prepare finds what would fail after the replay, before it.
+func (j *replayJob) prepare(ctx context.Context, in *input.Input) error {
+	s := &in.Scenario
+	switch {
+	case j.check && len(s.SLOs) == 0:
+		return badInput(errors.New("--check needs an SLO, such as --slo ttft.p99=2s"))
+	case j.outputs.steps.path != "" && s.Executor == scenario.ExecutorServer:
+		return badInput(errors.New("--steps-out needs the scheduler's steps, which executor server cannot see"))
+	}
+	if err := j.outputs.open(j.app); err != nil || j.noSave {
+		return err
+	}
+	// Bad input must not so much as create the database.
+	setup, err := scenario.Resolve(*s)
+	if err == nil {
+		_, err = setup.Classify(in.Trace)
+	}
+	if err == nil {
+		_, err = j.store(ctx)
+	}
+	return err
+}
+
+func (j *replayJob) replay(ctx context.Context, in *input.Input) (*result.Run, error) {
+	bar := j.progress("Replaying")
+	defer bar.done()
+	options := replay.Options{Progress: bar.count}
+	if s := &in.Scenario; j.outputs.steps.file != nil {
+		options.OnStep = stepWriter(j.outputs.steps.file, s.Replicas > 1 || s.PrefillReplicas > 0 || s.AddReplicaAt > 0)
+	}
+	return replay.Run(ctx, in.Trace, in.Scenario, options)
+}
+
+// save returns an entry to print even when it fails.
+func (j *replayJob) save(ctx context.Context, run *result.Run, in *input.Input) (store.Entry, error) {
+	if j.noSave {
+		return store.Describe(run, j.label), nil
+	}
+	entry, err := j.db.Save(ctx, run, in.Trace, j.label)
+	if err != nil {
+		return store.Describe(run, j.label), fmt.Errorf("the run was not stored: %w", err)
+	}
+	return entry, nil
+}
