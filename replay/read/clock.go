@@ -46,7 +46,7 @@ func (d *decoder) startClock() {
 		return
 	}
 	if d.options.Rate > 0 {
-		d.warn("%s has arrival times, so --rate was not used; --load changes their pace", d.file.Name)
+		d.warn("%s has arrival times, so --arrival-rate was not used; --load changes their pace", d.file.Name)
 	}
 	low, high, numbers, fractions := math.Inf(1), math.Inf(-1), 0, 0
 	var values []float64
@@ -106,11 +106,11 @@ func (d *decoder) startMadeUpClock() {
 	d.clock.rng = rand.New(rand.NewPCG(d.options.Seed, uint64(len(d.report.Files))))
 	if d.clock.rate == 0 {
 		d.file.Clock = "none: all at once"
-		d.warn("%s has no arrival times, so every request arrives at once; --rate makes Poisson arrivals, and a replay's --concurrency a closed loop", d.file.Name)
+		d.warn("%s has no arrival times, so every request arrives at once; --arrival-rate makes Poisson arrivals, and a replay's --concurrency a closed loop", d.file.Name)
 		return
 	}
 	d.file.Clock = fmt.Sprintf("none: Poisson at %g a second", d.clock.rate)
-	d.warn("%s has no arrival times; they were made up, as Poisson arrivals at %g a second (--rate)", d.file.Name, d.clock.rate)
+	d.warn("%s has no arrival times; they were made up, as Poisson arrivals at %g a second (--arrival-rate)", d.file.Name, d.clock.rate)
 }
 
 // arrival sets the request's arrival, and returns it under both date orders.

@@ -163,7 +163,7 @@ func (l *layout) lacks(columns []*column, asked Columns, timeless bool) error {
 	case len(flags) == 0:
 		return nil
 	case len(flags) == 1 && l.best[arrivalTime] == nil && !timeless:
-		return fmt.Errorf("no column was recognised as the arrival time: name it with --time-column, or make arrivals with --rate; %s", listColumns(columns))
+		return fmt.Errorf("no column was recognised as the arrival time: name it with --time-column, or make arrivals with --arrival-rate; %s", listColumns(columns))
 	}
 	return fmt.Errorf("no column was recognised as %s: use %s; %s", strings.Join(meanings, " or "), strings.Join(flags, " and "), listColumns(columns))
 }

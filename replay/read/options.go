@@ -139,7 +139,7 @@ func (o *Options) check() error {
 	case o.Benchmark < 0:
 		return errors.New("--benchmark counts from 1")
 	case o.Rate != 0 && !(o.Rate >= 1e-3 && o.Rate <= 1e6):
-		return errors.New("--rate must be between 0.001 and a million requests a second")
+		return errors.New("--arrival-rate must be between 0.001 and a million requests a second")
 	}
 	return o.Select.Check()
 }

@@ -78,10 +78,7 @@ func openAll(ctx context.Context, sources []string, o *Options) (*trace.Trace, *
 			return nil, nil, err
 		}
 		t.Name, traces = nameOf([]string{source}), append(traces, t)
-		all.Files = append(all.Files, report.Files...)
-		for _, s := range report.Skipped {
-			all.skip(skipReason(s.Reason), s.Rows)
-		}
+		all.Join(report)
 	}
 	t, err := trace.Mix(traces...)
 	return t, all, err
@@ -189,18 +186,12 @@ func (s *session) build(sources []string) (*trace.Trace, error) {
 	if s.noOutput > 0 {
 		s.warn("kept %s that had a prompt and no output, as offered load with one output token", counted(s.noOutput, "failed request"))
 	}
-	if len(t.Models) > 1 && len(s.options.Select.Models) == 0 {
-		s.warn("the log mixes %d models, which a replay sends to one deployment; --only-model picks one", len(t.Models))
-	}
 	for _, labels := range [][]string{t.Classes, t.Models} {
 		if a, b, found := lookalikes(labels); found {
 			s.warn("the labels %q and %q are spelled almost alike, and were kept apart", a, b)
 		}
 	}
-	if width := t.Bucket(); width > 0 && !s.options.Select.Spread {
-		s.warn("arrivals sit in buckets of %v, which makes false bursts; --spread spreads them out", width)
-	}
-	t.Warnings = append(s.warnings, t.Warnings...)
+	t.Warnings = slices.Concat(s.warnings, t.Warnings, t.Cautions())
 	return t, nil
 }
 

@@ -17,12 +17,12 @@ type Report struct {
 // File says how one source was read.
 type File struct {
 	Name      string    `json:"name"`
-	Format    string    `json:"format"`    // a short, stable name such as azure
-	Title     string    `json:"title"`     // the format's name in words
-	Container string    `json:"container"` // such as "CSV, gzip"
-	Clock     string    `json:"clock"`     // how arrival times were taken
-	Columns   []Binding `json:"columns"`
-	Requests  int       `json:"requests"`
+	Format    string    `json:"format"`          // a short, stable name such as azure
+	Title     string    `json:"title"`           // the format's name in words
+	Container string    `json:"container"`       // such as "CSV, gzip"
+	Clock     string    `json:"clock,omitempty"` // how arrival times were taken
+	Columns   []Binding `json:"columns,omitempty"`
+	Requests  int       `json:"requests,omitempty"`
 }
 
 // Binding is a column and what it was read as.
@@ -55,6 +55,14 @@ func (r *Report) SkippedRows() int {
 		n += s.Rows
 	}
 	return n
+}
+
+// Join adds the files and skipped rows of another report.
+func (r *Report) Join(other *Report) {
+	r.Files = append(r.Files, other.Files...)
+	for _, s := range other.Skipped {
+		r.skip(skipReason(s.Reason), s.Rows)
+	}
 }
 
 func (r *Report) skip(reason skipReason, rows int) {

@@ -4,9 +4,15 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/json"
+	"errors"
 	"io"
+	"path/filepath"
 	"strconv"
+	"strings"
 	"time"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
 )
 
 // WriteJSONL writes the trace in the native format. Reading it back gives the same requests.
@@ -50,6 +56,24 @@ func (t *Trace) WriteJSONL(w io.Writer) error {
 		}
 	}
 	return out.Flush()
+}
+
+// WriterFor returns WriteJSONL, compressing if a file name ends in .gz or .zst.
+func (t *Trace) WriterFor(name string) func(io.Writer) error {
+	return func(w io.Writer) (err error) {
+		var compressed io.WriteCloser
+		switch strings.ToLower(filepath.Ext(name)) {
+		case ".gz":
+			compressed = gzip.NewWriter(w)
+		case ".zst", ".zstd":
+			if compressed, err = zstd.NewWriter(w); err != nil {
+				return err
+			}
+		default:
+			return t.WriteJSONL(w)
+		}
+		return errors.Join(t.WriteJSONL(compressed), compressed.Close())
+	}
 }
 
 func quoteAll(labels []string) ([][]byte, error) {

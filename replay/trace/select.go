@@ -52,8 +52,12 @@ func (t *Trace) Select(s Selection, seed uint64) (*Trace, error) {
 		return nil, err
 	}
 	warnings, requests := slices.Clone(t.Warnings), t.Requests
+	if len(s.Models) > 0 {
+		warnings = slices.DeleteFunc(warnings, func(w string) bool { return w == t.modelsWarning() })
+	}
 	if s.Spread {
 		if width := t.Bucket(); width > 0 {
+			warnings = slices.DeleteFunc(warnings, func(w string) bool { return w == bucketWarning(width) })
 			requests = spread(requests, width, seed)
 			warnings = append(warnings, fmt.Sprintf("arrivals were recorded in buckets of %v and have been spread at random within them", width))
 		}
@@ -86,6 +90,25 @@ func (t *Trace) Select(s Selection, seed uint64) (*Trace, error) {
 		out.Name += " (" + words + ")"
 	}
 	return out, nil
+}
+
+// Cautions returns the warnings about a recorded trace that a Selection can answer, and then removes.
+func (t *Trace) Cautions() (warnings []string) {
+	if len(t.Models) > 1 {
+		warnings = append(warnings, t.modelsWarning())
+	}
+	if width := t.Bucket(); width > 0 {
+		warnings = append(warnings, bucketWarning(width))
+	}
+	return warnings
+}
+
+func (t *Trace) modelsWarning() string {
+	return fmt.Sprintf("the log mixes %d models, which a replay sends to one deployment; --only-model picks one", len(t.Models))
+}
+
+func bucketWarning(width time.Duration) string {
+	return fmt.Sprintf("arrivals sit in buckets of %s, which makes false bursts; --spread spreads them out", brief(width))
 }
 
 // String describes the selection in a few words.

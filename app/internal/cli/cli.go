@@ -27,6 +27,9 @@ func (a *app) commands() []*cobra.Command {
 		a.replayCommand(),
 		a.runsCommand(),
 		a.showCommand(),
+		a.inspectCommand(),
+		a.generateCommand(),
+		a.tracesCommand(),
 		a.sizeCommand(),
 	}
 }
@@ -74,7 +77,8 @@ func (a *app) root() *cobra.Command {
 		Long: `Tailroom replays LLM traffic through a continuous-batching engine. It shows who waited and why, which
 settings fix it, and how many GPUs it takes. tailroom-desktop is the same in a window.
 
-TRACE is a file, - for standard input, sample:NAME, or run:RUN for a stored run's traffic and knobs.
+TRACE is a file, - for standard input, sample:NAME, trace:NAME for a stored trace, or run:RUN for a
+stored run's traffic and knobs.
 RUN is a stored run's id or name, or last.
 
 Exit status: 0 done, 1 failed, 2 bad usage or input, 3 an SLO was missed or nothing meets it.`,

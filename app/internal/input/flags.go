@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"tailroom/replay/fromlog"
+	"tailroom/replay/read"
 	"tailroom/replay/scenario"
 )
 
@@ -22,6 +23,7 @@ type Flags struct {
 	file     string
 	settings []setting
 	slos     []string
+	reading  read.Options
 
 	cmd     *cobra.Command
 	logFile string
@@ -60,6 +62,9 @@ func AddFlags(cmd *cobra.Command, groups ...scenario.Group) *Flags {
 			negation := set.VarPF(&knobFlag{flags: f, knob: k, negated: true}, "no-"+name, "", k.Help)
 			flag.NoOptDefVal, negation.NoOptDefVal, negation.Hidden = "true", "true", true
 		}
+	}
+	if strings.Contains(cmd.Use, "TRACE") {
+		f.AddReading(cmd)
 	}
 	return f
 }

@@ -30,24 +30,40 @@ type Input struct {
 type Options struct {
 	Stdin    io.Reader
 	Progress func(read.Progress)
-	Store    func(context.Context) (*store.Store, error) // called only for run:RUN; Load does not close it
+	Store    func(context.Context) (*store.Store, error) // called only for run:RUN and trace:NAME; Load does not close it
 }
 
-// Load reads the TRACE arguments: files, - for standard input, sample:NAME or
-// run:RUN. The scenario is the sample's or the run's own, under the flags.
+// Load reads the TRACE arguments: files, - for standard input, sample:NAME, trace:NAME
+// or run:RUN. The scenario is the sample's or the run's own, under the flags.
 func (f *Flags) Load(ctx context.Context, sources []string, o Options) (*Input, error) {
-	standsAlone := func(s string) bool { return strings.HasPrefix(s, sample.Prefix) || strings.HasPrefix(s, RunPrefix) }
+	isFile := func(s string) bool {
+		return !strings.HasPrefix(s, sample.Prefix) && (o.Store == nil || !strings.HasPrefix(s, RunPrefix) && !strings.HasPrefix(s, KeptPrefix))
+	}
+	var in *Input
+	var err error
 	switch {
 	case len(sources) == 0:
 		return nil, errors.New("name a trace: a file, - for standard input, or " + sample.Prefix + sample.Default)
-	case len(sources) > 1 && slices.ContainsFunc(sources, standsAlone):
-		return nil, errors.New("a sample or a stored run cannot be joined with other traces")
+	case !slices.ContainsFunc(sources, func(s string) bool { return !isFile(s) }):
+		return f.loadFiles(ctx, sources, o)
+	case len(sources) > 1 && !f.reading.Mix:
+		return nil, errors.New("a sample, a stored run or a stored trace cannot be joined with other traces; --mix overlays them")
+	case len(sources) > 1:
+		in, err = f.loadMixed(ctx, sources, o)
 	case strings.HasPrefix(sources[0], sample.Prefix):
-		return f.loadSample(ctx, sources[0])
-	case strings.HasPrefix(sources[0], RunPrefix) && o.Store != nil:
-		return f.loadRun(ctx, strings.TrimPrefix(sources[0], RunPrefix), o)
+		in, err = f.loadSample(ctx, sources[0])
+	case strings.HasPrefix(sources[0], RunPrefix):
+		in, err = f.loadRun(ctx, strings.TrimPrefix(sources[0], RunPrefix), o)
+	default:
+		in, err = f.loadKept(ctx, sources[0], o)
 	}
-	return f.loadFiles(ctx, sources, o)
+	if err != nil {
+		return nil, err
+	}
+	if in.Trace, err = in.Trace.Select(f.reading.Select, uint64(in.Scenario.Seed)); err != nil {
+		return nil, err
+	}
+	return in, nil
 }
 
 func (f *Flags) loadFiles(ctx context.Context, sources []string, o Options) (*Input, error) {
@@ -55,7 +71,9 @@ func (f *Flags) loadFiles(ctx context.Context, sources []string, o Options) (*In
 	if err != nil {
 		return nil, err
 	}
-	tr, report, err := read.Open(ctx, sources, read.Options{HashBlockSize: s.HashBlockSize, Stdin: o.Stdin, Progress: o.Progress})
+	reading := f.Reading(s)
+	reading.Stdin, reading.Progress = o.Stdin, o.Progress
+	tr, report, err := read.Open(ctx, sources, reading)
 	if err != nil {
 		return nil, err
 	}
