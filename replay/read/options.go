@@ -25,7 +25,6 @@ type Options struct {
 	Rate          float64 // Poisson arrivals a second, for a file that has lengths only
 	Seed          uint64  // for Rate and for spreading arrivals
 
-	Mix    bool // start every source at zero, instead of reading them as parts of one log
 	Select trace.Selection
 
 	Stdin    io.Reader      // what "-" reads; os.Stdin if nil

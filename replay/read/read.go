@@ -24,7 +24,7 @@ import (
 )
 
 // Open reads sources as one trace. A source is a path, Stdin or sample:NAME.
-// Several files are parts of one log, on one clock, unless Options.Mix is set.
+// Several files are parts of one log, on one clock; trace.Mix overlays unrelated ones.
 // Every error but the context's is a fault in the input or the options.
 func Open(ctx context.Context, sources []string, o Options) (*trace.Trace, *Report, error) {
 	if err := o.check(); err != nil {
@@ -33,7 +33,7 @@ func Open(ctx context.Context, sources []string, o Options) (*trace.Trace, *Repo
 	if len(sources) == 0 {
 		return nil, nil, errors.New("no trace was named: give a path, - or sample:NAME")
 	}
-	t, report, err := openAll(ctx, sources, &o)
+	t, report, err := openLog(ctx, sources, &o)
 	if ctx.Err() != nil {
 		return nil, nil, ctx.Err()
 	}
@@ -65,28 +65,12 @@ func nameOf(sources []string) string {
 	return name
 }
 
-func openAll(ctx context.Context, sources []string, o *Options) (*trace.Trace, *Report, error) {
-	m := newMeter(sources, o.Progress)
-	if len(sources) == 1 || !o.Mix && !slices.ContainsFunc(sources, isSample) {
-		return openLog(ctx, sources, o, m)
-	}
-	all := &Report{}
-	var traces []*trace.Trace
-	for _, source := range sources {
-		t, report, err := openLog(ctx, []string{source}, o, m)
-		if err != nil {
-			return nil, nil, err
-		}
-		t.Name, traces = nameOf([]string{source}), append(traces, t)
-		all.Join(report)
-	}
-	t, err := trace.Mix(traces...)
-	return t, all, err
-}
-
 // openLog reads one sample, or the files of one log.
-func openLog(ctx context.Context, sources []string, o *Options, m *meter) (*trace.Trace, *Report, error) {
-	if isSample(sources[0]) {
+func openLog(ctx context.Context, sources []string, o *Options) (*trace.Trace, *Report, error) {
+	if slices.ContainsFunc(sources, isSample) {
+		if len(sources) > 1 {
+			return nil, nil, errors.New("a sample cannot be part of a log")
+		}
 		s, err := sample.Get(sources[0])
 		if err != nil {
 			return nil, nil, err
@@ -97,7 +81,7 @@ func openLog(ctx context.Context, sources []string, o *Options, m *meter) (*trac
 		}
 		return t, &Report{Files: []File{{Name: s.Source(), Format: "sample", Title: s.Title, Container: "generated", Requests: len(t.Requests)}}}, nil
 	}
-	s := newSession(ctx, o, m)
+	s := newSession(ctx, o, newMeter(sources, o.Progress))
 	for _, source := range sources {
 		if err := s.readSource(source); err != nil {
 			return nil, nil, err

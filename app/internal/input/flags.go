@@ -24,6 +24,7 @@ type Flags struct {
 	settings []setting
 	slos     []string
 	reading  read.Options
+	mix      bool
 
 	cmd     *cobra.Command
 	logFile string

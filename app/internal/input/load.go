@@ -44,12 +44,12 @@ func (f *Flags) Load(ctx context.Context, sources []string, o Options) (*Input, 
 	switch {
 	case len(sources) == 0:
 		return nil, errors.New("name a trace: a file, - for standard input, or " + sample.Prefix + sample.Default)
+	case len(sources) > 1 && f.mix:
+		return f.loadMixed(ctx, sources, o)
 	case !slices.ContainsFunc(sources, func(s string) bool { return !isFile(s) }):
 		return f.loadFiles(ctx, sources, o)
-	case len(sources) > 1 && !f.reading.Mix:
-		return nil, errors.New("a sample, a stored run or a stored trace cannot be joined with other traces; --mix overlays them")
 	case len(sources) > 1:
-		in, err = f.loadMixed(ctx, sources, o)
+		return nil, errors.New("a sample, a stored run or a stored trace cannot be joined with other traces; --mix overlays them")
 	case strings.HasPrefix(sources[0], sample.Prefix):
 		in, err = f.loadSample(ctx, sources[0])
 	case strings.HasPrefix(sources[0], RunPrefix):

@@ -70,7 +70,7 @@ func (f *Flags) AddReading(cmd *cobra.Command) {
 	set.DurationVar(&s.To, "to", 0, "Stop this `TIME` after the first arrival.")
 	set.DurationVar(&s.Busiest, "busiest", 0, "Keep the stretch of this `TIME` that has the most arrivals.")
 	set.BoolVar(&s.Spread, "spread", false, "Spread arrivals that were logged in buckets, such as whole seconds, over their bucket.")
-	set.BoolVar(&o.Mix, "mix", false, "Start each trace at zero and overlay them, instead of reading them as parts of one log.")
+	set.BoolVar(&f.mix, "mix", false, "Start each trace at zero and overlay them, instead of reading them as parts of one log.")
 	addAs("Choosing traffic")
 
 	units := []string{"s", "ms", "us", "ns", "min", "h", "days"}
@@ -145,7 +145,7 @@ func (f *Flags) loadKept(ctx context.Context, ref string, o Options) (*Input, er
 // loadMixed overlays sources of any kind. The scenario is that of the first.
 func (f *Flags) loadMixed(ctx context.Context, sources []string, o Options) (*Input, error) {
 	whole := *f
-	whole.reading.Select = trace.Selection{}
+	whole.reading.Select = trace.Selection{Spread: f.reading.Select.Spread} // once mixed, no buckets show
 	mixed := &Input{Report: &read.Report{}}
 	var traces []*trace.Trace
 	for i, source := range sources {
@@ -158,8 +158,13 @@ func (f *Flags) loadMixed(ctx context.Context, sources []string, o Options) (*In
 		}
 		mixed.Report.Join(in.ReportOrOrigin(source))
 	}
-	var err error
-	mixed.Trace, err = trace.Mix(traces...)
+	all, err := trace.Mix(traces...)
+	if err != nil {
+		return nil, err
+	}
+	rest := f.reading.Select
+	rest.Spread = false
+	mixed.Trace, err = all.Select(rest, 0)
 	return mixed, err
 }
 
