@@ -19,6 +19,10 @@ type Options struct {
 	// so that a calibration can try one without writing it down.
 	StepModel engine.StepModel
 
+	// Server allows the server executor, which is refused without it. So a
+	// search, or a knob that moves, can never send load.
+	Server *ServerAccess
+
 	// OnStep sees every step with its grants. It makes the replay several times
 	// slower. An error stops the replay.
 	OnStep func(replica int, step *engine.Step, batch *engine.Batch) error

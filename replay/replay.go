@@ -32,6 +32,8 @@ func Run(ctx context.Context, tr *trace.Trace, s scenario.Scenario, opts Options
 	switch executor := setup.Used.Executor; executor {
 	case scenario.ExecutorModel, scenario.ExecutorFixed:
 		return simulate(ctx, traffic, opts, hardware{})
+	case scenario.ExecutorServer:
+		return measureServer(ctx, traffic, opts)
 	default:
 		return nil, fmt.Errorf("executor %s is not part of this build", executor)
 	}

@@ -91,6 +91,8 @@ func (su *Setup) fillDefaults() error {
 	}
 	switch {
 	case s.Executor != "":
+	case s.URL != "":
+		s.Executor = ExecutorServer
 	case s.StepMS > 0:
 		s.Executor = ExecutorFixed
 	default:

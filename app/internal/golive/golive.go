@@ -1,0 +1,53 @@
+// Package golive words what the user is shown before load is sent to a real
+// server, the same on the command line and in the window.
+package golive
+
+import (
+	"cmp"
+	"os"
+	"strings"
+
+	"tailroom/app/internal/text"
+	"tailroom/replay"
+)
+
+// KeyVariable holds the API key. Other programs' variables are not read, since
+// their keys are for other servers.
+const KeyVariable = "TAILROOM_API_KEY"
+
+// Key returns the API key in the environment, or "".
+func Key() string { return strings.TrimSpace(os.Getenv(KeyVariable)) }
+
+// Fact is one line of a preview.
+type Fact struct{ Name, Value string }
+
+// Facts describes the load.
+func Facts(p *replay.ServerPreview) []Fact {
+	pace := "over " + text.Span(p.Span) + ", at most " + text.Count(p.BusiestSecond) + " in one second, whether or not the server keeps up"
+	if p.Concurrency > 0 {
+		pace = "from " + text.Plural(p.Concurrency, "client") + ", each sending its next when its last has ended"
+	}
+	prompts := "random token ids, of exactly the trace's lengths"
+	if p.Chat {
+		prompts = "random words, of about the trace's lengths"
+	}
+	return []Fact{
+		{"Server", text.Line(p.URL)},
+		{"Model", text.Line(cmp.Or(p.Model, "the first that the server lists"))},
+		{"Requests", text.Count(p.Requests) + " " + pace},
+		{"Tokens", text.Count(p.PromptTokens) + " in and " + text.Count(p.OutputTokens) + " out; the longest request has " + text.Count(p.LongestRequest)},
+		{"Prompts", prompts},
+	}
+}
+
+// Caution says what sending the load may cost, or is empty for a server on this machine.
+func Caution(p *replay.ServerPreview, withKey bool) string {
+	if p.Local {
+		return ""
+	}
+	caution := "This server is on another machine. The load will slow its other users, and a hosted one will charge for it."
+	if withKey && !p.Encrypted {
+		caution += " Over http the API key travels unencrypted."
+	}
+	return caution
+}

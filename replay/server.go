@@ -1,0 +1,146 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"tailroom/engine"
+	"tailroom/replay/internal/live"
+	"tailroom/replay/internal/openai"
+	"tailroom/replay/result"
+	"tailroom/replay/scenario"
+	"tailroom/replay/trace"
+)
+
+// ServerAccess is the user's go-ahead to send load to the scenario's URL.
+type ServerAccess struct {
+	APIKey string // may be empty; it is kept out of the run and of every error
+}
+
+// ErrUnauthorized is wrapped by the error of a server that wants another API key.
+var ErrUnauthorized = live.ErrUnauthorized
+
+// ServerPreview is the load that the server executor would send.
+type ServerPreview struct {
+	URL              string // where requests go
+	Model            string // or empty for the first that the server lists
+	Chat             bool
+	Local, Encrypted bool
+
+	Requests                   int
+	PromptTokens, OutputTokens int64
+	LongestRequest             int // prompt and output together
+
+	Concurrency   int           // of a closed loop, in which the next two are not known
+	Span          time.Duration // from the first arrival to the last
+	BusiestSecond int           // the most arrivals within any one second
+}
+
+// PreviewServer describes a replay against a server, and sends nothing. The error is a *scenario.Error.
+func PreviewServer(tr *trace.Trace, s scenario.Scenario) (*ServerPreview, error) {
+	s.Executor = scenario.ExecutorServer
+	setup, err := scenario.Resolve(s)
+	if err != nil {
+		return nil, err
+	}
+	traffic, err := newTraffic(tr, setup)
+	if err != nil {
+		return nil, err
+	}
+	endpoint, err := endpointOf(&setup.Used)
+	if err != nil {
+		return nil, err
+	}
+	p := &ServerPreview{
+		URL: endpoint.URL(), Model: s.ServedModelName, Chat: endpoint.Chat, Local: endpoint.Local(), Encrypted: endpoint.Encrypted(),
+		Requests: traffic.len(), Concurrency: s.Concurrency,
+	}
+	first := 0
+	for id := range tr.Requests {
+		r := &tr.Requests[id]
+		p.PromptTokens, p.OutputTokens = p.PromptTokens+int64(r.Input), p.OutputTokens+int64(r.Output)
+		p.LongestRequest = max(p.LongestRequest, int(r.Input)+int(r.Output))
+		if s.Concurrency == 0 {
+			for traffic.arrival(id)-traffic.arrival(first) >= time.Second {
+				first++
+			}
+			p.Span, p.BusiestSecond = traffic.arrival(id)-traffic.arrival(0), max(p.BusiestSecond, id-first+1)
+		}
+	}
+	return p, nil
+}
+
+func endpointOf(s *scenario.Scenario) (openai.Endpoint, error) {
+	endpoint, err := openai.ParseEndpoint(s.URL)
+	if err != nil {
+		return endpoint, &scenario.Error{Knobs: []string{"url"}, Message: err.Error()}
+	}
+	if s.ServerAPI != "" {
+		endpoint.Chat = s.ServerAPI == scenario.Chat
+	}
+	return endpoint, nil
+}
+
+// measureServer offers the traffic to a real server. One that takes no request gives an error and no run.
+func measureServer(ctx context.Context, traffic *traffic, opts Options) (*result.Run, error) {
+	s := &traffic.setup.Used
+	if opts.Server == nil {
+		return nil, &scenario.Error{Knobs: []string{"executor"},
+			Message: "executor server sends real load, so it runs only as one replay that you start; use executor model here"}
+	}
+	endpoint, err := endpointOf(s)
+	if err != nil {
+		return nil, err
+	}
+	client := openai.NewClient(endpoint, opts.Server.APIKey)
+	defer client.Close()
+	card := findServerGPU(endpoint)
+	defer card.close()
+	session, err := live.Start(ctx, client, s.ServedModelName, traffic.liveLoad())
+	if err != nil {
+		return nil, err
+	}
+	card.watch(session.Now)
+	runSoFar := func(stopped bool) *result.Run {
+		m := session.Measurement()
+		run := traffic.newRun(result.Measured)
+		run.Requests, run.Gaps, run.Scrapes = m.Requests, m.Gaps, m.Scrapes
+		run.Telemetry, m.Server.NoTelemetry = card.telemetry()
+		run.Summarize(append(traffic.warnings(run, stopped), m.Warnings...))
+		run.Summary.Server = &m.Server
+		return run
+	}
+
+	ticker := time.NewTicker(time.Second / 2)
+	defer ticker.Stop()
+	for running := true; running; {
+		select {
+		case <-session.Done():
+			running = false
+		case <-ticker.C:
+			if opts.Snapshot != nil {
+				opts.Snapshot(runSoFar(true))
+			}
+		}
+		if opts.Progress != nil {
+			opts.Progress(session.Ended(), traffic.len())
+		}
+	}
+	if err = session.Err(); errors.As(err, new(*live.UnusableError)) {
+		return nil, err
+	}
+	return runSoFar(err != nil), err
+}
+
+func (t *traffic) liveLoad() live.Load {
+	s := &t.setup.Used
+	load := live.Load{Requests: make([]engine.Request, t.len()), PrefixTokens: s.HashBlockSize, Classes: len(t.classes.Classes), Concurrency: s.Concurrency}
+	for id := range load.Requests {
+		load.Requests[id] = t.request(id, t.arrival(id))
+		if s.SchedulingPolicy != engine.Priority {
+			load.Requests[id].Priority = 0 // vLLM refuses a priority under any other policy
+		}
+	}
+	return load
+}
