@@ -1,0 +1,81 @@
+// Package figure writes numbers for people to read, so that a sentence made by
+// a planner and a table made by the application spell them alike.
+package figure
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Count writes a whole number with its thousands apart, as in 19,366.
+func Count[T ~int | ~int32 | ~int64](n T) string {
+	digits, sign := strconv.FormatInt(int64(n), 10), 0
+	if n < 0 {
+		sign = 1
+	}
+	for at := len(digits) - 3; at > sign; at -= 3 {
+		digits = digits[:at] + "," + digits[at:]
+	}
+	return digits
+}
+
+// Plural counts things whose plural ends in s, as in "1 run" and "1,200 runs".
+func Plural[T ~int | ~int32 | ~int64](n T, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return Count(n) + " " + noun + "s"
+}
+
+// Number writes about three figures, and every digit before the point.
+func Number(v float64) string {
+	switch size := math.Abs(v); {
+	case math.IsNaN(v):
+		return "–"
+	case v == 0:
+		return "0"
+	case size >= 1e15 || size < 0.0995:
+		return strconv.FormatFloat(v, 'g', 2, 64)
+	case size >= 99.95:
+		return Count(int64(math.Round(v)))
+	case size >= 9.995:
+		return strconv.FormatFloat(v, 'f', 1, 64)
+	}
+	return strconv.FormatFloat(v, 'f', 2, 64)
+}
+
+// Percent writes a share from 0 to 1. Only none is 0% and only all is 100%.
+func Percent(share float64) string {
+	switch percent := 100 * share; {
+	case math.IsNaN(share):
+		return "–"
+	case percent > 0 && percent < 0.05:
+		return "<0.1%"
+	case percent < 100 && percent >= 99.95:
+		return ">99.9%"
+	default:
+		return strings.TrimSuffix(strconv.FormatFloat(percent, 'f', 1, 64), ".0") + "%"
+	}
+}
+
+// Span writes a stretch of time in its two largest units, as in 58 min 21 s.
+func Span(d time.Duration) string {
+	two := func(large, small time.Duration, largeUnit, smallUnit string) string {
+		d = d.Round(small)
+		return strings.TrimSuffix(fmt.Sprintf("%d %s %d %s", d/large, largeUnit, d%large/small, smallUnit), " 0 "+smallUnit)
+	}
+	switch {
+	case d < time.Second:
+		return Number(d.Seconds()*1000) + " ms"
+	case d < time.Minute:
+		return Number(d.Seconds()) + " s"
+	case d < time.Hour:
+		return two(time.Minute, time.Second, "min", "s")
+	case d < 48*time.Hour:
+		return two(time.Hour, time.Minute, "h", "min")
+	}
+	return two(24*time.Hour, time.Hour, "d", "h")
+}
