@@ -32,6 +32,11 @@ type Model struct {
 	GatedAttention bool `json:"gated_attention,omitempty"` // a second query-sized projection
 	BareLayers     int  `json:"bare_layers,omitempty"`     // layers with no feed-forward part
 
+	// These matter only to really running the model.
+	FP16    bool `json:"fp16,omitempty"` // its 16-bit values are not bf16
+	QKVBias bool `json:"qkv_bias,omitempty"`
+	QKNorm  bool `json:"qk_norm,omitempty"` // RMSNorm on each query and key head
+
 	Window    Window    `json:"window,omitzero"`
 	Latent    Latent    `json:"latent,omitzero"`
 	Recurrent Recurrent `json:"recurrent,omitzero"`

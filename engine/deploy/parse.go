@@ -45,6 +45,9 @@ func parseModel(data []byte) (Model, error) {
 		GatedAttention: c.flag("attn_output_gate"),
 		PlainFFN:       hasPlainFFN(family),
 		EncoderParams:  encoderParams(outer),
+		FP16:           strings.TrimPrefix(c.text("torch_dtype", "dtype"), "torch.") == "float16",
+		QKVBias:        family == "qwen2",
+		QKNorm:         family == "qwen3",
 	}
 	if m.Layers > maxCount {
 		return Model{}, fmt.Errorf("num_hidden_layers is %d; it must be at most %d", m.Layers, maxCount)
