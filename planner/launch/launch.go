@@ -79,6 +79,8 @@ type Export struct {
 	Scenario scenario.Scenario `json:"-"`
 	// Changed reports whether it would replay differently from the scenario that was given.
 	Changed bool `json:"changed"`
+
+	given scenario.Scenario
 }
 
 // New exports a scenario. The error is a *scenario.Error.
@@ -101,7 +103,7 @@ func New(given scenario.Scenario, o Options) (*Export, error) {
 		return nil, fmt.Errorf("with only the knobs that %s has: %w", d.title, err)
 	}
 	weights, weightsNote := chooseWeights(kept, o)
-	x := &Export{Target: o.Target, Scenario: left, Changed: len(scenario.Diff(&asked.Used, &kept.Used)) > 0}
+	x := &Export{Target: o.Target, given: given.Clone(), Scenario: left, Changed: len(scenario.Diff(&asked.Used, &kept.Used)) > 0}
 	x.Knobs = slices.Concat(d.engineMapping(asked), d.mappings(asked, kept), d.classMappings(asked), d.fleetMappings(asked))
 	x.Notes = slices.DeleteFunc([]string{weightsNote, d.caveat}, func(note string) bool { return note == "" })
 

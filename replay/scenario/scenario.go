@@ -97,6 +97,11 @@ const (
 	ExecutorServer Executor = "server"
 )
 
+// UsesServer reports whether the executor is server, as it is when a url is given and no executor.
+func (s *Scenario) UsesServer() bool {
+	return s.Executor == ExecutorServer || s.Executor == "" && s.URL != ""
+}
+
 // ServerAPI is the kind of request that the server executor sends.
 type ServerAPI string
 

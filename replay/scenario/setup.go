@@ -91,7 +91,7 @@ func (su *Setup) fillDefaults() error {
 	}
 	switch {
 	case s.Executor != "":
-	case s.URL != "":
+	case s.UsesServer():
 		s.Executor = ExecutorServer
 	case s.StepMS > 0:
 		s.Executor = ExecutorFixed

@@ -31,6 +31,7 @@ func (a *app) commands() []*cobra.Command {
 		a.generateCommand(),
 		a.tracesCommand(),
 		a.sizeCommand(),
+		a.launchCommand(),
 	}
 }
 

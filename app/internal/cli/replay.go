@@ -23,6 +23,7 @@ type replayJob struct {
 	outputs       *runOutputs
 	label         store.Label
 	noSave, check bool
+	yes           *bool
 }
 
 func (a *app) replayCommand() *cobra.Command {
@@ -48,6 +49,7 @@ knobs; --scenario overrides those, and flags override both.`,
 	set.StringVar(&j.label.Note, "note", "", "Store a note, any `TEXT`, with the run.")
 	set.BoolVar(&j.noSave, "no-save", false, "Store nothing.")
 	set.BoolVar(&j.check, "check", false, "Exit with status 3 if an SLO is missed.")
+	j.yes = yesFlag(cmd)
 	j.outputs = addRunOutputs(cmd)
 	set.StringVar(&j.outputs.steps.path, "steps-out", "", "Write a line of JSON for each step, with its grants, to `FILE`.")
 	j.flags = input.AddFlags(cmd)
@@ -91,7 +93,7 @@ func (j *replayJob) prepare(ctx context.Context, in *input.Input) error {
 	switch {
 	case j.check && len(s.SLOs) == 0:
 		return badInput(errors.New("--check needs an SLO, such as --slo ttft.p99=2s"))
-	case j.outputs.steps.path != "" && s.Executor == scenario.ExecutorServer:
+	case j.outputs.steps.path != "" && s.UsesServer():
 		return badInput(errors.New("--steps-out needs the scheduler's steps, which executor server cannot see"))
 	}
 	if err := j.outputs.open(j.app); err != nil || j.noSave {
@@ -115,7 +117,7 @@ func (j *replayJob) replay(ctx context.Context, in *input.Input) (*result.Run, e
 	if s := &in.Scenario; j.outputs.steps.file != nil {
 		options.OnStep = stepWriter(j.outputs.steps.file, s.Replicas > 1 || s.PrefillReplicas > 0 || s.AddReplicaAt > 0)
 	}
-	return replay.Run(ctx, in.Trace, in.Scenario, options)
+	return j.startReplay(ctx, in.Trace, in.Scenario, options, *j.yes)
 }
 
 // save returns an entry to print even when it fails.

@@ -63,7 +63,7 @@ func runFacts(entry *store.Entry, run *result.Run) *table {
 	}
 	add("Trace", run.Trace.Name, text.Plural(s.Requests.Offered, "request")+" in "+text.Span(to-from))
 	if used.Executor == scenario.ExecutorServer {
-		add("Server", used.URL)
+		add("Server", append([]string{used.URL}, serverFacts(s.Server)...)...)
 	} else {
 		add("Deployment", entry.Deployment, when(len(run.Replicas) > 1, text.Plural(len(run.Replicas), "replica")))
 		add("Engine", string(used.Engine), when(used.MaxNumBatchedTokens > 0, "budget "+text.Count(used.MaxNumBatchedTokens)), text.Plural(used.MaxNumSeqs, "seq"),

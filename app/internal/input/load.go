@@ -120,7 +120,7 @@ func (f *Flags) loadRun(ctx context.Context, ref string, o Options) (*Input, err
 		return nil, err
 	}
 	// A run may have come from someone else, and must not choose where requests go.
-	if s.Executor == scenario.ExecutorServer {
+	if s.UsesServer() {
 		if own, _ := f.Scenario(scenario.Scenario{}); own.URL == "" {
 			return nil, errors.New(RunPrefix + ref + " was measured on a server; give --url to send its traffic again, or --executor model to estimate it")
 		}

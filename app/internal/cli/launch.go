@@ -1,0 +1,167 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"tailroom/app/internal/describe"
+	"tailroom/app/internal/input"
+	"tailroom/planner/launch"
+	"tailroom/replay/result"
+	"tailroom/replay/scenario"
+)
+
+// launchJob is one invocation of launch.
+type launchJob struct {
+	*app
+	flags   *input.Flags
+	options launch.Options
+	out     string
+	check   bool
+	asJSON  *bool
+}
+
+type launchJSON struct {
+	Command string `json:"command"` // for a POSIX shell
+	*launch.Export
+	Scenario scenario.Scenario `json:"scenario"` // with only the exported knobs
+
+	// With a trace: the replay of that scenario, and of the one that was given.
+	Result  *result.Summary `json:"result,omitempty"`
+	AsGiven *result.Summary `json:"result_as_given,omitempty"`
+}
+
+func (a *app) launchCommand() *cobra.Command {
+	j := &launchJob{app: a}
+	cmd := &cobra.Command{
+		Use:   "launch [TRACE...]",
+		Short: "Print the command that starts a real engine with these knobs",
+		Long: `Launch prints the command for vLLM, SGLang, TensorRT-LLM or llama.cpp, and marks each knob exact, approximate
+or unavailable. It starts nothing. All but the command is a shell comment, so the whole output can be pasted.
+
+Given a TRACE, it replays with only the knobs that the command carries, and shows what the engine can keep.`,
+		Example: `  tailroom launch --model qwen3-32b --gpu h200 --max-num-batched-tokens 2048
+  tailroom launch sample:starved-prompts --prefill-floor 128
+  tailroom launch run:best --for sglang
+  tailroom launch --scenario best.yaml --for llama.cpp --weights model.gguf`,
+		ValidArgsFunction: input.CompleteTrace,
+		RunE:              func(cmd *cobra.Command, sources []string) error { return j.run(cmd.Context(), sources) },
+	}
+	set := cmd.Flags()
+	set.StringVar((*string)(&j.options.Target), "for", "", "The real `ENGINE`: vllm, vllm-0.10, sglang, trtllm or llama.cpp. Default: the scenario's.")
+	set.StringVar(&j.options.Weights, "weights", "", "The Hugging Face id or `PATH` to load. Default: the model's usual id.")
+	set.IntVar(&j.options.Port, "port", 0, "The `PORT` to serve on. Default: the engine's.")
+	set.StringVar(&j.out, "out", "", "Write the scenario with only the exported knobs to `FILE`.")
+	set.BoolVar(&j.check, "check", false, "Exit with status 3 if the exported knobs miss an SLO on the TRACE.")
+	j.asJSON = jsonFlag(cmd)
+	j.flags = input.AddFlags(cmd, scenario.GroupDeployment, scenario.GroupEngine, scenario.GroupPolicy)
+	engine := set.Lookup("engine")
+	engine.Value = &engineOrTarget{Value: engine.Value, target: &j.options.Target}
+	var targets []string
+	for _, target := range launch.Targets() {
+		targets = append(targets, string(target))
+	}
+	_ = cmd.RegisterFlagCompletionFunc("for", cobra.FixedCompletions(targets, cobra.ShellCompDirectiveNoFileComp)) // the flag is there
+	return cmd
+}
+
+// engineOrTarget lets --engine name llama.cpp, which can be launched though it has no scheduler here.
+type engineOrTarget struct {
+	pflag.Value
+	target *launch.Target
+}
+
+func (v *engineOrTarget) Set(text string) error {
+	if launch.Target(text) == launch.LlamaCpp {
+		*v.target = launch.LlamaCpp
+		return nil
+	}
+	return v.Value.Set(text)
+}
+
+func (j *launchJob) run(ctx context.Context, sources []string) (err error) {
+	in := new(input.Input)
+	if len(sources) > 0 {
+		in, err = j.load(ctx, j.flags, sources)
+	} else {
+		in.Scenario, err = j.flags.Scenario(scenario.Scenario{})
+	}
+	switch {
+	case err != nil:
+		return err
+	case j.check && (in.Trace == nil || len(in.Scenario.SLOs) == 0):
+		return badInput(errors.New("--check needs a trace and an SLO, such as --slo ttft.p99=2s"))
+	case j.out == "-":
+		return badInput(errors.New("--out needs a file, since the command goes to standard output"))
+	}
+	export, err := launch.New(in.Scenario, j.options)
+	if err != nil {
+		return err
+	}
+	var promise *launch.Promise
+	if in.Trace != nil {
+		if promise, err = export.Replay(ctx, in.Trace); err != nil {
+			return err
+		}
+	}
+	if err := j.writeScenario(export); err != nil {
+		return err
+	}
+	if err := j.report(export, promise); err != nil || !j.check {
+		return err
+	}
+	return checkSLOs(&promise.Kept.Summary)
+}
+
+func (j *launchJob) writeScenario(export *launch.Export) error {
+	if j.out == "" {
+		return nil
+	}
+	return j.writeFile(j.out, func(w io.Writer) error {
+		data, err := export.Scenario.YAML()
+		if err == nil {
+			_, err = w.Write(data)
+		}
+		return err
+	})
+}
+
+func (j *launchJob) report(export *launch.Export, promise *launch.Promise) error {
+	out := launchJSON{Command: export.Script(), Export: export, Scenario: export.Scenario}
+	if promise != nil {
+		out.Result, out.AsGiven = &promise.Kept.Summary, &promise.Given.Summary
+		defer j.warn(out.Result.Warnings...)
+	}
+	if *j.asJSON {
+		return j.printJSON(out)
+	}
+	j.print(out.Command + "\n\n")
+	knobs := newTable("#", "KNOB", "VALUE", "IN "+export.Target.Title(), "")
+	for _, m := range export.Knobs {
+		knobs.row("#", m.Knob, m.Value, string(m.Fidelity), m.Note)
+	}
+	j.printTable(knobs)
+	for _, note := range export.Notes {
+		j.printf("#\n#  %s\n", note)
+	}
+	switch {
+	case promise != nil:
+		j.printPromise(promise)
+	case export.Changed:
+		j.printf("#\n#  The engine will not behave quite as the scenario does. Name a TRACE to see what it can keep.\n")
+	}
+	return nil
+}
+
+func (j *launchJob) printPromise(p *launch.Promise) {
+	j.printf("#\n#  Replayed on %s [%s]:\n", p.Kept.Trace.Name, p.Kept.Timing)
+	figures := newTable("#", "", ">AS GIVEN", ">AS LAUNCHED", "")
+	for _, row := range describe.Promise(p) {
+		figures.row("#", row.Name, row.Given, row.Kept, when(row.Missed, "MISSED"))
+	}
+	j.printTable(figures)
+}
