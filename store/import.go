@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"os"
 
 	"tailroom/store/internal/codec"
 )
@@ -56,6 +57,16 @@ type record struct {
 }
 
 var errNotArchive = errors.New("it is not a file of exported Tailroom runs")
+
+// OpenArchive is ReadArchive for a file.
+func OpenArchive(ctx context.Context, path string) (*Archive, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, fail(errors.Join(ErrInvalid, err), "%s: %v", path, errors.Unwrap(err))
+	}
+	defer func() { _ = f.Close() }() // it was only read
+	return ReadArchive(ctx, path, f)
+}
 
 // ReadArchive reads what Export wrote, and opens every run in it. Its errors
 // begin with name and, but for the context's, are an ErrInvalid.

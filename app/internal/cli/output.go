@@ -62,21 +62,8 @@ func (a *app) printJSON(value any) error {
 	if err := encoder.Encode(value); err != nil {
 		return err
 	}
-	a.print(escapeControls(data.String()))
+	a.print(text.EscapeJSON(data.String()))
 	return nil
-}
-
-// escapeControls escapes the control codes that JSON leaves as they are, and a terminal would act on.
-func escapeControls(encoded string) string {
-	var out strings.Builder
-	for _, r := range encoded {
-		if r > '~' && text.IsControl(r) {
-			fmt.Fprintf(&out, `\u%04x`, r)
-		} else {
-			out.WriteRune(r)
-		}
-	}
-	return out.String()
 }
 
 // table lines up cells in columns.

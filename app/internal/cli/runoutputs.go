@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tailroom/app/internal/text"
 	"tailroom/engine"
 	"tailroom/replay/result"
 	"tailroom/store"
@@ -142,7 +143,7 @@ func writeRequests(w io.Writer, run *result.Run) error {
 		if err != nil {
 			return err
 		}
-		classes[i] = escapeControls(string(quoted))
+		classes[i] = text.EscapeJSON(string(quoted))
 	}
 	var line jsonLine
 	for id := range run.Requests {

@@ -123,6 +123,9 @@ const everyone = ""
 
 func (c *Comparison) groups() []string { return append([]string{everyone}, c.classes...) }
 
+// firstGroups is as many of groups as an overview has room for.
+func (c *Comparison) firstGroups() []string { return c.groups()[:min(1+len(c.classes), 5)] }
+
 // figures returns a run's figures for a class, or nil if it has no such class.
 func (r *Run) figures(class string) *result.Figures {
 	if class == everyone {

@@ -16,6 +16,7 @@ import (
 type move struct {
 	what    string
 	was, is Cell
+	watched bool    // the baseline has an SLO on it
 	size    float64 // the logarithm of the ratio, positive when the run is better
 }
 
@@ -35,6 +36,9 @@ func (c *Comparison) moves(run int, name string, metrics ...scenario.Metric) (mo
 			if class != everyone {
 				m.what = fmt.Sprintf("the %s of %s requests", row.Name, text.Shorten(class, 32))
 			}
+			m.watched = slices.ContainsFunc(c.Runs[0].Result.Setup.Used.SLOs, func(o scenario.SLO) bool {
+				return o.Metric == metric && (o.Class == class || o.Class == everyone || class == everyone)
+			})
 			if m.is.Verdict != "" {
 				m.size = max(-neverSize, min(neverSize, math.Log(m.was.number()/m.is.number())))
 				moves = append(moves, m)
@@ -44,12 +48,13 @@ func (c *Comparison) moves(run int, name string, metrics ...scenario.Metric) (mo
 	return moves
 }
 
-// extremes finds a run's largest gain and largest cost, looking first at the two
-// tails that users feel, and then further. Either may be nil.
+// extremes finds a run's largest gain and largest cost, looking first at the tails
+// that have SLOs, then at the two that users feel, and then further. Either may be nil.
 func (c *Comparison) extremes(run int) (gain, cost *move) {
 	for _, moves := range [][]move{
+		slices.DeleteFunc(c.moves(run, "p99", latencyMetrics()...), func(m move) bool { return !m.watched }),
 		c.moves(run, "p99", scenario.TTFT, scenario.ITL),
-		slices.Concat(c.moves(run, "p99", scenario.E2E), c.moves(run, "p50", scenario.TTFT, scenario.ITL, scenario.E2E)),
+		slices.Concat(c.moves(run, "p99", scenario.TPOT, scenario.E2E), c.moves(run, "p50", latencyMetrics()...)),
 	} {
 		slices.SortStableFunc(moves, func(a, b move) int { return cmp.Compare(b.size, a.size) })
 		if n := len(moves); n > 0 {
@@ -105,22 +110,40 @@ func quoted(title string) string { return "“" + title + "”" }
 func (c *Comparison) conclude() string {
 	run := c.best()
 	base, other := &c.Runs[0], &c.Runs[run]
-	sentence := fmt.Sprintf("Against %s, %s ", quoted(base.Title), quoted(other.Title))
+	sentence := fmt.Sprintf("Against %s, %s ", quoted(base.Title), quoted(other.Title)+c.changedSettings(run))
 	if len(c.Runs) > FewestRuns {
-		sentence = fmt.Sprintf("Of the %d runs set against %s, %s does best: it ", len(c.Runs)-1, quoted(base.Title), quoted(other.Title))
+		sentence = fmt.Sprintf("Of the %d runs set against %s, %s does best: it ", len(c.Runs)-1, quoted(base.Title), quoted(other.Title)+c.changedSettings(run))
 	}
 	switch gain, cost := c.extremes(run); {
 	case gain != nil && cost != nil:
 		sentence += fmt.Sprintf("cuts %v but raises %v", gain, cost)
 	case gain != nil:
-		sentence += fmt.Sprintf("cuts %v, and raises no p50 or p99 by 2%%", gain)
+		sentence += fmt.Sprintf("cuts %v, and raises no p50 or p99 by 2%% or more", gain)
 	case cost != nil:
-		sentence += fmt.Sprintf("raises %v, and cuts no p50 or p99 by 2%%", cost)
+		sentence += fmt.Sprintf("raises %v, and cuts no p50 or p99 by 2%% or more", cost)
 	default:
-		sentence += "moves no p50 or p99 by 2%"
+		sentence += "moves no p50 or p99 by 2% or more"
 	}
 	clauses := slices.DeleteFunc([]string{sentence, completionClause(base, other), sloClause(base, other), c.caveat(run)}, func(s string) bool { return s == "" })
 	return strings.Join(clauses, "; ") + "."
+}
+
+// changedSettings names a run's changes from the baseline, where they are few enough for a sentence.
+func (c *Comparison) changedSettings(run int) string {
+	const most, longest = 2, 24
+	var changed []string
+	for _, row := range c.Settings.Rows {
+		if value := row.Cells[run].Text; value != row.Cells[0].Text {
+			changed = append(changed, row.Name+" "+value)
+			if len(changed) > most || len(value) > longest {
+				return ""
+			}
+		}
+	}
+	if len(changed) == 0 {
+		return ""
+	}
+	return " (" + strings.Join(changed, ", ") + ")"
 }
 
 func completionClause(base, other *Run) string {

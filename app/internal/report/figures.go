@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"tailroom/app/internal/text"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
 )
@@ -176,6 +177,21 @@ func (c *Comparison) latencies(class string) Table {
 		t.add(c.classRow(class, metricName(metric)+" never", "requests", lower, func(f *result.Figures) Cell { return countCell(f.Tail(metric).Never) }))
 		// Dropping requests improves this figure, so it gets no verdict.
 		t.add(c.classRow(class, metricName(metric)+" p99, served only", "ms", neither, func(f *result.Figures) Cell { return latencyCell(f.Tail(metric).Served.P99) }))
+	}
+	return t
+}
+
+// Headlines picks the few latencies to read first: each class's TTFT and ITL p99.
+func (c *Comparison) Headlines() Table {
+	t := Table{Key: "latency", Title: "Tails at a glance"}
+	for _, metric := range []scenario.Metric{scenario.TTFT, scenario.ITL} {
+		for _, class := range c.firstGroups() {
+			row := c.percentileRow(class, metric, "p99")
+			if row.Leads = class == everyone; !row.Leads {
+				row.Name += ", " + text.Shorten(class, 32)
+			}
+			t.add(row)
+		}
 	}
 	return t
 }

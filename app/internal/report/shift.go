@@ -47,7 +47,9 @@ type Move struct {
 // mostMoves is how many of the largest gains and losses are kept for each latency.
 const mostMoves = 3
 
-func shiftMetrics() []scenario.Metric { return []scenario.Metric{scenario.TTFT, scenario.ITL, scenario.E2E} }
+func shiftMetrics() []scenario.Metric {
+	return []scenario.Metric{scenario.TTFT, scenario.ITL, scenario.E2E}
+}
 
 func shiftName(m scenario.Metric) string {
 	if m == scenario.ITL {

@@ -4,6 +4,7 @@
 package text
 
 import (
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
@@ -36,6 +37,19 @@ func escape(s string, unsafe func(rune) bool) string {
 	for _, r := range s {
 		if unsafe(r) {
 			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+// EscapeJSON escapes the control characters that encoding/json leaves as they are, and a terminal would act on.
+func EscapeJSON(encoded string) string {
+	var out strings.Builder
+	for _, r := range encoded {
+		if r > '~' && IsControl(r) {
+			fmt.Fprintf(&out, `\u%04x`, r)
 		} else {
 			out.WriteRune(r)
 		}
