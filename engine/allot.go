@@ -129,8 +129,13 @@ func (r *Replica) skipDecodes() {
 	}
 	r.plan.skipsSome = true
 	r.dissolveCohort()
-	// No stream waits more steps than there are streams, unless all were skipped alike.
-	oldest := r.plan.streams
+	// No stream waits more steps than there are slots, unless all were skipped alike.
+	oldest := 0
+	for _, s := range r.active {
+		if s.decoding {
+			oldest = max(oldest, int(min(r.steps-s.lastStep, int64(r.cfg.MaxNumSeqs))))
+		}
+	}
 	age := func(s *seq) int { return int(min(r.steps-s.lastStep, int64(oldest))) }
 	counts := append(r.scratch.ages[:0], make([]int, oldest+1)...)
 	r.scratch.ages = counts
@@ -177,7 +182,7 @@ func (r *Replica) offer(s *seq, done int) (tokens int, shortBy Cause) {
 	if left := p.prompts - (p.promised - s.quota); left < tokens {
 		tokens, shortBy = left, CauseBudget
 	}
-	if r.cfg.StepTimeTarget > 0 && p.streams > 0 {
+	if r.cfg.StepTimeTarget > 0 && p.decodes > 0 {
 		owed := max(s.quota, r.cfg.PrefillFloor-p.granted)
 		if within := max(owed, r.withinTarget(p.forecast, done, tokens)); within < tokens {
 			tokens, shortBy = within, CausePolicy

@@ -113,6 +113,7 @@ func (r *Replica) complete() {
 func (r *Replica) advance(s *seq, end time.Duration) bool {
 	if !s.decoding && !s.ended {
 		s.blameStep(end)
+		r.settled = false
 		r.countChunk(s)
 	}
 	s.done, s.grant = s.done+s.grant, 0

@@ -1,0 +1,253 @@
+package engine
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"pgregory.net/rapid"
+)
+
+func TestInvariants(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := drawWorld(t)
+		p, r := w.play(t, nil)
+		if len(p.Records) != len(w.requests) || p.repeats > 0 {
+			t.Fatalf("%d of %d requests ended, %d of them twice", len(p.Records), len(w.requests), p.repeats)
+		}
+		if r.pool.Free() != r.usableBlocks() || r.outstanding != 0 || r.queuedPrompt != 0 {
+			t.Fatalf("at the end %d of %d blocks are free, with %d requests and %d prompt tokens inside", r.pool.Free(), r.usableBlocks(), r.outstanding, r.queuedPrompt)
+		}
+		checkSteps(t, w, p.Steps)
+		gaps := 0
+		for _, req := range w.requests {
+			gaps += checkRecord(t, &req, p.Records[req.ID])
+		}
+		for _, n := range p.GapCount {
+			gaps -= n
+		}
+		if gaps != 0 {
+			t.Fatalf("%d gaps are not accounted for", gaps)
+		}
+	})
+}
+
+func checkSteps(t *rapid.T, w world, steps []Step) {
+	c, free := w.opts.Config, time.Duration(0)
+	for i, s := range steps {
+		if int(s.PrefillTokens+s.Decodes) > c.budget() || int(s.Running) > c.MaxNumSeqs || s.FreeBlocks < 0 || s.Start < free {
+			t.Fatalf("step %d breaks a limit: %+v", i, s)
+		}
+		if c.EnableMixedChunk == Off && s.PrefillTokens > 0 && s.Decodes > 0 {
+			t.Fatalf("step %d mixes prefill and decode: %+v", i, s)
+		}
+		free = s.End()
+	}
+}
+
+// checkRecord returns how many gaps the request saw.
+func checkRecord(t *rapid.T, req *Request, rec Record) int {
+	waited := rec.End - req.Arrival
+	if rec.FirstToken != None {
+		waited = rec.FirstToken - req.Arrival
+	}
+	for _, part := range rec.Parts {
+		if waited -= part; part < 0 {
+			t.Fatalf("request %d has a negative part: %+v", req.ID, rec)
+		}
+	}
+	switch {
+	case waited != 0:
+		t.Fatalf("request %d: %v of its wait has no cause: %+v", req.ID, waited, rec)
+	case rec.Outcome == Unfinished || rec.Outcome == Failed:
+		t.Fatalf("request %d is %v", req.ID, rec.Outcome)
+	case rec.Outcome == Completed && (rec.Generated == req.Output) == (rec.Reason == Truncated):
+		t.Fatalf("request %d completed with %d of %d tokens and reason %q", req.ID, rec.Generated, req.Output, rec.Reason)
+	case rec.End > min(req.CancelAt, req.FinishBy) || rec.FirstToken > req.FirstTokenBy:
+		t.Fatalf("request %d was served after its client left: %+v", req.ID, rec)
+	case rec.Generated > 0 && rec.End > rec.LastToken:
+		return int(rec.Generated)
+	}
+	return max(0, int(rec.Generated)-1)
+}
+
+// The cohort and its stretches must be invisible, and so must a second run.
+func TestShortcutsChangeNothing(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := drawWorld(t)
+		fast, _ := w.play(t, nil)
+		again, _ := w.play(t, nil)
+		literal, _ := w.play(t, func(r *Replica) { r.literal = true })
+		checkSame(t, fast, again)
+		checkSame(t, literal, fast)
+	})
+}
+
+func checkSame(t *rapid.T, want, got *tape) {
+	if !reflect.DeepEqual(want, got) {
+		t.Fatalf("the runs differ:\n%.3000s", cmp.Diff(want, got, cmp.AllowUnexported(tape{})))
+	}
+}
+
+func TestNothingEndsBeforeNextChange(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := drawWorld(t)
+		p := &tape{Records: map[int32]Record{}, GapCount: map[classGap]int{}}
+		w.opts.Recorder = p
+		r, err := NewReplica(w.opts)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for i := range w.requests {
+			r.Add(&w.requests[i], new(NewRecord()), 0)
+		}
+		for next := r.NextChange(); next < patience; next = r.NextChange() {
+			requests, tokens := r.Load()
+			if err := r.AdvanceTo(next - 1); err != nil {
+				t.Fatal(err)
+			}
+			if nowRequests, nowTokens := r.Load(); nowRequests != requests || nowTokens != tokens {
+				t.Fatalf("the load changed before %v", next)
+			}
+			if err := r.AdvanceTo(next); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if len(p.Records) != len(w.requests) {
+			t.Fatalf("no change is foreseen, with %d of %d requests ended", len(p.Records), len(w.requests))
+		}
+	})
+}
+
+// memory is an Executor that writes each token's identity where the block
+// tables say, and checks that every sequence reads back its own past.
+type memory struct {
+	world   world
+	slots   map[[2]int]token
+	replica *Replica
+}
+
+type token struct{ owner, position int32 }
+
+func (m *memory) tokenOf(s *Sequence, position int) token {
+	if hash := position / m.world.opts.PrefixTokens; position < s.Prompt && hash < len(s.Prefix) {
+		return token{s.Prefix[hash], int32(position)}
+	}
+	return token{^s.Request, int32(position)}
+}
+
+func (m *memory) Execute(b *Batch) (time.Duration, error) {
+	size := m.world.opts.Config.BlockSize
+	slot := func(s *Sequence, position int) [2]int { return [2]int{int(s.Blocks[position/size]), position % size} }
+	for i := range b.Sequences {
+		for s, at := &b.Sequences[i], 0; at < s.Tokens; at++ {
+			m.slots[slot(s, s.Done+at)] = m.tokenOf(s, s.Done+at)
+		}
+	}
+	for i := range b.Sequences {
+		s := &b.Sequences[i]
+		for at := 0; at < s.Done+s.Tokens; at += 1 + at%7 {
+			if got, want := m.slots[slot(s, at)], m.tokenOf(s, at); got != want {
+				return 0, fmt.Errorf("request %d reads %v where it should find %v", s.Request, got, want)
+			}
+		}
+	}
+	var held []int32
+	for _, s := range m.replica.running {
+		held = append(held, s.table.IDs...)
+	}
+	slices.Sort(held)
+	if held = slices.Compact(held); len(held)+m.replica.pool.Free() != m.replica.usableBlocks() || held[0] < 1 {
+		return 0, fmt.Errorf("%d blocks are held and %d free, of %d", len(held), m.replica.pool.Free(), m.replica.usableBlocks())
+	}
+	return m.world.opts.Model.StepTime(b.Totals), nil
+}
+
+func TestBlockTablesHoldEachSequence(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := drawWorld(t)
+		w.opts.Layout = Layout{Blocks: w.opts.Layout.Blocks}
+		w.requests = w.requests[:min(len(w.requests), 25)]
+		modelled, _ := w.play(t, nil)
+		m := &memory{world: w, slots: map[[2]int]token{}}
+		w.opts.Executor = m
+		executed, _ := w.play(t, func(r *Replica) { m.replica = r })
+		checkSame(t, modelled, executed)
+	})
+}
+
+func floorWorld(t *rapid.T) world {
+	budget := rapid.IntRange(2, 24).Draw(t, "budget")
+	c := Config{
+		Engine: rapid.SampledFrom([]Name{VLLM, VLLM010, Sarathi}).Draw(t, "engine"), MaxNumBatchedTokens: budget,
+		MaxNumSeqs: rapid.IntRange(1, budget).Draw(t, "seqs"), PrefillFloor: rapid.IntRange(1, budget-1).Draw(t, "floor"), MaxModelLen: 2000,
+		AsyncScheduling:  rapid.SampledFrom([]Switch{Off, On}).Draw(t, "async"),
+		SchedulingPolicy: rapid.SampledFrom([]Order{FCFS, Priority, Shortest}).Draw(t, "order"),
+	}
+	if c.Engine == Sarathi {
+		c.MaxNumSeqs *= 3
+	}
+	return world{
+		opts:     Options{Config: c.WithDefaults(false), Layout: Layout{Blocks: 100000}, Classes: make([]Class, 3), PrefixTokens: 16, Model: Fixed(tick)},
+		requests: drawRequests(t, 16, false),
+	}
+}
+
+func TestFloorBounds(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := floorWorld(t)
+		c := w.opts.Config
+		var replica *Replica
+		w.opts.Observe = func(*Step, *Batch) error {
+			// Getting the floor in every step, the earliest prompt finishes P tokens within ⌈P/N⌉.
+			if i := slices.IndexFunc(replica.active, func(s *seq) bool { return !s.decoding }); i >= 0 {
+				if s := replica.active[i]; s.grant < min(c.PrefillFloor, s.remaining()) {
+					return fmt.Errorf("the earliest prompt got %d of its %d tokens", s.grant, s.remaining())
+				}
+			}
+			return nil
+		}
+		p, _ := w.play(t, func(r *Replica) { replica = r })
+		bound := time.Duration(ceilDiv(c.MaxNumSeqs, c.MaxNumBatchedTokens-c.PrefillFloor)) * tick
+		for id, rec := range p.Records {
+			if rec.MaxGap > bound {
+				t.Fatalf("request %d saw a gap of %v, above the bound of %v", id, rec.MaxGap, bound)
+			}
+		}
+	})
+}
+
+func TestFloorWithinWhatPrefillGetsAnywayChangesNothing(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := floorWorld(t)
+		w.opts.Layout.Blocks = rapid.IntRange(40, 200).Draw(t, "blocks")
+		c := &w.opts.Config
+		c.PrefillFloor = min(c.PrefillFloor, c.FreeFloor())
+		with, _ := w.play(t, nil)
+		c.PrefillFloor = 0
+		without, _ := w.play(t, nil)
+		checkSame(t, without, with)
+	})
+}
+
+// Lengthening a request's output must change nothing before the moment it used to end.
+func TestNoPolicySeesTheFuture(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := drawWorld(t)
+		before, _ := w.play(t, nil)
+		id := rapid.IntRange(0, len(w.requests)-1).Draw(t, "request")
+		w.requests[id].Output += 20
+		after, _ := w.play(t, nil)
+		if after.Records[int32(id)].Reason == TooLargeForKV {
+			return
+		}
+		for i, s := range before.Steps {
+			if s.Start < before.Records[int32(id)].End && s != after.Steps[i] {
+				t.Fatalf("step %d changed from %+v to %+v", i, s, after.Steps[i])
+			}
+		}
+	})
+}
