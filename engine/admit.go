@@ -103,7 +103,7 @@ func (r *Replica) examine(s *seq, chunk int) (c candidate, _ obstacle) {
 	alone := room.slots == r.cfg.MaxNumSeqs
 	mustFit := s.known
 	switch {
-	case r.cfg.KVAdmission == AdmitChunk && !r.rules.holdsPrompt:
+	case r.admitsOnChunk():
 		mustFit = c.start + max(1, c.tokens)
 	case !alone:
 		mustFit = r.claim(s, s.known)
@@ -117,6 +117,13 @@ func (r *Replica) examine(s *seq, chunk int) (c candidate, _ obstacle) {
 		return c, heldForKV
 	}
 	return c, noObstacle
+}
+
+// admitsOnChunk is false where prefill goes first, whatever kv_admission says:
+// a prompt admitted again and again on its first chunk would keep the streams
+// that hold the rest of the pool from ever finishing.
+func (r *Replica) admitsOnChunk() bool {
+	return r.cfg.KVAdmission == AdmitChunk && !r.rules.holdsPrompt && r.cfg.EnableMixedChunk == On
 }
 
 // claim is how many tokens admission plans for a request that has so many known.

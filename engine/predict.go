@@ -126,7 +126,7 @@ func (r *Replica) workAhead(queued demand) (work demand, decodes Totals) {
 	work, decodes = queued, r.cohort.totals(window)
 	for _, s := range r.active {
 		if s.decoding || s.grant == s.remaining() {
-			decodes.Add(s.known, 1, window)
+			decodes.Add(s.known-1, 1, window)
 			continue
 		}
 		done, known := float64(s.done+s.grant), float64(s.known)
