@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"slices"
 	"time"
 )
@@ -71,8 +70,8 @@ func (r *Replica) refusal(s *seq) Reason {
 	}
 	if r.lengths.predicts {
 		s.expected = prompt - r.pool.Lookup(&s.table, prompt).Blocks*cfg.BlockSize
-		limit := cmp.Or(r.classes[s.Class].AdmitTTFT, cfg.AdmitTTFT)
-		if limit > 0 && !r.servesBy(s, s.Arrival+limit-r.opts.Overhead) {
+		r.promises.offered.add(s)
+		if limit := r.admitTTFT(s); limit > 0 && !r.servesBy(s, s.Arrival+limit-r.opts.Overhead) {
 			return PredictedLate
 		}
 		s.lane.inflow.add(s)

@@ -10,8 +10,9 @@ import (
 type lengths struct {
 	predicts bool // whether any class has an admit_ttft
 
-	byClass []struct{ requests, tokens int }
-	ended   []float64 // finished requests, by band of length
+	byClass  []struct{ requests, tokens int }
+	finished int
+	ended    []float64 // finished requests, by band of length
 
 	// Set by refresh, by band.
 	reached  []float64 // scratch: streams that are now in the band
@@ -46,6 +47,7 @@ func bump(counts []float64, band int) []float64 {
 }
 
 func (l *lengths) learn(s *seq) {
+	l.finished++
 	l.byClass[s.Class].requests++
 	l.byClass[s.Class].tokens += s.generated()
 	if l.predicts {

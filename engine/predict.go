@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"math"
 	"sort"
 	"time"
@@ -38,6 +39,42 @@ func (f *inflow) add(s *seq) {
 	f.recent.plus(f.recent, f.fade(s.received)-1)
 	f.recent.add(s, 1)
 	f.at = s.received
+}
+
+// promises is what early rejection has learned from its own record.
+type promises struct {
+	offered inflow // rejected requests included
+
+	// doubt is the share of the time for which slots and KV are not counted on.
+	// It rises with each near miss and sinks slowly otherwise, which covers what
+	// cannot be foreseen, such as preemptions and a change in output lengths.
+	doubt float64
+}
+
+const (
+	seasoned  = 1000 // finished requests after which output lengths are half trusted
+	mostDoubt = 0.7
+	doubtRise = 0.01
+	doubtSink = doubtRise / 50 // so about one request in fifty is a near miss
+	nearMiss  = 0.9            // of the limit
+)
+
+// discount is the doubt, or more while few output lengths are known.
+func (p *promises) discount(finished int) float64 {
+	return max(p.doubt, mostDoubt*seasoned/float64(seasoned+finished))
+}
+
+// review takes note of a first token that was promised on the strength of streams finishing.
+func (p *promises) review(waited, limit time.Duration) {
+	if float64(waited) > nearMiss*float64(limit) {
+		p.doubt = min(mostDoubt, p.doubt+doubtRise)
+	} else {
+		p.doubt = max(0, p.doubt-doubtSink)
+	}
+}
+
+func (r *Replica) admitTTFT(s *seq) time.Duration {
+	return cmp.Or(r.classes[s.Class].AdmitTTFT, r.cfg.AdmitTTFT)
 }
 
 const (
@@ -90,7 +127,8 @@ func (r *Replica) servesBy(s *seq, deadline time.Duration) bool {
 		return true
 	}
 	most := fewest + sort.Search(int(span/r.opts.Model.StepTime(decodes))+1, func(more int) bool { return !inTime(fewest + more + 1) })
-	return r.freedWithin(most-ownSteps, slots, blocks)
+	s.ventured = true
+	return r.freedWithin(int(float64(most-ownSteps)*(1-r.promises.discount(r.lengths.finished))), slots, blocks)
 }
 
 func (r *Replica) capFor() int {
@@ -112,6 +150,13 @@ func (r *Replica) queuedAhead(s *seq, deadline time.Duration) (ahead demand) {
 		if l.tier < s.lane.tier {
 			passing.plus(l.inflow.recent, l.inflow.fade(s.received)*float64(deadline-s.received)/float64(inflowMemory))
 		}
+	}
+	// Behind a backlog a short prompt leaves room for a long one, or short ones
+	// would keep the queue just too full for any other.
+	if recent := r.promises.offered.recent; recent.tokens > 0 {
+		own := float64(s.expected)
+		room := min(max(0, recent.squares/recent.tokens-own), ahead.tokens-own)
+		ahead.plus(demand{0, room, room * (room + 2*own)}, 1)
 	}
 	// With nobody waiting and a slot free it is admitted before anyone can pass.
 	if ahead.requests > 1 || len(r.running) >= r.cfg.MaxNumSeqs {

@@ -47,6 +47,7 @@ type Replica struct {
 	deadlines seqHeap
 	unaged    seqHeap
 	lengths   lengths
+	promises  promises
 
 	now       time.Duration // start of the step in flight, or of the next
 	step      Step

@@ -30,6 +30,7 @@ type seq struct {
 	skips     bool // a decode that the budget leaves out of this step
 	ended     bool // its outcome has been reported
 	retiring  bool // it has all its output, which an async scheduler learns a step late
+	ventured  bool // its first token was promised on the strength of streams finishing
 	aged      bool
 	preempted bool // at least once, on this replica
 

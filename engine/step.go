@@ -145,6 +145,9 @@ func (r *Replica) deliver(s *seq, t time.Duration) {
 		s.record.FirstToken, s.aged = t, false
 		r.queuedPrompt -= int(s.Prompt)
 		r.unaged.remove(s)
+		if s.ventured {
+			r.promises.review(t-s.Arrival+r.opts.Overhead, r.admitTTFT(s))
+		}
 		if s.FirstTokenBy != Forever {
 			r.watchDeadline(s)
 		}

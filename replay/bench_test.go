@@ -1,0 +1,80 @@
+package replay_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"tailroom/replay/trace"
+)
+
+const reference = "max_num_batched_tokens: 2048, max_num_seqs: 256"
+
+func benchmark(b *testing.B, tr *trace.Trace, knobs string) {
+	b.ReportAllocs()
+	var steps int64
+	for b.Loop() {
+		steps += *mustRun(b, tr, knobs).Summary.Steps
+	}
+	b.ReportMetric(float64(b.Elapsed())/float64(steps), "ns/step")
+	b.ReportMetric(float64(b.Elapsed())/float64(b.N*len(tr.Requests)), "ns/request")
+}
+
+// repeated is a trace played end to end until it has n requests.
+func repeated(tr *trace.Trace, n int) *trace.Trace {
+	long := &trace.Trace{Name: tr.Name, Requests: slices.Repeat(tr.Requests, n/len(tr.Requests)+1)[:n]}
+	period := tr.Requests[len(tr.Requests)-1].Arrival + time.Second
+	for i := range long.Requests {
+		long.Requests[i].Arrival += time.Duration(i/len(tr.Requests)) * period
+	}
+	return long
+}
+
+func BenchmarkAzureHour(b *testing.B) { benchmark(b, publicTrace(b, azureConversation), reference) }
+
+func BenchmarkMooncakeOnEightReplicas(b *testing.B) {
+	tr := publicTrace(b, mooncake)
+	for _, router := range []string{"round-robin", "prefix-aware"} {
+		b.Run(router, func(b *testing.B) { benchmark(b, tr, "replicas: 8, router: "+router) })
+	}
+}
+
+// BenchmarkFleet gives each replica the same load.
+func BenchmarkFleet(b *testing.B) {
+	tr := publicTrace(b, azureConversation)
+	for _, router := range []string{"round-robin", "least-loaded"} {
+		for _, n := range []int{1, 64} {
+			b.Run(fmt.Sprintf("%s/%d", router, n), func(b *testing.B) {
+				benchmark(b, tr, fmt.Sprintf("%s, router: %s, replicas: %d, load: %d", reference, router, n, n))
+			})
+		}
+	}
+}
+
+// BenchmarkOverload leaves most requests waiting. Time is linear if ns/request is the same at both sizes.
+func BenchmarkOverload(b *testing.B) {
+	hour := publicTrace(b, azureConversation)
+	for _, policy := range []struct{ name, knobs string }{
+		{"fcfs", reference},
+		{"priority", "classes: [{name: chat, max_prompt: 1000, reserved_seqs: 64, reserved_kv: 0.25}, {name: rest, priority: 1}]"},
+		{"shortest", reference + ", scheduling_policy: shortest"},
+		{"floor", "max_num_batched_tokens: 256, prefill_floor: 192"},
+		{"age", reference + ", scheduling_policy: shortest, prefill_age_after: 30s"},
+		{"long-prefills", reference + ", max_long_prefills: 1, long_prefill_token_threshold: 512"},
+		{"step-target", reference + ", step_time_target: 30ms"},
+		{"estimate", "kv_admission: estimate"},
+		{"preemption", "engine: vllm-0.10, num_gpu_blocks_override: 6000"},
+		{"timeout", reference + ", ttft_timeout: 30m"},
+		{"admit-ttft", reference + ", admit_ttft: 1h"},
+		{"sglang", "engine: sglang"},
+		{"trtllm", "engine: trtllm"},
+		{"sarathi", "engine: sarathi"},
+		{"orca", "engine: orca"},
+		{"split", reference + ", prefill_replicas: 1, kv_transfer_gbps: 20"},
+	} {
+		for _, n := range []int{100_000, 400_000} {
+			b.Run(fmt.Sprintf("%s/%d", policy.name, n), func(b *testing.B) { benchmark(b, repeated(hour, n), policy.knobs+", load: 100") })
+		}
+	}
+}
