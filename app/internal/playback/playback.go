@@ -1,0 +1,232 @@
+// Package playback rebuilds any single step of a finished run: who waited, who
+// got a chunk, who was streaming and how full the KV pool was.
+//
+// A run keeps each step's totals and each request's events, not every grant. So
+// a frame names every chunk and preemption, but where a floor or prefill-first
+// rule made some streams skip a step, it knows how many and not which. Work
+// for a request whose client has left is in the totals only.
+package playback
+
+import (
+	"errors"
+	"slices"
+	"sort"
+	"time"
+
+	"tailroom/engine"
+	"tailroom/replay/result"
+)
+
+// Frame is one step, as it stood once it had been planned.
+type Frame struct {
+	Index int
+	engine.Step
+
+	Prompts   []Prompt // admitted and not yet streaming, earliest first
+	Streams   []Stream // those with a slot and a whole prompt, earliest first
+	Queue     []Waiter // in order of arrival
+	Preempted []int32  // the requests that lost their KV in this step; they are in Queue too
+}
+
+// Prompt is a request in prefill.
+type Prompt struct {
+	Request   int32
+	Done      int  // tokens that had KV before this step
+	Chunk     int  // tokens granted in it, which may be none
+	Total     int  // the prompt, with the output so far if it is being recomputed
+	Recompute bool // it was preempted earlier
+}
+
+// Stream is a request that is generating.
+type Stream struct {
+	Request int32
+	Last    bool // it ends with this step
+}
+
+// Waiter is a request without a slot.
+type Waiter struct {
+	Request   int32
+	Waited    time.Duration // since it arrived or was preempted
+	Preempted bool
+	Late      bool // it came after an async scheduler had planned this step, and is not counted in Waiting
+}
+
+// Player gives the frames of one replica. It is safe for concurrent use.
+type Player struct {
+	run     *result.Run
+	replica *result.Replica
+	stays   []stay          // in order of from
+	reach   []time.Duration // the latest end among each group of stays
+	events  []engine.Event  // by request, then time
+}
+
+// stay is the time that a request spent on the replica, on the engine's clock.
+type stay struct {
+	request     int32
+	from, until time.Duration
+	first, last int32 // its part of events
+}
+
+const groupStays = 256
+
+// New indexes one replica of a run.
+func New(run *result.Run, replica int) (*Player, error) {
+	switch {
+	case !run.HasCauses():
+		return nil, errors.New("this run was measured from outside the engine, so its steps were not seen")
+	case replica < 0 || replica >= len(run.Replicas):
+		return nil, errors.New("the run has no such replica")
+	case run.Replicas[replica].Steps.Len() == 0:
+		return nil, errors.New("no step was taken here")
+	}
+	p := &Player{run: run, replica: &run.Replicas[replica]}
+	p.events = slices.Clone(p.replica.Events)
+	slices.SortStableFunc(p.events, func(a, b engine.Event) int { return int(a.Request) - int(b.Request) })
+	p.findStays(uint16(replica))
+	for group := range slices.Chunk(p.stays, groupStays) {
+		var latest time.Duration
+		for _, s := range group {
+			latest = max(latest, s.until)
+		}
+		p.reach = append(p.reach, latest)
+	}
+	return p, nil
+}
+
+func (p *Player) findStays(here uint16) {
+	transfers := make(map[int32]*result.Transfer, len(p.run.Transfers))
+	for i := range p.run.Transfers {
+		transfers[p.run.Transfers[i].Request] = &p.run.Transfers[i]
+	}
+	next := 0
+	for id := range p.run.Requests {
+		r := &p.run.Requests[id]
+		s := stay{request: int32(id), from: max(r.Arrival, p.replica.Up), until: r.End - p.run.Setup.Used.Overhead.Value, first: int32(next)}
+		for next < len(p.events) && p.events[next].Request <= s.request {
+			next++
+		}
+		s.last = int32(next)
+		switch t := transfers[s.request]; {
+		case t != nil && t.From == here:
+			s.until = t.Queued
+		case t != nil && t.To == here:
+			s.from = t.End
+		case r.Outcome == engine.Rejected || r.Replica != here && s.first == s.last:
+			continue
+		}
+		p.stays = append(p.stays, s)
+	}
+	sort.SliceStable(p.stays, func(i, j int) bool { return p.stays[i].from < p.stays[j].from })
+}
+
+// Len is the number of steps.
+func (p *Player) Len() int { return p.replica.Steps.Len() }
+
+// Blocks is the size of the KV pool.
+func (p *Player) Blocks() int { return p.replica.Blocks }
+
+// IndexAt is the step in flight at a moment, or the nearest one.
+func (p *Player) IndexAt(t time.Duration) int { return min(p.replica.Steps.Index(t), p.Len()-1) }
+
+// Frame rebuilds a step. An index outside the run gives its first or last.
+func (p *Player) Frame(index int) *Frame {
+	f := &Frame{Index: max(0, min(index, p.Len()-1))}
+	f.Step, _ = p.replica.Steps.At(f.Index)
+	arrived := sort.Search(len(p.stays), func(i int) bool { return p.stays[i].from > f.Start })
+	for group, latest := range p.reach[:(arrived+groupStays-1)/groupStays] {
+		if latest <= f.Start {
+			continue
+		}
+		for _, s := range p.stays[group*groupStays : min(arrived, (group+1)*groupStays)] {
+			if s.until > f.Start {
+				p.place(f, &s)
+			}
+		}
+	}
+	for i := int(f.Waiting); i < len(f.Queue); i++ {
+		f.Queue[i].Late = true
+	}
+	return f
+}
+
+// place follows a request's events up to the frame's step, and adds it where it then stood.
+func (p *Player) place(f *Frame, s *stay) {
+	r := &p.run.Requests[s.request]
+	prompt := Prompt{Request: s.request, Done: int(r.Cached), Total: int(r.Input)}
+	waiter := Waiter{Request: s.request, Waited: f.Start - s.from}
+	admitted := false
+	for _, e := range p.events[s.first:s.last] {
+		if e.At > f.Start {
+			break
+		}
+		switch admitted = e.Kind() != engine.EventPreempt; {
+		case e.Kind() == engine.EventResume:
+			prompt.Done = e.Tokens()
+		case e.Kind() == engine.EventPreempt:
+			if prompt.Done >= prompt.Total {
+				prompt.Total = e.Tokens() + 1 // its latest token had no KV yet
+			}
+			prompt.Recompute, waiter.Preempted, waiter.Waited = true, true, f.Start-e.At
+			if e.At == f.Start {
+				f.Preempted = append(f.Preempted, s.request)
+			}
+		case e.At == f.Start:
+			prompt.Chunk = e.Tokens()
+		default:
+			prompt.Done += e.Tokens()
+		}
+	}
+	switch {
+	case !admitted:
+		f.Queue = append(f.Queue, waiter)
+	case prompt.Done < prompt.Total:
+		f.Prompts = append(f.Prompts, prompt)
+	default:
+		f.Streams = append(f.Streams, Stream{Request: s.request, Last: s.until <= f.End()})
+	}
+}
+
+// Moment is something in a run that is worth jumping to.
+type Moment uint8
+
+// The moments.
+const (
+	NextPrefill    Moment = iota // the next step that begins a prompt
+	NextPreemption               // the next step that preempts
+	LongestStep
+	LongestWait // the step in which the request with the worst TTFT arrived
+)
+
+// Find returns the step of a moment, and whether there is one. The search for a
+// next one begins after a step, and goes round to the start.
+func (p *Player) Find(m Moment, after int) (int, bool) {
+	switch m {
+	case LongestStep:
+		longest := p.replica.Steps.Total().Longest
+		for i, s := range p.replica.Steps.From(0) {
+			if s.Duration == longest {
+				return i, true
+			}
+		}
+		return 0, false
+	case LongestWait:
+		worst, at := engine.None, time.Duration(0)
+		for _, s := range p.stays {
+			if r := &p.run.Requests[s.request]; r.WaitEnd()-r.Arrival > worst {
+				worst, at = r.WaitEnd()-r.Arrival, s.from
+			}
+		}
+		return p.IndexAt(at), worst != engine.None
+	}
+	now, _ := p.replica.Steps.At(after)
+	events := p.replica.Events
+	later := sort.Search(len(events), func(i int) bool { return events[i].At > now.Start })
+	for i := range events {
+		e := events[(later+i)%len(events)]
+		begins := e.Kind() == engine.EventChunk && p.run.Requests[e.Request].Scheduled == e.At
+		if m == NextPrefill && begins || m == NextPreemption && e.Kind() == engine.EventPreempt {
+			return p.IndexAt(e.At), true
+		}
+	}
+	return 0, false
+}

@@ -1,0 +1,129 @@
+package playback
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"tailroom/engine"
+	"tailroom/replay"
+	"tailroom/replay/generate"
+	"tailroom/replay/result"
+	"tailroom/replay/scenario"
+)
+
+const recipe = `
+seed: 1
+duration: 4s
+classes:
+  - {arrivals: {rate: 80}, input: {min: 10, max: 200}, output: {min: 1, max: 90}, prefix: {tokens: 64, groups: 3}, patience: {after: 700ms, share: 0.2}}
+  - {arrivals: {rate: 2}, input: {min: 600, max: 900}, output: 10}
+`
+
+// watched replays with the scheduler's own grants written down, by replica and step.
+func watched(t *testing.T, knobs string) (*result.Run, map[int][]engine.Batch) {
+	t.Helper()
+	r, err := generate.Parse([]byte(recipe))
+	if err != nil {
+		t.Fatal(err)
+	}
+	tr, err := r.Generate(t.Context(), generate.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var s scenario.Scenario
+	for pair := range strings.FieldsSeq("max_num_batched_tokens=128 max_num_seqs=32 " + knobs) {
+		name, value, _ := strings.Cut(pair, "=")
+		if err := s.Set(name, value); err != nil {
+			t.Fatal(err)
+		}
+	}
+	batches := map[int][]engine.Batch{}
+	run, err := replay.Run(t.Context(), tr, s, replay.Options{OnStep: func(replica int, _ *engine.Step, b *engine.Batch) error {
+		batches[replica] = append(batches[replica], engine.Batch{Sequences: slices.Clone(b.Sequences), Preempted: slices.Clone(b.Preempted)})
+		return nil
+	}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return run, batches
+}
+
+func TestFramesMatchTheScheduler(t *testing.T) {
+	for _, knobs := range []string{
+		"", "num_gpu_blocks_override=120", "engine=vllm-0.10 num_gpu_blocks_override=100 step_ms=10", "prefill_floor=120",
+		"engine=sglang", "admit_ttft=200ms", "replicas=3 router=least-loaded", "replicas=2 prefill_replicas=2 num_gpu_blocks_override=100",
+	} {
+		t.Run(knobs, func(t *testing.T) {
+			run, batches := watched(t, knobs)
+			for replica := range run.Replicas {
+				p, err := New(run, replica)
+				if err != nil || p.Len() != len(batches[replica]) {
+					t.Fatal(err)
+				}
+				for i, batch := range batches[replica] {
+					before, _ := run.Replicas[replica].Steps.At(i - 1)
+					if fault := mismatch(run, p.Frame(i), &batch, before.Duration); fault != "" {
+						t.Fatalf("replica %d: %s:\n%+v\n%+v", replica, fault, p.Frame(i), batch.Sequences)
+					}
+				}
+			}
+		})
+	}
+}
+
+func mismatch(run *result.Run, f *Frame, batch *engine.Batch, stepBefore time.Duration) string {
+	tokens := 0
+	for _, granted := range batch.Sequences {
+		r := &run.Requests[granted.Request]
+		if end := r.End - run.Setup.Used.Overhead.Value; end <= f.Start || end <= f.End() && r.Outcome != engine.Completed {
+			tokens += granted.Tokens // work for a request that has left is in the totals only
+		} else if i := slices.IndexFunc(f.Prompts, func(p Prompt) bool { return p.Request == granted.Request }); i >= 0 {
+			if p := f.Prompts[i]; p.Chunk != granted.Tokens || p.Done != granted.Done || (p.Done+p.Chunk == p.Total) != granted.Samples {
+				return "a chunk differs"
+			}
+			tokens += granted.Tokens
+		} else if slices.ContainsFunc(f.Streams, func(s Stream) bool { return s.Request == granted.Request }) {
+			tokens++
+		}
+	}
+	slices.Sort(f.Preempted)
+	switch {
+	case tokens != int(f.PrefillTokens+f.Decodes):
+		return "the tokens do not add up"
+	case len(f.Queue) < int(f.Waiting) || slices.ContainsFunc(f.Queue, func(w Waiter) bool { return w.Late && (w.Preempted || w.Waited > stepBefore) }):
+		return "the queue differs"
+	case len(f.Prompts)+len(f.Streams) > int(f.Running):
+		return "too many hold slots"
+	case !slices.Equal(f.Preempted, batch.Preempted):
+		return "the preempted differ"
+	}
+	return ""
+}
+
+func TestFind(t *testing.T) {
+	run, _ := watched(t, "num_gpu_blocks_override=120")
+	p, err := New(run, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	first, ok := p.Find(NextPreemption, 0)
+	second, _ := p.Find(NextPreemption, first)
+	again, _ := p.Find(NextPreemption, p.Len()-1)
+	if !ok || second <= first || again != first || len(p.Frame(second).Preempted) == 0 {
+		t.Errorf("preemptions at steps %d, %d and %d", first, second, again)
+	}
+	if i, _ := p.Find(LongestStep, 0); p.Frame(i).Duration != run.Replicas[0].Steps.Total().Longest {
+		t.Errorf("step %d is not the longest", i)
+	}
+	if i, _ := p.Find(NextPrefill, 5); i <= 5 || p.Frame(i).PrefillTokens == 0 {
+		t.Errorf("step %d begins no prompt", i)
+	}
+	if p.Frame(-1).Index != 0 || p.Frame(1<<30).Index != p.Len()-1 || p.IndexAt(time.Hour) != p.Len()-1 {
+		t.Error("steps outside the run should give its ends")
+	}
+	if _, err := New(&result.Run{}, 0); err == nil {
+		t.Error("a run without steps has no frames")
+	}
+}
