@@ -154,7 +154,7 @@ func (p *Player) place(f *Frame, s *stay) {
 	r := &p.run.Requests[s.request]
 	prompt := Prompt{Request: s.request, Done: int(r.Cached), Total: int(r.Input)}
 	waiter := Waiter{Request: s.request, Waited: f.Start - s.from}
-	admitted := false
+	admitted := s.from <= r.Scheduled && r.Scheduled <= f.Start
 	for _, e := range p.events[s.first:s.last] {
 		if e.At > f.Start {
 			break
