@@ -6,13 +6,13 @@ recipe:
   classes:
     - name: chat
       end: 5m
-      arrivals: {process: ramp, rate: 4, to_rate: 24}
+      arrivals: {process: ramp, rate: 4, to_rate: 33}
       input: &chat-input {mean: 600, sd: 450, max: 3500}
       output: &chat-output {mean: 250, sd: 170, max: 1500}
       patience: &patience {after: 25s, spread: 0.4, share: 0.5}
     - name: chat
       start: 5m
-      arrivals: {process: ramp, rate: 24, to_rate: 4}
+      arrivals: {process: ramp, rate: 33, to_rate: 4}
       input: *chat-input
       output: *chat-output
       patience: *patience
