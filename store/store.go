@@ -20,6 +20,8 @@ import (
 	"runtime"
 	"strings"
 	"time"
+
+	"github.com/mattn/go-sqlite3"
 )
 
 // PathVariable is the environment variable that names the database.
@@ -80,6 +82,9 @@ func open(ctx context.Context, path string, create bool, schema []string) (_ *St
 	switch {
 	case exists && !info.Mode().IsRegular():
 		return nil, fmt.Errorf("database %s: it is not a file", path)
+	case exists && info.Size() == 1:
+		// SQLite would take it for an empty file, and write over it.
+		return nil, s.explain(sqlite3.Error{Code: sqlite3.ErrNotADB})
 	case !create && errors.Is(err, fs.ErrNotExist):
 		err = s.connect(ctx, "mode=memory", schema)
 		s.readOnly = true
