@@ -33,11 +33,7 @@ func (r *Recipe) Generate(ctx context.Context, o Options) (*trace.Trace, error) 
 	if err := r.Check(); err != nil {
 		return nil, err
 	}
-	expected := 0.0
-	for _, c := range r.Classes {
-		c = r.withEnd(c)
-		expected += c.expectedRequests()
-	}
+	expected := r.expectedRequests()
 	builder := &trace.Builder{HashBlockSize: r.hashBlockSize()}
 	checkpoint := func() error {
 		if o.Progress != nil {

@@ -104,15 +104,13 @@ func (r *Recipe) Check() error {
 	if r.Duration < 0 || r.Duration > longest {
 		return errors.New("duration must be between 0s and ten years")
 	}
-	expected := 0.0
 	for i, c := range r.Classes {
 		c = r.withEnd(c)
 		if err := c.check(); err != nil {
 			return fmt.Errorf("%s: %w", c.title(i), err)
 		}
-		expected += c.expectedRequests()
 	}
-	if expected > maxRequests {
+	if expected := r.expectedRequests(); expected > maxRequests {
 		return fmt.Errorf("the recipe makes about %.0f million requests; the limit is 50 million", expected/1e6)
 	}
 	return nil
@@ -168,12 +166,16 @@ func (c *Class) check() error {
 	return nil
 }
 
-func (c *Class) expectedRequests() float64 {
-	n := c.Arrivals.expected(c)
-	if c.Turns != nil {
-		n *= c.Turns.Count.typical()
+func (r *Recipe) expectedRequests() (total float64) {
+	for _, c := range r.Classes {
+		c = r.withEnd(c)
+		n := c.Arrivals.expected(&c)
+		if c.Turns != nil {
+			n *= c.Turns.Count.typical()
+		}
+		total += n
 	}
-	return n
+	return total
 }
 
 // within is false for NaN, which YAML can spell.

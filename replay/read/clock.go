@@ -114,7 +114,7 @@ func (d *decoder) startMadeUpClock() {
 }
 
 // arrival sets the request's arrival, and returns it under both date orders.
-func (d *decoder) arrival(r *trace.Request) (scalar.Date, error) {
+func (d *decoder) arrival(r *trace.Request, from *row) (scalar.Date, error) {
 	k, c := &d.clock, &d.cells
 	if k.rng != nil {
 		r.Arrival = time.Duration(min(k.made, earliestEpoch.Seconds())*1e6) * time.Microsecond
@@ -140,7 +140,7 @@ func (d *decoder) arrival(r *trace.Request) (scalar.Date, error) {
 	case k.started && epoch != k.epoch:
 		return at, value.fault("which is not on the same clock as the times before it")
 	}
-	if r.Arrival, err = d.dates.choose(at, value, d.file.Name); err != nil {
+	if r.Arrival, err = d.dates.choose(at, value, d.file.Name, from); err != nil {
 		return at, err
 	}
 	k.started, k.epoch = true, epoch

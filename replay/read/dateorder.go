@@ -23,7 +23,7 @@ type correction struct {
 	by   time.Duration
 }
 
-func (o *dateOrder) choose(at scalar.Date, c cell, file string) (time.Duration, error) {
+func (o *dateOrder) choose(at scalar.Date, c cell, file string, from *row) (time.Duration, error) {
 	if at.MonthFirst == at.DayFirst {
 		return at.MonthFirst, nil
 	}
@@ -34,7 +34,7 @@ func (o *dateOrder) choose(at scalar.Date, c cell, file string) (time.Duration, 
 		case at.DayFirst == scalar.Invalid:
 			o.known = MonthFirst
 		case o.example == nil:
-			o.example = &Error{File: file, Mappable: true, Err: c.fault("and no date shows whether the day or the month comes first")}
+			o.example = &Error{File: file, Line: from.line, Record: from.record, Mappable: true, Err: c.fault("and no date shows whether the day or the month comes first")}
 		}
 	}
 	chosen, first := at.MonthFirst, "month"

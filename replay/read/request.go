@@ -41,7 +41,7 @@ func (d *decoder) request(from *row) error {
 			r.Status = trace.Failed
 		}
 	}
-	at, err := d.arrival(&r)
+	at, err := d.arrival(&r, from)
 	if err != nil {
 		return err
 	}

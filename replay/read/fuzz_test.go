@@ -1,0 +1,64 @@
+package read
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"tailroom/replay/trace"
+)
+
+// fuzzFiles checks that any bytes give an error that says where, or a sound trace.
+func fuzzFiles(f *testing.F, pattern string, more ...string) {
+	paths, err := filepath.Glob(filepath.Join("testdata", pattern))
+	if err != nil {
+		f.Fatal(err)
+	}
+	for _, path := range paths {
+		content, err := os.ReadFile(path)
+		if err != nil {
+			f.Fatal(err)
+		}
+		more = append(more, string(content))
+	}
+	for _, content := range more {
+		f.Add([]byte(content), false)
+	}
+	f.Fuzz(func(t *testing.T, content []byte, skipBadRows bool) {
+		tr, _, err := openText(t, string(content), Options{SkipBadRows: skipBadRows})
+		if err != nil {
+			if !errors.As(err, new(*Error)) {
+				t.Fatalf("the error does not name the file: %v", err)
+			}
+			return
+		}
+		stored, err := tr.MarshalBinary()
+		if err == nil {
+			err = new(trace.Trace).UnmarshalBinary(stored) // which checks all that a replay relies on
+		}
+		if err != nil || tr.Stats().Requests == 0 {
+			t.Fatalf("the trace is unsound (%v): %q", err, spell(tr))
+		}
+		tr.LoadOverTime(60)
+	})
+}
+
+func FuzzTable(f *testing.F) {
+	fuzzFiles(f, "*.csv", cleanCSV, "Title\ndate;time;input;output\n(utc);;tokens;tokens\n01/02/2024;1:02:03 PM;1.200;3,0\nTotal;;5;6\n")
+}
+
+func FuzzJSONLines(f *testing.F) {
+	fuzzFiles(f, "*.jsonl", `{"timestamp":1.5,"input_length":40,"output_length":2,"class":"a","priority":-1,"cancel_ms":9,"hash_block_size":16,"hash_ids":["x",2,3]}`)
+}
+
+func FuzzJSONDocuments(f *testing.F) {
+	fuzzFiles(f, "*.json", `[{"ts":1,"in":2,"out":3}]`, `{"columns":["t","in","out"],"data":[[1,2,3]]}`, `{"t":{"0":1},"isl":{"0":1},"osl":{"0":1}}`,
+		"{\n\"data\": [{\"t\":1,\"in\":2,\"out\":3}]}")
+}
+
+func FuzzWrappings(f *testing.F) {
+	fuzzFiles(f, "none", gzipped(cleanCSV), "\xff\xfet\x00,\x00i\x00n\x00,\x00o\x00u\x00t\x00\n\x001\x00,\x002\x00,\x003\x00", "\x28\xb5\x2f\xfd\x20\x0e\x71\x00\x00t,in,out\n1,2,3")
+}
+
+func FuzzParquet(f *testing.F) { fuzzFiles(f, "none", langfuseParquet(f)) }
