@@ -1,8 +1,11 @@
+//go:build unix
+
 package replay_test
 
 import (
 	"fmt"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 
@@ -14,11 +17,22 @@ const reference = "max_num_batched_tokens: 2048, max_num_seqs: 256"
 func benchmark(b *testing.B, tr *trace.Trace, knobs string) {
 	b.ReportAllocs()
 	var steps int64
+	before := cpuTime(b)
 	for b.Loop() {
 		steps += *mustRun(b, tr, knobs).Summary.Steps
 	}
-	b.ReportMetric(float64(b.Elapsed())/float64(steps), "ns/step")
-	b.ReportMetric(float64(b.Elapsed())/float64(b.N*len(tr.Requests)), "ns/request")
+	spent := float64(cpuTime(b) - before)
+	b.ReportMetric(spent/1e6/float64(b.N), "cpu-ms/op")
+	b.ReportMetric(spent/float64(steps), "cpu-ns/step")
+	b.ReportMetric(spent/float64(b.N*len(tr.Requests)), "cpu-ns/request")
+}
+
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		b.Fatal(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 // repeated is a trace played end to end until it has n requests.
@@ -52,7 +66,7 @@ func BenchmarkFleet(b *testing.B) {
 	}
 }
 
-// BenchmarkOverload leaves most requests waiting. Time is linear if ns/request is the same at both sizes.
+// BenchmarkOverload leaves most requests waiting. Time is linear if cpu-ns/request is the same at both sizes.
 func BenchmarkOverload(b *testing.B) {
 	hour := publicTrace(b, azureConversation)
 	for _, policy := range []struct{ name, knobs string }{
