@@ -48,7 +48,7 @@ func (s Style) painter(c vg.CanvasSizer, density float64) (*painter, box) {
 // Render draws the chart as an image.
 func (c *Chart) Render(style Style) *Picture {
 	s := style.complete()
-	r := newRaster(int(math.Ceil(s.Width*s.Density)), int(math.Ceil(s.Height*s.Density)), s.Theme.Background)
+	r := newRaster(max(1, int(math.Round(s.Width*s.Density))), max(1, int(math.Round(s.Height*s.Density))), s.Theme.Background)
 	p, page := s.painter(r, s.Density)
 	p.raster = r
 	f := c.paint(p, page)

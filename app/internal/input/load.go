@@ -143,3 +143,8 @@ func CompleteTrace(_ *cobra.Command, _ []string, typed string) (sources []string
 	}
 	return sources, cobra.ShellCompDirectiveDefault
 }
+
+// IsPath reports whether a TRACE argument names a file.
+func IsPath(source string) bool {
+	return source != read.Stdin && !slices.ContainsFunc([]string{sample.Prefix, RunPrefix, KeptPrefix}, func(p string) bool { return strings.HasPrefix(source, p) })
+}

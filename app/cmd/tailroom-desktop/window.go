@@ -1,0 +1,99 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"syscall"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/app"
+	"github.com/go-gl/glfw/v3.3/glfw"
+
+	"tailroom/app/internal/input"
+	"tailroom/app/internal/ui"
+	"tailroom/app/internal/ui/bench"
+	"tailroom/app/internal/ui/kit"
+	"tailroom/internal/version"
+	"tailroom/replay/sample"
+)
+
+const (
+	appID          = "io.tailroom.Tailroom"
+	withoutDisplay = "; the tailroom command does the same work without a window"
+)
+
+// probeDisplay finds out what Fyne would panic or exit on, and how much room there is.
+func probeDisplay() (room fyne.Size, err error) {
+	if runtime.GOOS != "windows" && runtime.GOOS != "darwin" && os.Getenv("DISPLAY") == "" {
+		return room, errors.New("there is no display, as DISPLAY is not set" + withoutDisplay)
+	}
+	defer func() {
+		// GLFW's binding reports a failed Init by panicking at the next call.
+		if recover() != nil {
+			err = fmt.Errorf("the display %q cannot be opened%s", os.Getenv("DISPLAY"), withoutDisplay)
+		}
+	}()
+	if err := glfw.Init(); err != nil {
+		return room, fmt.Errorf("%w%s", err, withoutDisplay)
+	}
+	glfw.WindowHint(glfw.Visible, glfw.False)
+	probe, err := glfw.CreateWindow(1, 1, "", nil, nil)
+	if err != nil {
+		return room, fmt.Errorf("the display has no OpenGL (%w)%s", err, withoutDisplay)
+	}
+	probe.Destroy()
+	glfw.DefaultWindowHints()
+	if monitor := glfw.GetPrimaryMonitor(); monitor != nil {
+		_, _, width, height := monitor.GetWorkarea()
+		room = fyne.NewSize(float32(width), float32(height))
+	}
+	return room, nil
+}
+
+func showWindow(ctx context.Context, r request) error {
+	room, err := probeDisplay()
+	if err != nil {
+		return err
+	}
+	app.SetMetadata(fyne.AppMetadata{ID: appID, Name: "Tailroom", Version: version.String(), Icon: ui.Icon(), Migrations: map[string]bool{"fyneDo": true}})
+	a := app.NewWithID(appID)
+	w := a.NewWindow("Tailroom")
+	w.SetMaster()
+	b := bench.New(w, ui.Options(r.database))
+	left, sessionErr := ui.LoadSession(b)
+	left.Look.Apply()
+	shell := ui.New(b)
+	w.Resize(fyne.NewSize(left.Width, left.Height))
+
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	defer context.AfterFunc(ctx, func() { fyne.Do(shell.QuitNow) })()
+	a.Lifecycle().SetOnStarted(func() {
+		if scale := w.Canvas().Scale(); !room.IsZero() {
+			w.Resize(w.Canvas().Size().Min(fyne.NewSize(room.Width/scale, room.Height/scale)))
+		}
+		r.open(b, shell, left)
+		b.Fail(sessionErr, kit.Action{Label: "Use another database…", Do: b.ChooseDatabase})
+	})
+	w.ShowAndRun()
+	return b.Close()
+}
+
+// open puts on the workbench what the command line asks for.
+func (r request) open(b *bench.Bench, shell *ui.Shell, left ui.Session) {
+	if len(r.sources) == 0 && !r.flags.Given() {
+		shell.Restore(left)
+		return
+	}
+	sources := r.sources
+	if len(sources) == 0 {
+		sources = []string{sample.Prefix + sample.Default}
+	}
+	b.Load(func(ctx context.Context, o input.Options) (*input.Input, error) {
+		return r.flags.Load(ctx, sources, o)
+	}, func(err error) { b.ReadFailed(sources, err) })
+}

@@ -1,0 +1,82 @@
+package ui
+
+import (
+	"fyne.io/fyne/v2"
+
+	"tailroom/app/internal/ui/bench"
+	"tailroom/app/internal/ui/home"
+	"tailroom/replay/scenario"
+)
+
+// screen is an entry of the rail. It is built when it is first shown.
+type screen struct {
+	name  string
+	icon  fyne.Resource
+	build func(*bench.Bench) fyne.CanvasObject
+}
+
+// screens lists those that follow Replay on the rail.
+func screens() []screen {
+	return []screen{
+		// {"Traffic", kit.Icons().Traffic, traffic.New},
+
+		// {"Tune", kit.Icons().Tune, tune.New},
+
+		// {"Capacity", kit.Icons().Capacity, capacity.New},
+
+		// {"Runs", kit.Icons().Runs, runs.New},
+
+		// {"Hardware", kit.Icons().Hardware, hardware.New},
+
+		// {"Learn", kit.Icons().Learn, learn.New},
+	}
+}
+
+// replaySlots lists what other features add to the Replay screen. The tools are in the Tools menu too.
+func replaySlots() home.Slots {
+	return home.Slots{
+		Tabs: []home.Part{
+			// {Name: "Requests", Build: requests.New},
+
+			// {Name: "Diagnosis", Build: diagnosis.New},
+
+			// {Name: "GPU", Build: hardware.NewTelemetry},
+		},
+		Finding: []func(*bench.Bench) fyne.CanvasObject{
+			// diagnosis.NewFinding,
+		},
+		Tools: []home.Command{
+			// {Label: "Deployment…", Do: deployment.Show},
+
+			// {Label: "Copy launch command…", Do: launchdialog.Show},
+		},
+	}
+}
+
+// Options lists the features that the workbench calls on.
+func Options(database string) bench.Options {
+	return bench.Options{
+		Database: database,
+		Gates:    map[scenario.Executor]bench.Gate{
+			// scenario.ExecutorCUDA: hardware.Gate,
+
+			// scenario.ExecutorServer: serverdialog.Gate,
+		},
+		Openers: []func(*bench.Bench, string) bool{
+			// runs.OpenArchive,
+		},
+
+		// ReadFailed: traffic.OfferMapping,
+	}
+}
+
+// attachments lists what follows the workbench from the start, whichever screen shows.
+func attachments() []func(*bench.Bench) {
+	return []func(*bench.Bench){
+		// requests.Attach,
+
+		// hardware.Attach,
+
+		// deployment.Attach,
+	}
+}

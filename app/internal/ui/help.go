@@ -1,0 +1,96 @@
+package ui
+
+import (
+	"slices"
+	"strings"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/canvas"
+	"fyne.io/fyne/v2/container"
+
+	"tailroom/app/internal/ui/kit"
+	"tailroom/assets/icon"
+	"tailroom/internal/version"
+	"tailroom/replay/scenario"
+)
+
+// Icon is the program's icon.
+func Icon() fyne.Resource { return fyne.NewStaticResource("tailroom.png", icon.PNG) }
+
+func (s *Shell) showAbout() {
+	logo := canvas.NewImageFromResource(Icon())
+	logo.FillMode = canvas.ImageFillContain
+	about := kit.Column(6, kit.Paragraph("Replays LLM traffic through a continuous-batching engine, to show who waited and why, which settings fix it, and how many GPUs it takes."),
+		kit.Caption("Version "+version.String()+", under the MIT licence."))
+	kit.ShowDialog(s.b.Window, "Tailroom", fyne.NewSize(480, 0), kit.Row(14, kit.Width(72, kit.Height(72, logo)), kit.Grow(1, about)), "Close")
+}
+
+func (s *Shell) showShortcuts() {
+	if s.b.Window.Canvas().Overlays().Top() != nil {
+		return
+	}
+	list := kit.Column(5)
+	for _, line := range [][2]string{
+		{"Ctrl+O, or drop a file", "Open a trace, a scenario or a model's config.json"},
+		{"Ctrl+S, Ctrl+P", "Save the run; pin it as the baseline"},
+		{"Ctrl+Z, Ctrl+Y", "Undo and redo a change of the knobs"},
+		{"Ctrl+B, F, M, L", "Go to the Budget, Floor, Max seqs or Load slider; the arrows move it"},
+		{"Ctrl+K", "Find any knob by its name or flag"},
+		{"Ctrl+R, Ctrl+.", "Start a measured run; stop the work in flight"},
+		{"Ctrl+1 to 7, Ctrl+[ and ]", "Go to a screen; go through the Replay screen's tabs"},
+		{"Drag, or the wheel", "Zoom the time axis, down to single steps"},
+		{"Shift+drag", "Pan the time axis"},
+		{"Double click, Ctrl+0", "Show all the time again"},
+		{"Click on a tail", "Open the request at that percentile"},
+		{"Right click on a chart", "Export it as PNG, SVG or PDF"},
+		{"Tab to a chart", "Arrows read values, + and − zoom, Page Up and Down pan, Return clicks"},
+		{"Escape, F11", "Close a dialog; fill the display"},
+	} {
+		list.Add(kit.Row(10, kit.Width(180, kit.Strong(line[0])), kit.Grow(1, kit.Label(line[1]).Shrinking())))
+	}
+	kit.ShowDialog(s.b.Window, "Keyboard and mouse", fyne.NewSize(690, 440), container.NewVScroll(list), "Close")
+}
+
+// matchingKnobs lists the knobs with a text in their name or label, and then those with it in their help.
+func matchingKnobs(query string) []*scenario.Knob {
+	plain := strings.NewReplacer("-", " ", "_", " ")
+	query = strings.TrimSpace(plain.Replace(strings.ToLower(query)))
+	has := func(text string) bool { return strings.Contains(plain.Replace(strings.ToLower(text)), query) }
+	var named, described []*scenario.Knob
+	for _, k := range scenario.Knobs() {
+		switch {
+		case strings.EqualFold(query, k.Label) || query == plain.Replace(k.Name):
+			named = slices.Insert(named, 0, k)
+		case has(k.Name) || has(k.Label):
+			named = append(named, k)
+		case has(k.Help):
+			described = append(described, k)
+		}
+	}
+	return append(named, described...)
+}
+
+func (s *Shell) findKnob() {
+	var dialog *kit.Dialog
+	found := scenario.Knobs()
+	columns := []kit.TableColumn{{Title: "Knob", Width: 150}, {Title: "Flag", Width: 230}, {Title: "What it does"}}
+	table := kit.NewTable(columns, func() int { return len(found) }, func(row, column int) kit.Cell {
+		k := found[row]
+		return [...]kit.Cell{{Text: k.Label, Bold: row == 0}, {Text: "--" + k.Flag(), Tone: kit.Muted}, {Text: k.Help}}[column]
+	})
+	table.OnSelected = func(row int) {
+		if row < len(found) {
+			dialog.Close()
+			s.goToKnob(found[row].Name)
+		}
+	}
+	query := kit.NewEntry("a name, a flag or a word; Return goes to the first")
+	query.OnChanged = func(text string) {
+		found = matchingKnobs(text)
+		table.List.ScrollToTop()
+		table.Refresh()
+	}
+	query.OnSubmitted = func(string) { table.OnSelected(0) }
+	dialog = kit.ShowDialog(s.b.Window, "Find a knob", fyne.NewSize(1000, 500), kit.Column(6, query, kit.Grow(1, table)), "Close")
+	s.b.Window.Canvas().Focus(query)
+}

@@ -1,0 +1,244 @@
+package kit
+
+import (
+	"image/color"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/canvas"
+	"fyne.io/fyne/v2/driver/desktop"
+	"fyne.io/fyne/v2/theme"
+	"fyne.io/fyne/v2/widget"
+)
+
+// Primary is the one button of a screen or dialog that does its main job.
+func Primary(label string, icon fyne.Resource, action func()) *widget.Button {
+	return &widget.Button{Text: label, Icon: icon, OnTapped: action, Importance: widget.HighImportance}
+}
+
+// Quiet is a button without a background.
+func Quiet(label string, icon fyne.Resource, action func()) *widget.Button {
+	return &widget.Button{Text: label, Icon: icon, OnTapped: action, Importance: widget.LowImportance}
+}
+
+// Pressable makes any content answer to a click, Space and Return.
+type Pressable struct {
+	widget.BaseWidget
+	OnPressed func()
+	OnHover   func(inside bool) // also told of the keyboard's focus
+	Selected  bool              // drawn on the accent's wash
+	Boxed     bool              // drawn like a text field
+
+	content          fyne.CanvasObject
+	back             canvas.Rectangle
+	hovered, focused bool
+}
+
+// NewPressable wraps content.
+func NewPressable(content fyne.CanvasObject, pressed func()) *Pressable {
+	p := &Pressable{content: content, OnPressed: pressed}
+	p.ExtendBaseWidget(p)
+	return p
+}
+
+func (p *Pressable) paint() {
+	b := &p.back
+	b.FillColor, b.StrokeColor, b.StrokeWidth, b.CornerRadius = color.Transparent, color.Transparent, 1, 6
+	switch {
+	case p.Selected:
+		b.FillColor = Accent.Wash()
+	case p.hovered:
+		b.FillColor = theme.Color(theme.ColorNameHover)
+	case p.Boxed:
+		b.FillColor = theme.Color(theme.ColorNameInputBackground)
+	}
+	switch {
+	case p.focused:
+		b.StrokeColor, b.StrokeWidth = Accent.Color(), 1.5
+	case p.Boxed:
+		b.StrokeColor = theme.Color(theme.ColorNameInputBorder)
+	}
+	b.Refresh()
+}
+
+// CreateRenderer implements fyne.Widget.
+func (p *Pressable) CreateRenderer() fyne.WidgetRenderer {
+	p.paint()
+	return &drawn{
+		objects: []fyne.CanvasObject{&p.back, p.content},
+		least:   p.content.MinSize,
+		layout: func(size fyne.Size) {
+			p.back.Resize(size)
+			p.content.Resize(size)
+		},
+		refresh: func() {
+			p.paint()
+			p.content.Refresh()
+		},
+	}
+}
+
+func (p *Pressable) attend(state *bool, on bool) {
+	*state = on
+	p.paint()
+	if p.OnHover != nil {
+		p.OnHover(on)
+	}
+}
+
+// Tapped implements fyne.Tappable.
+func (p *Pressable) Tapped(*fyne.PointEvent) {
+	if p.OnPressed != nil {
+		p.OnPressed()
+	}
+}
+
+// Cursor implements desktop.Cursorable.
+func (*Pressable) Cursor() desktop.Cursor { return desktop.PointerCursor }
+
+// MouseIn implements desktop.Hoverable.
+func (p *Pressable) MouseIn(*desktop.MouseEvent) { p.attend(&p.hovered, true) }
+
+// MouseMoved implements desktop.Hoverable.
+func (*Pressable) MouseMoved(*desktop.MouseEvent) {}
+
+// MouseOut implements desktop.Hoverable.
+func (p *Pressable) MouseOut() { p.attend(&p.hovered, false) }
+
+// FocusGained implements fyne.Focusable.
+func (p *Pressable) FocusGained() { p.attend(&p.focused, true) }
+
+// FocusLost implements fyne.Focusable.
+func (p *Pressable) FocusLost() { p.attend(&p.focused, false) }
+
+// TypedRune implements fyne.Focusable.
+func (*Pressable) TypedRune(rune) {}
+
+// TypedKey implements fyne.Focusable.
+func (p *Pressable) TypedKey(e *fyne.KeyEvent) {
+	switch e.Name {
+	case fyne.KeySpace, fyne.KeyReturn, fyne.KeyEnter:
+		p.Tapped(nil)
+	default:
+		passKey(p, e)
+	}
+}
+
+func canvasOf(o fyne.CanvasObject) fyne.Canvas { return fyne.CurrentApp().Driver().CanvasForObject(o) }
+
+// passKey gives Escape and the function keys, which a focused widget would swallow, to the window.
+func passKey(from fyne.CanvasObject, e *fyne.KeyEvent) bool {
+	c := canvasOf(from)
+	if c == nil || c.OnTypedKey() == nil || (e.Name != fyne.KeyEscape && e.Name != fyne.KeyF1 && e.Name != fyne.KeyF11) {
+		return false
+	}
+	c.OnTypedKey()(e)
+	return true
+}
+
+// Focus gives the keyboard to a widget that is on a canvas.
+func Focus(o interface {
+	fyne.Focusable
+	fyne.CanvasObject
+}) {
+	if c := canvasOf(o); c != nil {
+		c.Focus(o)
+	}
+}
+
+// Dropdown shows a value, and opens a menu that is built when it is pressed.
+type Dropdown struct {
+	*Pressable
+	Value *Text
+}
+
+// NewDropdown returns a dropdown. The label, which may be empty, stands before the value.
+func NewDropdown(label string, items func() []*fyne.MenuItem) *Dropdown {
+	d := &Dropdown{Value: Label("").Shrinking()}
+	caption := Caption(label)
+	caption.Hidden = label == ""
+	row := Row(6, caption, Grow(1, d.Value), widget.NewIcon(theme.MenuDropDownIcon()))
+	d.Pressable = &Pressable{Boxed: true, content: Inset(7, 5, row), OnPressed: func() { ShowMenu(d, items()) }}
+	d.ExtendBaseWidget(d)
+	return d
+}
+
+// ShowMenu opens a menu under an object.
+func ShowMenu(under fyne.CanvasObject, items []*fyne.MenuItem) {
+	if c := canvasOf(under); c != nil && len(items) > 0 {
+		widget.ShowPopUpMenuAtRelativePosition(fyne.NewMenu("", items...), c, fyne.NewPos(0, under.Size().Height+2), under)
+	}
+}
+
+// Entry is a text field that also commits when it loses the keyboard, and lets
+// Escape close its dialog.
+type Entry struct {
+	widget.Entry
+	OnCommit func(text string) // after Return or leaving, if the text was edited
+	OnFocus  func(focused bool)
+	OnKey    func(*fyne.KeyEvent) (handled bool)
+
+	shown string
+}
+
+// NewEntry returns an empty field.
+func NewEntry(placeholder string) *Entry {
+	e := &Entry{}
+	e.PlaceHolder, e.Wrapping = placeholder, fyne.TextWrap(fyne.TextTruncateClip)
+	e.ExtendBaseWidget(e)
+	return e
+}
+
+// Display sets the text without it counting as an edit.
+func (e *Entry) Display(text string) {
+	if e.shown = text; e.Text != text {
+		e.SetText(text)
+		e.CursorColumn = len([]rune(text))
+		e.Refresh()
+	}
+}
+
+// Edited reports whether the text has changed since it was displayed or committed.
+func (e *Entry) Edited() bool { return e.Text != e.shown }
+
+// Commit calls OnCommit if the text was edited.
+func (e *Entry) Commit() {
+	if e.Edited() && e.OnCommit != nil {
+		e.shown = e.Text
+		e.OnCommit(e.Text)
+	}
+}
+
+// SelectAll selects the text, so that typing replaces it.
+func (e *Entry) SelectAll() { e.TypedShortcut(&fyne.ShortcutSelectAll{}) }
+
+// FocusGained implements fyne.Focusable.
+func (e *Entry) FocusGained() {
+	e.Entry.FocusGained()
+	if e.OnFocus != nil {
+		e.OnFocus(true)
+	}
+}
+
+// FocusLost implements fyne.Focusable.
+func (e *Entry) FocusLost() {
+	e.Entry.FocusLost()
+	e.Commit()
+	if e.OnFocus != nil {
+		e.OnFocus(false)
+	}
+}
+
+// TypedKey implements fyne.Focusable.
+func (e *Entry) TypedKey(key *fyne.KeyEvent) {
+	switch {
+	case e.OnKey != nil && e.OnKey(key):
+	case key.Name == fyne.KeyEscape && e.OnCommit != nil && e.Edited():
+		e.Display(e.shown)
+	case passKey(e, key):
+	case (key.Name == fyne.KeyReturn || key.Name == fyne.KeyEnter) && !e.MultiLine:
+		e.Commit()
+		e.Entry.TypedKey(key)
+	default:
+		e.Entry.TypedKey(key)
+	}
+}

@@ -1,0 +1,284 @@
+package kit
+
+import (
+	"math"
+	"time"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/canvas"
+	"fyne.io/fyne/v2/driver/desktop"
+	"fyne.io/fyne/v2/theme"
+
+	"tailroom/app/internal/chart"
+)
+
+// pointer is what a chart view draws over its picture, and the gesture in progress.
+type pointer struct {
+	line, selection, focus canvas.Rectangle
+	tip                    tooltip
+
+	at       fyne.Position
+	inside   bool
+	pressed  float32 // where the button went down
+	panning  bool
+	dragging bool
+	lastTap  time.Time
+}
+
+func (p *pointer) init() {
+	p.tip.init()
+	p.line.Hidden, p.selection.Hidden, p.focus.Hidden = true, true, true
+}
+
+// overTime reports whether the picture follows the shared axis.
+func (v *ChartView) overTime() bool {
+	if v.axis == nil || v.picture == nil {
+		return false
+	}
+	_, _, _, _, drawn := v.picture.Area()
+	return drawn && v.picture.Chart.X.Unit == chart.Seconds
+}
+
+// across is how far over the data a pixel lies, from 0 to 1.
+func (v *ChartView) across(x float32) float64 {
+	left, _, right, _, _ := v.picture.Area()
+	return min(max((float64(x)-left)/(right-left), 0), 1)
+}
+
+// band stretches a rectangle over the data between two shares of its width.
+func (v *ChartView) band(r *canvas.Rectangle, from, to float64) {
+	left, top, right, bottom, _ := v.picture.Area()
+	place(r, float32(left+from*(right-left)), float32(top), max(1, float32((to-from)*(right-left))), float32(bottom-top))
+	SetVisible(r, true)
+	r.Refresh()
+}
+
+// together is the views that a gesture on this one acts on.
+func (v *ChartView) together(each func(*ChartView)) {
+	if !v.overTime() {
+		each(v)
+		return
+	}
+	for _, other := range v.axis.views {
+		if other.overTime() {
+			each(other)
+		}
+	}
+}
+
+func (v *ChartView) hit(at fyne.Position) (chart.Hit, bool) {
+	if v.picture == nil {
+		return chart.Hit{}, false
+	}
+	return v.picture.Probe(float64(at.X), float64(at.Y))
+}
+
+// point shows the values under the pointer, if it is over this view.
+func (v *ChartView) point() {
+	p := &v.pointer
+	if !p.inside {
+		return
+	}
+	hit, ok := v.hit(p.at)
+	if !ok || p.dragging {
+		v.clearPointer()
+		return
+	}
+	p.tip.show(hit.Reading, p.at, v.Size())
+	if c := v.picture.Chart; len(c.X.Names)+len(c.Y.Names) == 0 {
+		share := v.across(p.at.X)
+		v.together(func(other *ChartView) {
+			other.pointer.line.FillColor = theme.Color(theme.ColorNameDisabled)
+			other.band(&other.pointer.line, share, share)
+		})
+	}
+}
+
+func (v *ChartView) clearPointer() {
+	SetVisible(v.pointer.tip.box, false)
+	SetVisible(&v.pointer.line, false)
+	if v.axis != nil {
+		for _, other := range v.axis.views {
+			SetVisible(&other.pointer.line, false)
+		}
+	}
+}
+
+// MouseIn implements desktop.Hoverable.
+func (v *ChartView) MouseIn(e *desktop.MouseEvent) { v.MouseMoved(e) }
+
+// MouseMoved implements desktop.Hoverable.
+func (v *ChartView) MouseMoved(e *desktop.MouseEvent) {
+	v.pointer.at, v.pointer.inside = e.Position, true
+	v.point()
+}
+
+// MouseOut implements desktop.Hoverable.
+func (v *ChartView) MouseOut() {
+	v.pointer.inside = false
+	v.clearPointer()
+}
+
+// MouseDown implements desktop.Mouseable.
+func (v *ChartView) MouseDown(e *desktop.MouseEvent) {
+	v.pointer.pressed = e.Position.X
+	v.pointer.panning = e.Modifier&fyne.KeyModifierShift != 0 || e.Button == desktop.MouseButtonTertiary
+}
+
+// MouseUp implements desktop.Mouseable.
+func (*ChartView) MouseUp(*desktop.MouseEvent) {}
+
+// Cursor implements desktop.Cursorable.
+func (v *ChartView) Cursor() desktop.Cursor {
+	switch {
+	case v.OnTapped != nil, v.OnRequest != nil && v.picture != nil && v.picture.Chart.Request != nil:
+		return desktop.PointerCursor
+	case v.overTime():
+		return desktop.CrosshairCursor
+	}
+	return desktop.DefaultCursor
+}
+
+// Dragged selects a range to zoom to, or pans with Shift or the middle button.
+func (v *ChartView) Dragged(e *fyne.DragEvent) {
+	if !v.overTime() {
+		return
+	}
+	p := &v.pointer
+	p.at, p.dragging = e.Position, true
+	v.clearPointer()
+	if p.panning {
+		left, _, right, _, _ := v.picture.Area()
+		v.axis.Pan(-float64(e.Dragged.DX) / (right - left))
+		return
+	}
+	from, to := v.across(min(p.pressed, p.at.X)), v.across(max(p.pressed, p.at.X))
+	v.together(func(other *ChartView) {
+		other.pointer.selection.FillColor = theme.Color(theme.ColorNameSelection)
+		other.band(&other.pointer.selection, from, to)
+	})
+}
+
+// DragEnd implements fyne.Draggable.
+func (v *ChartView) DragEnd() {
+	p := &v.pointer
+	if !p.dragging {
+		return
+	}
+	p.dragging = false
+	for _, other := range v.axis.views {
+		SetVisible(&other.pointer.selection, false)
+	}
+	if left, right := min(p.pressed, p.at.X), max(p.pressed, p.at.X); !p.panning && right-left >= 4 && v.overTime() {
+		view := v.axis.View()
+		at := func(x float32) time.Duration {
+			return view.From + time.Duration(v.across(x)*float64(view.To-view.From))
+		}
+		v.axis.Show(at(left), at(right))
+	}
+}
+
+// Scrolled zooms about the pointer, or pans when the wheel goes sideways.
+func (v *ChartView) Scrolled(e *fyne.ScrollEvent) {
+	if !v.overTime() {
+		scrollBehind(v, e)
+		return
+	}
+	const notch = 25
+	v.axis.Zoom(math.Pow(0.7, float64(min(max(e.Scrolled.DY/notch, -3), 3))), v.across(e.Position.X))
+	v.axis.Pan(-0.1 * float64(e.Scrolled.DX/notch))
+}
+
+// Tapped reports a click. A second one on a chart over time shows all of it again.
+func (v *ChartView) Tapped(e *fyne.PointEvent) {
+	// Being fyne.DoubleTappable would delay every single click.
+	double := time.Since(v.pointer.lastTap) < 400*time.Millisecond
+	v.pointer.lastTap = time.Now()
+	if double && v.overTime() {
+		v.axis.Reset()
+		return
+	}
+	v.choose(e.Position)
+}
+
+func (v *ChartView) choose(at fyne.Position) {
+	hit, ok := v.hit(at)
+	if !ok {
+		return
+	}
+	if find := v.picture.Chart.Request; find != nil && v.OnRequest != nil {
+		if id, ok := find(hit); ok {
+			v.OnRequest(id)
+		}
+	}
+	if v.OnTapped != nil {
+		v.OnTapped(hit)
+	}
+}
+
+// FocusGained implements fyne.Focusable.
+func (v *ChartView) FocusGained() {
+	f := &v.pointer.focus
+	f.StrokeColor, f.StrokeWidth, f.CornerRadius = Accent.Color(), 1.5, 5
+	SetVisible(f, true)
+}
+
+// FocusLost implements fyne.Focusable.
+func (v *ChartView) FocusLost() {
+	SetVisible(&v.pointer.focus, false)
+	v.MouseOut()
+}
+
+// TypedRune zooms with + and -, and shows everything with 0.
+func (v *ChartView) TypedRune(r rune) {
+	switch {
+	case !v.overTime():
+	case r == '+' || r == '=':
+		v.axis.Zoom(0.5, v.across(v.keyboardPointer().X))
+	case r == '-':
+		v.axis.Zoom(2, v.across(v.keyboardPointer().X))
+	case r == '0':
+		v.axis.Reset()
+	}
+}
+
+// keyboardPointer is where the pointer is, or else the middle of the data.
+func (v *ChartView) keyboardPointer() fyne.Position {
+	if left, top, right, bottom, _ := v.picture.Area(); !v.pointer.inside {
+		return fyne.NewPos(float32(left+right)/2, float32(top+bottom)/2)
+	}
+	return v.pointer.at
+}
+
+// TypedKey moves the pointer with the arrows, pans with Page Up and Down, and clicks with Return.
+func (v *ChartView) TypedKey(e *fyne.KeyEvent) {
+	if passKey(v, e) || v.picture == nil {
+		return
+	}
+	left, top, right, bottom, _ := v.picture.Area()
+	at, stepX, stepY := v.keyboardPointer(), float32(right-left)/40, float32(bottom-top)/12
+	switch e.Name {
+	case fyne.KeyLeft:
+		at.X = max(at.X-stepX, float32(left)+1)
+	case fyne.KeyRight:
+		at.X = min(at.X+stepX, float32(right)-1)
+	case fyne.KeyUp:
+		at.Y = max(at.Y-stepY, float32(top)+1)
+	case fyne.KeyDown:
+		at.Y = min(at.Y+stepY, float32(bottom)-1)
+	case fyne.KeyPageUp, fyne.KeyPageDown:
+		if share := 0.5; v.overTime() {
+			if e.Name == fyne.KeyPageUp {
+				share = -share
+			}
+			v.axis.Pan(share)
+		}
+	case fyne.KeyReturn, fyne.KeyEnter, fyne.KeySpace:
+		v.choose(at)
+		return
+	default:
+		return
+	}
+	v.pointer.at, v.pointer.inside = at, true
+	v.point()
+}

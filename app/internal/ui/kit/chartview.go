@@ -1,0 +1,153 @@
+package kit
+
+import (
+	"image"
+	"sync"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/canvas"
+	"fyne.io/fyne/v2/theme"
+	"fyne.io/fyne/v2/widget"
+
+	"tailroom/app/internal/chart"
+)
+
+// ChartView shows a chart, with values on hover and a menu that exports it.
+// The chart is built and drawn off the UI thread, and only while the view is on
+// screen; the old picture stays until the new one is ready.
+type ChartView struct {
+	widget.BaseWidget
+	OnTapped  func(chart.Hit)
+	OnRequest func(id int) // for a chart that can name the request behind a click
+
+	source chart.Source
+	axis   *TimeAxis
+
+	raster  *canvas.Raster
+	pixels  image.Image
+	picture *chart.Picture // of pixels, unless the source has changed since
+	size    image.Point    // in pixels, as last painted
+	look    chartLook      // of pixels
+
+	stale   bool // pixels no longer show the source
+	drawing bool
+	seen    bool // pixels have been painted, so the view is probably on screen
+
+	pointer pointer
+}
+
+type chartLook struct {
+	dark bool
+	zoom float32
+}
+
+func currentChartLook() chartLook { return chartLook{dark(), Scaled(1)} }
+
+// NewChartView returns an empty view. With an axis, a chart over time zooms and
+// pans together with the axis's other views.
+func NewChartView(axis *TimeAxis) *ChartView {
+	v := &ChartView{axis: axis, pixels: image.NewRGBA(image.Rect(0, 0, 1, 1))}
+	v.raster = canvas.NewRaster(v.paint)
+	v.raster.ScaleMode = canvas.ImageScalePixels
+	v.pointer.init()
+	if axis != nil {
+		axis.views = append(axis.views, v)
+	}
+	v.ExtendBaseWidget(v)
+	return v
+}
+
+// Set shows a chart that is already built.
+func (v *ChartView) Set(c *chart.Chart) { v.SetSource(chart.Still(c)) }
+
+// SetSource shows the charts that a function builds. It is called on other
+// goroutines, so it must not read what the UI thread changes.
+func (v *ChartView) SetSource(source chart.Source) {
+	v.source, v.picture = source, nil // a view out of sight must not keep an old run alive
+	v.invalidate()
+}
+
+// Picture is what shows, or nil while the source has not been drawn.
+func (v *ChartView) Picture() *chart.Picture { return v.picture }
+
+// Busy reports whether a new picture is due.
+func (v *ChartView) Busy() bool { return v.source != nil && (v.stale || v.drawing) }
+
+func (v *ChartView) invalidate() {
+	v.stale = true
+	if v.seen {
+		v.draw()
+	} else {
+		v.raster.Refresh()
+	}
+}
+
+// paint is asked for the pixels whenever the view is painted afresh, which is
+// how the view learns that it is on screen, and at what density.
+func (v *ChartView) paint(width, height int) image.Image {
+	if size := image.Pt(width, height); size != v.size {
+		v.size, v.stale = size, true
+	}
+	v.seen = true
+	v.draw()
+	return v.pixels
+}
+
+var windowTypeface = sync.OnceValue(func() *chart.Typeface {
+	// Should the faces not parse, nil gives the charts' own.
+	face, _ := chart.NewTypeface(theme.DefaultTextFont().Content(), theme.DefaultTextBoldFont().Content())
+	return face
+})
+
+func (v *ChartView) view() chart.View {
+	var view chart.View
+	if v.axis != nil {
+		view = v.axis.View()
+	}
+	view.Bins = max(16, int(v.Size().Width-Scaled(96)))
+	return view
+}
+
+func (v *ChartView) draw() {
+	if !v.stale || v.drawing || v.source == nil || v.size.X <= 0 || v.size.Y <= 0 || v.Size().Width <= 0 {
+		return
+	}
+	v.stale, v.drawing, v.look = false, true, currentChartLook()
+	density := float64(v.size.X) / float64(v.Size().Width)
+	source, view := v.source, v.view()
+	style := chart.Style{
+		Width: float64(v.size.X) / density, Height: float64(v.size.Y) / density,
+		Density: density, Zoom: float64(v.look.zoom), Theme: Palette(),
+	}
+	go func() {
+		style.Typeface = windowTypeface()
+		picture := source(view).Render(style)
+		fyne.Do(func() {
+			v.picture, v.pixels, v.drawing = picture, picture.Image, false
+			if v.seen {
+				v.draw()
+			}
+			v.seen = false
+			v.raster.Refresh()
+			v.point()
+		})
+	}()
+}
+
+// CreateRenderer implements fyne.Widget.
+func (v *ChartView) CreateRenderer() fyne.WidgetRenderer {
+	p := &v.pointer
+	return &drawn{
+		objects: []fyne.CanvasObject{v.raster, &p.focus, &p.selection, &p.line, p.tip.box},
+		least:   func() fyne.Size { return fyne.NewSize(140, 72) },
+		layout: func(size fyne.Size) {
+			v.raster.Resize(size)
+			p.focus.Resize(size)
+		},
+		refresh: func() {
+			if v.look != currentChartLook() {
+				v.invalidate()
+			}
+		},
+	}
+}

@@ -1,0 +1,91 @@
+package kit
+
+import (
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/container"
+	"fyne.io/fyne/v2/widget"
+)
+
+// Dialog is a modal panel that fits the window and closes on Escape.
+type Dialog struct {
+	widget.BaseWidget
+	OnClosed func()
+
+	window  fyne.Window
+	content fyne.CanvasObject
+	size    fyne.Size
+	popUp   *widget.PopUp
+}
+
+// ShowDialog opens content under a title, with a button that closes it and then
+// any others. A height of 0 is as much as the content needs.
+func ShowDialog(w fyne.Window, title string, size fyne.Size, content fyne.CanvasObject, dismiss string, buttons ...fyne.CanvasObject) *Dialog {
+	d := &Dialog{window: w, size: size}
+	foot := Row(Gap, Grow(1, nil), Width(84, widget.NewButton(dismiss, d.Close)))
+	for _, b := range buttons {
+		foot.Add(container.NewStack(Width(84, Label("")), b))
+	}
+	d.content = Inset(14, 12, Column(12, Heading(title).Shrinking(), Grow(1, content), foot))
+	d.ExtendBaseWidget(d)
+	d.popUp = widget.NewModalPopUp(d, w.Canvas())
+	d.popUp.Show()
+	d.popUp.Resize(d.popUp.MinSize()) // wrapped text knows its height only once it has a width
+	return d
+}
+
+// CreateRenderer implements fyne.Widget.
+func (d *Dialog) CreateRenderer() fyne.WidgetRenderer {
+	return &drawn{objects: []fyne.CanvasObject{d.content}, layout: d.content.Resize, refresh: d.content.Refresh, least: func() fyne.Size {
+		room := d.window.Canvas().Size().SubtractWidthHeight(48, 48)
+		return fyne.NewSize(Scaled(d.size.Width), Scaled(d.size.Height)).Min(room).Max(d.content.MinSize())
+	}}
+}
+
+// Close takes the dialog away.
+func (d *Dialog) Close() {
+	if d.popUp.Visible() {
+		d.popUp.Hide()
+		if d.OnClosed != nil {
+			d.OnClosed()
+		}
+	}
+}
+
+// CloseDialog closes a window's topmost Dialog, and reports whether it had one.
+func CloseDialog(w fyne.Window) bool {
+	if popUp, ok := w.Canvas().Overlays().Top().(*widget.PopUp); ok {
+		if d, ok := popUp.Content.(*Dialog); ok {
+			d.Close()
+			return true
+		}
+	}
+	return false
+}
+
+// Confirm asks before doing something that is hard to take back.
+func Confirm(w fyne.Window, title, message string, action Action) {
+	var d *Dialog
+	d = ShowDialog(w, title, fyne.NewSize(440, 0), Paragraph(message), "Cancel", Primary(action.Label, nil, func() {
+		d.Close()
+		action.Do()
+	}))
+}
+
+// Ask opens a dialog with one text field. It stays open, showing the error, until accept returns nil.
+func Ask(w fyne.Window, title, about, initial, verb string, accept func(text string) error) {
+	var d *Dialog
+	entry, problem := NewEntry(""), Note("")
+	problem.Hidden = true
+	submit := func() {
+		if err := accept(entry.Text); err != nil {
+			problem.Say(err.Error(), Bad)
+			return
+		}
+		d.Close()
+	}
+	entry.Display(initial)
+	entry.OnSubmitted = func(string) { submit() }
+	d = ShowDialog(w, title, fyne.NewSize(460, 0), Column(6, Paragraph(about).In(Muted), entry, problem), "Cancel", Primary(verb, nil, submit))
+	w.Canvas().Focus(entry)
+	entry.SelectAll()
+}

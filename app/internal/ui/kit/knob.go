@@ -1,0 +1,217 @@
+package kit
+
+import (
+	"cmp"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/driver/desktop"
+	"fyne.io/fyne/v2/widget"
+
+	"tailroom/replay/scenario"
+)
+
+// Knob is the control of one scenario knob: a field or a menu, by its kind, with
+// its label, its unit, and room for a problem. A knob left unset shows, muted,
+// the value that is used.
+type Knob struct {
+	widget.BaseWidget
+	// OnSet is told the new text; "" unsets the knob. again is true while a drag
+	// goes on. An error is shown under the control.
+	OnSet  func(text string, again bool) error
+	OnHelp func(help string) // "" when the pointer or the keyboard leaves
+	Slider *Slider           // nil unless WithSlider was called
+
+	knob     *scenario.Knob
+	entry    *Entry
+	dropdown *Dropdown
+	label    *Text
+	note     *Text
+	body     *fyne.Container
+	given    string
+	refused  error // of what is typed in the field
+}
+
+// NewKnob returns the control of a knob.
+func NewKnob(knob *scenario.Knob) *Knob {
+	k := &Knob{knob: knob, label: Label(knob.Label), note: Note("")}
+	k.note.Hidden = true
+	var control fyne.CanvasObject
+	switch knob.Kind {
+	case scenario.KindBool, scenario.KindChoice, scenario.KindSource:
+		k.dropdown = NewDropdown("", func() []*fyne.MenuItem { return KnobMenu(k, knob, k.given, func(text string) { k.set(text, false) }) })
+		k.dropdown.OnHover = k.attend
+		control = Width(128, k.dropdown)
+	case scenario.KindText:
+		control = Width(176, k.newEntry())
+	default:
+		control = Width(80, k.newEntry())
+	}
+	k.body = Column(1, Row(5, k.label, Grow(1, Caption(knob.Unit).Shrinking()), control), k.note)
+	k.ExtendBaseWidget(k)
+	return k
+}
+
+func (k *Knob) newEntry() *Entry {
+	k.entry = NewEntry("")
+	k.entry.OnCommit = func(text string) { k.set(text, false) }
+	k.entry.OnFocus = func(focused bool) {
+		if k.attend(focused); focused {
+			k.entry.SelectAll()
+		}
+	}
+	if k.knob.Kind != scenario.KindText {
+		// A field with a scroller of its own would swallow the wheel that scrolls the panel.
+		k.entry.Wrapping, k.entry.Scroll = fyne.TextWrapOff, fyne.ScrollNone
+	}
+	return k.entry
+}
+
+// WithSlider adds a slider under a number's field. Its owner gives it its stops.
+func (k *Knob) WithSlider() *Knob {
+	k.Slider = NewSlider()
+	k.Slider.OnHover = k.attend
+	k.Slider.OnChanged = func(value float64, again bool) { k.set(strconv.FormatFloat(value, 'f', -1, 64), again) }
+	k.label.Style.Bold = true
+	k.body.Objects = []fyne.CanvasObject{k.body.Objects[0], k.Slider, k.note}
+	return k
+}
+
+func (k *Knob) set(text string, again bool) {
+	k.refused = nil
+	if k.entry != nil {
+		k.entry.Display(text)
+	}
+	if err := k.OnSet(text, again); err != nil {
+		k.refused = err
+		k.note.Say(strings.TrimPrefix(err.Error(), k.knob.Name+": "), Bad)
+	}
+}
+
+// Display shows the knob as it was given, or as used where it is unset, with a
+// note under it. used may be nil.
+func (k *Knob) Display(given, used *scenario.Scenario, note string, tone Tone) {
+	text, fallback := k.knob.Get(given), ""
+	if used != nil && text == "" {
+		fallback = k.knob.Get(used)
+	}
+	changed := text != k.given
+	if k.given = text; changed {
+		k.refused = nil
+	}
+	switch {
+	case k.dropdown != nil && text != "":
+		k.dropdown.Value.Set(KnobText(k.knob, text), Plain)
+	case k.dropdown != nil:
+		k.dropdown.Value.Set(KnobText(k.knob, cmp.Or(fallback, k.unset())), Muted)
+	default:
+		if placeholder := cmp.Or(fallback, k.unset()); placeholder != k.entry.PlaceHolder {
+			k.entry.SetPlaceHolder(placeholder)
+		}
+		if changed || (k.refused == nil && !k.entry.Edited()) {
+			k.entry.Display(text)
+		}
+	}
+	if k.refused == nil {
+		k.note.Say(note, tone)
+	}
+}
+
+// unset is one word for the default of a knob that plays no part.
+func (k *Knob) unset() string {
+	switch words := strings.Fields(k.knob.Default); {
+	case len(words) == 1:
+		return words[0]
+	case strings.HasPrefix(k.knob.Default, "0,"):
+		return "off"
+	}
+	return "auto"
+}
+
+// KnobText is a knob's value as a control shows it.
+func KnobText(knob *scenario.Knob, value string) string {
+	switch {
+	case knob.Kind == scenario.KindBool && value == "true":
+		return "on"
+	case knob.Kind == scenario.KindBool && value == "false":
+		return "off"
+	case knob.Kind == scenario.KindSource && filepath.IsAbs(value):
+		return filepath.Base(value)
+	}
+	return value
+}
+
+// KnobHelp says what a knob does, its default and its flag.
+func KnobHelp(knob *scenario.Knob) string {
+	return knob.Help + "  Default: " + knob.Default + ".  --" + knob.Flag()
+}
+
+// KnobMenu lists the values of a switch, a choice or a source, for a control that is on screen.
+func KnobMenu(control fyne.CanvasObject, knob *scenario.Knob, current string, set func(text string)) []*fyne.MenuItem {
+	item := func(label, value string) *fyne.MenuItem {
+		return &fyne.MenuItem{Label: label, Checked: value == current, Action: func() { set(value) }}
+	}
+	items := []*fyne.MenuItem{item("Default ("+knob.Default+")", "")}
+	if knob.Kind == scenario.KindSource {
+		items = append(items, fyne.NewMenuItem("From a file…", func() {
+			OpenFile(windowOf(control), "Open a file for "+knob.Label, set)
+		}))
+	}
+	var values []string
+	if knob.Kind == scenario.KindBool {
+		values = []string{"true", "false"}
+	} else if knob.Choices != nil {
+		values = knob.Choices()
+	}
+	if len(values) > 0 {
+		items = append(items, fyne.NewMenuItemSeparator())
+	}
+	for _, value := range values {
+		items = append(items, item(KnobText(knob, value), value))
+	}
+	return items
+}
+
+func (k *Knob) attend(on bool) {
+	if c := canvasOf(k); on && c != nil && k.holds(c.Focused()) {
+		Reveal(k)
+	}
+	switch {
+	case k.OnHelp == nil:
+	case on:
+		k.OnHelp(KnobHelp(k.knob))
+	default:
+		k.OnHelp("")
+	}
+}
+
+func (k *Knob) holds(f fyne.Focusable) bool { return f == k.entry || f == k.Slider || f == k.dropdown }
+
+// Focus gives the keyboard to the slider, or else the field or menu.
+func (k *Knob) Focus() {
+	switch {
+	case k.Slider != nil:
+		Focus(k.Slider)
+	case k.entry != nil:
+		Focus(k.entry)
+	default:
+		Focus(k.dropdown)
+	}
+}
+
+// Name is the knob's key in a scenario.
+func (k *Knob) Name() string { return k.knob.Name }
+
+// MouseIn implements desktop.Hoverable.
+func (k *Knob) MouseIn(*desktop.MouseEvent) { k.attend(true) }
+
+// MouseMoved implements desktop.Hoverable.
+func (*Knob) MouseMoved(*desktop.MouseEvent) {}
+
+// MouseOut implements desktop.Hoverable.
+func (k *Knob) MouseOut() { k.attend(false) }
+
+// CreateRenderer implements fyne.Widget.
+func (k *Knob) CreateRenderer() fyne.WidgetRenderer { return widget.NewSimpleRenderer(k.body) }

@@ -1,0 +1,25 @@
+# Building, running and testing. Each target first installs the system packages it lacks.
+
+.PHONY: setup setup-test build run test screenshots bench-window
+
+setup:
+	@scripts/setup.sh build
+
+setup-test:
+	@scripts/setup.sh test
+
+build: setup worker-if-driver ## build the programs into bin/
+	@test -e bin/tailroom-desktop || echo "The first build compiles OpenGL bindings and SQLite, which takes a few minutes."
+	$(GO) build -ldflags '$(LDFLAGS)' -o bin/ ./app/cmd/tailroom ./app/cmd/tailroom-desktop
+
+run: build ## open the window; ARGS="TRACE --flags" are passed on
+	bin/tailroom-desktop $(ARGS)
+
+test: setup-test ## run the tests, with the real window on a virtual display
+	TAILROOM_NEED_XVFB=1 $(GO) test ./...
+
+screenshots: setup-test ## take docs/images/*.png again from the real window
+	TAILROOM_NEED_XVFB=1 TAILROOM_SCREENSHOTS='$(CURDIR)/docs/images' $(GO) test -count=1 -run Screenshots ./app/cmd/tailroom-desktop
+
+bench-window: setup ## time slider changes, zooming and reopening, and watch the memory
+	$(GO) test -run '^$$' -bench . -benchtime 1x -timeout 30m ./app/internal/ui
