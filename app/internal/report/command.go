@@ -29,10 +29,24 @@ func command(r *Run) string {
 	case err != nil || text.Line(line) != line || text.Block(string(file)) != string(file):
 		return fromDatabase(r)
 	case strings.TrimSpace(string(file)) == "{}":
-		return line
+		return wrap(words)
 	default:
-		return line + " --scenario /dev/stdin <<'SCENARIO'\n" + string(file) + "SCENARIO"
+		return wrap(append(words, "--scenario /dev/stdin <<'SCENARIO'")) + "\n" + string(file) + "SCENARIO"
 	}
+}
+
+// wrap joins the parts of a command, continuing it on further lines where it is long.
+func wrap(parts []string) string {
+	const width = 100
+	lines := []string{parts[0]}
+	for _, part := range parts[1:] {
+		if last := &lines[len(lines)-1]; len(*last)+len(part) < width {
+			*last += " " + part
+		} else {
+			lines = append(lines, "  "+part)
+		}
+	}
+	return strings.Join(lines, " \\\n")
 }
 
 func fromDatabase(r *Run) string {
@@ -74,11 +88,11 @@ func scenarioFlags(given, base *scenario.Scenario) (flags []string, inFile scena
 		case value == "" || k.Kind == scenario.KindBool:
 			flags = append(flags, "--"+k.Flag()+"="+value)
 		default:
-			flags = append(flags, "--"+k.Flag(), shellWord(value))
+			flags = append(flags, "--"+k.Flag()+" "+shellWord(value))
 		}
 	}
 	for _, slo := range given.SLOs {
-		flags = append(flags, "--slo", shellWord(slo.String()))
+		flags = append(flags, "--slo "+shellWord(slo.String()))
 	}
 	return flags, inFile
 }

@@ -16,7 +16,7 @@ import (
 type move struct {
 	what    string
 	was, is Cell
-	watched bool    // the baseline has an SLO on it
+	class   string
 	size    float64 // the logarithm of the ratio, positive when the run is better
 }
 
@@ -32,13 +32,10 @@ func (c *Comparison) moves(run int, name string, metrics ...scenario.Metric) (mo
 	for _, class := range classes {
 		for _, metric := range metrics {
 			row := c.percentileRow(class, metric, name)
-			m := move{what: row.Name, was: row.Cells[0], is: row.Cells[run]}
+			m := move{what: row.Name, class: class, was: row.Cells[0], is: row.Cells[run]}
 			if class != everyone {
 				m.what = fmt.Sprintf("the %s of %s requests", row.Name, text.Shorten(class, 32))
 			}
-			m.watched = slices.ContainsFunc(c.Runs[0].Result.Setup.Used.SLOs, func(o scenario.SLO) bool {
-				return o.Metric == metric && (o.Class == class || o.Class == everyone || class == everyone)
-			})
 			if m.is.Verdict != "" {
 				m.size = max(-neverSize, min(neverSize, math.Log(m.was.number()/m.is.number())))
 				moves = append(moves, m)
@@ -48,11 +45,27 @@ func (c *Comparison) moves(run int, name string, metrics ...scenario.Metric) (mo
 	return moves
 }
 
+// watchedMoves lists the moves of the percentiles on which the baseline has an SLO.
+func (c *Comparison) watchedMoves(run int) (watched []move) {
+	for _, slo := range c.Runs[0].Result.Setup.Used.SLOs {
+		name := strings.Replace(fmt.Sprintf("p%g", slo.Percentile), "p100", "max", 1)
+		if !slo.Metric.IsLatency() || !slices.Contains(percentileNames(), name) {
+			continue
+		}
+		for _, m := range c.moves(run, name, slo.Metric) {
+			if slo.Class == m.class || slo.Class == everyone || m.class == everyone {
+				watched = append(watched, m)
+			}
+		}
+	}
+	return watched
+}
+
 // extremes finds a run's largest gain and largest cost, looking first at the tails
 // that have SLOs, then at the two that users feel, and then further. Either may be nil.
 func (c *Comparison) extremes(run int) (gain, cost *move) {
 	for _, moves := range [][]move{
-		slices.DeleteFunc(c.moves(run, "p99", latencyMetrics()...), func(m move) bool { return !m.watched }),
+		c.watchedMoves(run),
 		c.moves(run, "p99", scenario.TTFT, scenario.ITL),
 		slices.Concat(c.moves(run, "p99", scenario.TPOT, scenario.E2E), c.moves(run, "p50", latencyMetrics()...)),
 	} {
@@ -223,7 +236,7 @@ func (c *Comparison) thinWarnings() []string {
 	const mostNamed = 4
 	var thin []string
 	for _, t := range c.Latencies {
-		for _, name := range []string{"p50", "p90", "p95", "p99"} {
+		for _, name := range percentileNames() {
 			if slices.ContainsFunc(t.Rows, func(r Row) bool { return strings.HasSuffix(r.Name, name) && Table{Rows: []Row{r}}.HasThin() }) {
 				thin = append(thin, fmt.Sprintf("%s requests from %s up", text.Shorten(cmp.Or(t.Class, "all"), 32), name))
 				break

@@ -82,7 +82,7 @@ func (c *Comparison) outcomes() Table {
 }
 
 func (c *Comparison) goodput(class string) Row {
-	return c.classRow(class, "Goodput, requests/s", "requests/s", higher, func(f *result.Figures) Cell { return numberCell(f.GoodputPerS) })
+	return c.classRow(class, "Goodput/s", "requests/s", higher, func(f *result.Figures) Cell { return numberCell(f.GoodputPerS) })
 }
 
 // slos has a row for each SLO of any run, judged only in the runs that had it.
@@ -135,6 +135,8 @@ func latencyMetrics() []scenario.Metric {
 
 func metricName(m scenario.Metric) string { return strings.ToUpper(string(m)) }
 
+func percentileNames() []string { return []string{"p50", "p90", "p95", "p99", "max"} }
+
 func percentile(p *result.Percentiles, name string) result.Latency {
 	switch name {
 	case "p50":
@@ -162,13 +164,10 @@ func (c *Comparison) latencies(class string) Table {
 	t := Table{Key: "latency", Title: "Latency, all requests", Class: class}
 	if class != everyone {
 		t.Title = "Latency, class " + class
-		t.add(c.classRow(class, "Offered", "requests", neither, func(f *result.Figures) Cell { return countCell(f.Requests.Offered) }))
-		t.add(c.classRow(class, "Completed", "requests", higher, func(f *result.Figures) Cell { return countCell(f.Requests.Completed) }))
-		t.add(c.goodput(class))
 	}
 	for _, metric := range latencyMetrics() {
 		t.add(leading(c.percentileRow(class, metric, "p50")))
-		for _, name := range []string{"p90", "p95", "p99", "max"} {
+		for _, name := range percentileNames()[1:] {
 			t.add(c.percentileRow(class, metric, name))
 		}
 		if !slices.ContainsFunc(c.Runs, func(r Run) bool { f := r.figures(class); return f != nil && f.Tail(metric).Never > 0 }) {
@@ -177,6 +176,11 @@ func (c *Comparison) latencies(class string) Table {
 		t.add(c.classRow(class, metricName(metric)+" never", "requests", lower, func(f *result.Figures) Cell { return countCell(f.Tail(metric).Never) }))
 		// Dropping requests improves this figure, so it gets no verdict.
 		t.add(c.classRow(class, metricName(metric)+" p99, served only", "ms", neither, func(f *result.Figures) Cell { return latencyCell(f.Tail(metric).Served.P99) }))
+	}
+	if class != everyone {
+		t.add(leading(c.classRow(class, "Offered", "requests", neither, func(f *result.Figures) Cell { return countCell(f.Requests.Offered) })))
+		t.add(c.classRow(class, "Completed", "requests", higher, func(f *result.Figures) Cell { return countCell(f.Requests.Completed) }))
+		t.add(c.goodput(class))
 	}
 	return t
 }

@@ -141,9 +141,15 @@ func (c *Comparison) Grids() (grids []Grid) {
 	for _, s := range c.Shifts {
 		title := quoted(c.Runs[s.Run].Title)
 		grids = append(grids, tallyGrid("Who won and who lost in "+title, s.Tallies))
-		moves := Grid{Title: "Largest gains and losses in " + title, Words: 3, Headings: []string{"Request", "Class", "Latency", "Prompt", "Output", "Baseline", "This run"}}
+		moves := Grid{Title: "Largest gains and losses in " + title, Words: 4, Headings: []string{"", "Latency", "Request", "Class", "Prompt", "Output", "Baseline", "This run"}}
 		for _, m := range slices.Concat(s.Gains, s.Losses) {
-			moves.Rows = append(moves.Rows, []string{fmt.Sprint(m.Request), text.Shorten(m.Class, 32), shiftName(m.Metric), text.Count(m.Input), text.Count(m.Output), m.Was.String(), m.Is.String()})
+			way := "won"
+			if m.Is > m.Was {
+				way = "lost"
+			}
+			moves.Rows = append(moves.Rows, []string{
+				way, shiftName(m.Metric), fmt.Sprint(m.Request), text.Shorten(m.Class, 32), text.Count(m.Input), text.Count(m.Output), m.Was.String(), m.Is.String(),
+			})
 		}
 		if len(moves.Rows) > 0 {
 			grids = append(grids, moves)

@@ -127,6 +127,13 @@ func readerOf(data []byte) *Reader {
 	})
 }
 
+func tableIn[Row any](data []byte, columns []column[Row]) ([]Row, error) {
+	r := newReader(readerOf(data))
+	rows := readTable(r, columns)
+	r.end()
+	return rows, r.err
+}
+
 // A field added to Run, Request, Record or anything they hold fails this test until it is stored.
 func TestEveryFieldIsStored(t *testing.T) {
 	want := fullRun(t)
@@ -146,9 +153,8 @@ func TestColumnsHoldAnyValue(t *testing.T) {
 		want[0].FirstToken = time.Duration(extreme.Draw(t, "first token"))
 		var out bytes.Buffer
 		writeTable(&writer{to: &out}, requestColumns(), want)
-		r := &reader{from: readerOf(out.Bytes())}
-		if got := readTable(r, requestColumns()); r.err != nil || !slices.Equal(got, want) {
-			t.Fatalf("got %v (%v)", got, r.err)
+		if got, err := tableIn(out.Bytes(), requestColumns()); err != nil || !slices.Equal(got, want) {
+			t.Fatalf("got %v (%v)", got, err)
 		}
 	})
 }
@@ -160,12 +166,11 @@ func TestTablesCrossBlocksAndChunks(t *testing.T) {
 	}
 	var out bytes.Buffer
 	writeTable(&writer{to: &out}, eventColumns(), want)
-	r := &reader{from: readerOf(out.Bytes())}
-	if r.from.left < 2 {
+	if out.Len() <= ChunkSize {
 		t.Fatal("the table fits one chunk")
 	}
-	if got := readTable(r, eventColumns()); r.err != nil || !slices.Equal(got, want) {
-		t.Errorf("the table changed (%v)", r.err)
+	if got, err := tableIn(out.Bytes(), eventColumns()); err != nil || !slices.Equal(got, want) {
+		t.Errorf("the table changed (%v)", err)
 	}
 }
 
@@ -173,13 +178,11 @@ func TestColumnsMayBeAddedAtTheEnd(t *testing.T) {
 	var out bytes.Buffer
 	older := eventColumns()[:2]
 	writeTable(&writer{to: &out}, older, []engine.Event{{At: 5, Request: 6, Packed: 7}})
-	r := &reader{from: readerOf(out.Bytes())}
-	if got := readTable(r, eventColumns()); r.err != nil || !slices.Equal(got, []engine.Event{{At: 5, Request: 6}}) {
-		t.Errorf("an older table gave %v (%v)", got, r.err)
+	if got, err := tableIn(out.Bytes(), eventColumns()); err != nil || !slices.Equal(got, []engine.Event{{At: 5, Request: 6}}) {
+		t.Errorf("an older table gave %v (%v)", got, err)
 	}
-	r = &reader{from: readerOf(out.Bytes())}
-	if readTable(r, older[:1]); !errors.Is(r.err, ErrNewer) {
-		t.Errorf("a newer table gave %v", r.err)
+	if _, err := tableIn(out.Bytes(), older[:1]); !errors.Is(err, ErrNewer) {
+		t.Errorf("a newer table gave %v", err)
 	}
 }
 

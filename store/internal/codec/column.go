@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"bytes"
 	"encoding/binary"
 	"slices"
 	"time"
@@ -37,6 +38,9 @@ func relative[Row any, V integer](field func(*Row) *V, base func(row, before *Ro
 			return out
 		},
 		read: func(in []byte, rows []Row) ([]byte, bool) {
+			if n := len(rows); base == nil && len(in) >= n && bytes.Count(in[:n], []byte{0}) == n {
+				return in[n:], true // most causes play no part in most blocks
+			}
 			before := new(Row)
 			for i := range rows {
 				v, n := binary.Varint(in)
@@ -141,6 +145,7 @@ func writeTable[Row any](w *writer, columns []column[Row], rows []Row) {
 	}
 }
 
+// readTable returns rows that are filled in by the time r.end returns.
 func readTable[Row any](r *reader, columns []column[Row]) []Row {
 	stored := r.number()
 	if r.require(stored > 0); r.err == nil && stored > uint64(len(columns)) {
@@ -154,16 +159,18 @@ func readTable[Row any](r *reader, columns []column[Row]) []Row {
 		return nil
 	}
 	rows := make([]Row, n)
-	var buffer []byte
 	for block := range slices.Chunk(rows, blockRows) {
-		buffer = r.section(buffer)
-		in, ok := buffer, r.err == nil
-		for i := 0; ok && i < int(stored); i++ {
-			in, ok = columns[i].read(in, block)
-		}
-		if r.require(ok && len(in) == 0); r.err != nil {
+		in := r.section()
+		if r.err != nil {
 			return nil
 		}
+		r.later(func() bool {
+			ok := true
+			for i := 0; ok && i < int(stored); i++ {
+				in, ok = columns[i].read(in, block)
+			}
+			return ok && len(in) == 0
+		})
 	}
 	return rows
 }

@@ -67,12 +67,12 @@ func WriteRun(to io.Writer, run *result.Run) error {
 
 // ReadHead reads a run without its requests, gaps, transfers, events and steps.
 func ReadHead(from *Reader) (*result.Run, error) {
-	r := &reader{from: from}
+	r := newReader(from)
 	version := r.number()
 	if r.require(version > 0); r.err == nil && version > runVersion {
 		return nil, ErrNewer
 	}
-	text := r.section(nil)
+	text := r.section()
 	if r.err != nil {
 		return nil, r.err
 	}
@@ -102,17 +102,17 @@ func ReadRun(from *Reader) (*result.Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &reader{from: from}
+	r := newReader(from)
 	run.Gaps = make([]result.Histogram, len(run.Classes))
 	for i := range run.Gaps {
-		r.require(run.Gaps[i].UnmarshalBinary(r.section(nil)) == nil)
+		r.require(run.Gaps[i].UnmarshalBinary(r.section()) == nil)
 	}
 	run.Requests = readTable(r, requestColumns())
 	run.Transfers = readTable(r, transferColumns())
 	for i := range run.Replicas {
 		replica := &run.Replicas[i]
 		replica.Events = readTable(r, eventColumns())
-		r.require(replica.Steps.UnmarshalBinary(r.section(nil)) == nil)
+		r.require(replica.Steps.UnmarshalBinary(r.section()) == nil)
 	}
 	r.end()
 	if r.require(consistent(run)); r.err != nil {
@@ -158,8 +158,8 @@ func WriteTrace(to io.Writer, tr *trace.Trace) error {
 
 // ReadTrace reads what WriteTrace wrote.
 func ReadTrace(from *Reader) (*trace.Trace, error) {
-	r := &reader{from: from}
-	data := r.section(nil)
+	r := newReader(from)
+	data := r.section()
 	r.end()
 	tr := new(trace.Trace)
 	if err := tr.UnmarshalBinary(data); err != nil || r.err != nil {

@@ -4,7 +4,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"slices"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // writer writes counts and sections. After the first error it does nothing.
@@ -53,6 +54,24 @@ func (c *byteCounter) Write(p []byte) (int, error) {
 type reader struct {
 	from *Reader
 	err  error
+	work errgroup.Group
+}
+
+func newReader(from *Reader) *reader {
+	const mostPending = 128 // each holds a block's bytes
+	r := &reader{from: from}
+	r.work.SetLimit(mostPending)
+	return r
+}
+
+// later decodes on another core while reading goes on. decode reports whether its bytes were sound.
+func (r *reader) later(decode func() bool) {
+	r.work.Go(func() error {
+		if !decode() {
+			return ErrDamaged
+		}
+		return nil
+	})
 }
 
 func (r *reader) require(ok bool) {
@@ -86,13 +105,11 @@ func (r *reader) count(bytesEach int) int {
 	return int(n)
 }
 
-// section reads a section, into buffer if it fits.
-func (r *reader) section(buffer []byte) []byte {
-	n := r.count(1)
-	data := slices.Grow(buffer[:0], n)[:n]
+func (r *reader) section() []byte {
+	data := make([]byte, r.count(1))
 	r.raw(data)
 	return data
 }
 
-// end requires that nothing is left.
-func (r *reader) end() { r.require(r.from.atMost() == 0) }
+// end waits for what was left for later, and requires that no bytes remain.
+func (r *reader) end() { r.require(r.work.Wait() == nil && r.from.atMost() == 0) }
