@@ -36,7 +36,7 @@ standin: $(STANDIN)/libcublas.so.12
 	$(WITH_CUDA) $(GO) build -tags cuda -o $(STANDIN)/ $(WORKER_PKG)
 
 test-cuda: check-ptx standin ## run the GPU worker and its kernels on a stand-in driver
-	TAILROOM_STANDIN=$(CURDIR)/$(STANDIN) $(GO) test -count=1 -run StandIn ./engine/cuda/... ./replay
+	TAILROOM_STANDIN=$(CURDIR)/$(STANDIN) $(GO) test -count=1 -run StandIn ./engine/cuda ./replay ./app/internal/cli
 
 lint-cuda: ## vet and lint the GPU worker
 	$(WITH_CUDA) $(GO) vet -tags cuda $(WORKER_PKG)

@@ -6,7 +6,6 @@ package replay
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"time"
 
@@ -21,6 +20,9 @@ import (
 // error together with the run so far: the requests that had been offered by
 // then, with those still in the engine unfinished.
 func Run(ctx context.Context, tr *trace.Trace, s scenario.Scenario, opts Options) (*result.Run, error) {
+	if s.Executor == scenario.ExecutorCUDA {
+		return measureLocalGPU(ctx, tr, s, opts) // which resolves the scenario for the card that it finds
+	}
 	setup, err := scenario.Resolve(s)
 	if err != nil {
 		return nil, err
@@ -29,14 +31,10 @@ func Run(ctx context.Context, tr *trace.Trace, s scenario.Scenario, opts Options
 	if err != nil {
 		return nil, err
 	}
-	switch executor := setup.Used.Executor; executor {
-	case scenario.ExecutorModel, scenario.ExecutorFixed:
-		return simulate(ctx, traffic, opts, hardware{})
-	case scenario.ExecutorServer:
+	if setup.Used.Executor == scenario.ExecutorServer {
 		return measureServer(ctx, traffic, opts)
-	default:
-		return nil, fmt.Errorf("executor %s is not part of this build", executor)
 	}
+	return simulate(ctx, traffic, opts, hardware{})
 }
 
 // hardware is a device that really runs a replica's batches. The zero value is none.

@@ -64,6 +64,7 @@ type Engine struct {
 	config   Config
 	text     text
 
+	pass   []engine.Sequence
 	step   wire.Step
 	tokens []int32
 }
@@ -98,9 +99,6 @@ func start(ctx context.Context, patience time.Duration) (*Engine, error) {
 // Card describes the GPU, as it was before anything was loaded.
 func (e *Engine) Card() Card { return e.card }
 
-// PID is the worker's process id.
-func (e *Engine) PID() int { return e.worker.cmd.Process.Pid }
-
 // Close ends the worker, which frees the card.
 func (e *Engine) Close() { _ = e.worker.stop(errors.New("the GPU engine is closed")) }
 
@@ -123,17 +121,39 @@ func (e *Engine) Load(config Config) (blocks int, err error) {
 
 // Execute runs a batch. The time covers uploading it, the forward pass, and
 // fetching the sampled tokens; but never the first-time costs of a new size.
-func (e *Engine) Execute(batch *engine.Batch) (time.Duration, error) {
+//
+// Some engines let whole prompts exceed their budget. Such a batch is run as
+// several passes in a row, each within the Config's limits.
+func (e *Engine) Execute(batch *engine.Batch) (total time.Duration, err error) {
 	if e.config.BlockSize == 0 {
 		return 0, errors.New("the GPU engine has no model loaded")
 	}
-	total := 0
-	for i := range batch.Sequences {
-		total += batch.Sequences[i].Tokens
+	room := e.config.Budget
+	e.pass = e.pass[:0]
+	for i, rest := range batch.Sequences {
+		for rest.Tokens > 0 {
+			part := rest
+			part.Tokens = min(rest.Tokens, room)
+			rest.Done, rest.Tokens, room = rest.Done+part.Tokens, rest.Tokens-part.Tokens, room-part.Tokens
+			part.Samples = part.Samples && rest.Tokens == 0
+			e.pass = append(e.pass, part)
+			if room > 0 && len(e.pass) < e.config.MaxSeqs && i < len(batch.Sequences)-1 {
+				continue
+			}
+			took, err := e.runPass()
+			if err != nil {
+				return 0, err
+			}
+			total, room, e.pass = total+took, e.config.Budget, e.pass[:0]
+		}
 	}
-	e.step, e.tokens = e.step[:0], slices.Grow(e.tokens[:0], total)
-	for i := range batch.Sequences {
-		s := &batch.Sequences[i]
+	return max(1, total), nil
+}
+
+func (e *Engine) runPass() (time.Duration, error) {
+	e.step, e.tokens = e.step[:0], slices.Grow(e.tokens[:0], e.config.Budget)
+	for i := range e.pass {
+		s := &e.pass[i]
 		first, end := len(e.tokens), s.Done+s.Tokens
 		for position := s.Done; position < end; position++ {
 			e.tokens = append(e.tokens, e.text.token(s, position))
@@ -149,15 +169,15 @@ func (e *Engine) Execute(batch *engine.Batch) (time.Duration, error) {
 	if err != nil {
 		return 0, e.worker.garbled()
 	}
-	for i := range batch.Sequences {
-		if s := &batch.Sequences[i]; s.Samples {
+	for i := range e.pass {
+		if s := &e.pass[i]; s.Samples {
 			e.text.generate(s, result.Tokens[i])
 		}
 	}
 	if e.config.Async {
-		return max(1, result.Device), nil
+		return result.Device, nil
 	}
-	return max(1, result.Wall), nil
+	return result.Wall, nil
 }
 
 // MeasureCeilings times a large copy and a large product. It unloads the model.

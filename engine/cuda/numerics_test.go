@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"tailroom/engine"
 	"tailroom/internal/standin"
 )
 
@@ -104,5 +105,28 @@ func TestStandInGeneratesTheSameTokensHoweverBatched(t *testing.T) {
 	}
 	if len(generated[0]) != 4 || !slices.Equal(generated[0], generated[1]) {
 		t.Errorf("generated %v", generated)
+	}
+}
+
+func TestStandInRunsAnOversizedBatchInPasses(t *testing.T) {
+	e := startStandIn(t)
+	if fails(t, e, tinyModels()[2], func(trial *trial) {
+		e.config.Budget, e.config.MaxSeqs = 16, 2
+		requests := []*trialRequest{trial.request(3), trial.request(4), trial.request(41), trial.request(7)}
+		var batch engine.Batch
+		for _, r := range requests {
+			trial.reserve(r, r.Prompt)
+			r.Tokens, r.Samples = r.Prompt, true
+			batch.Sequences = append(batch.Sequences, r.Sequence)
+			r.Done = r.Prompt
+		}
+		_, trial.err = e.Execute(&batch)
+		for _, r := range requests {
+			if trial.step(grant{r, 1}); len(e.text.generated[r.Request]) != 2 {
+				t.Errorf("request %d generated %v", r.Request, e.text.generated[r.Request])
+			}
+		}
+	}) {
+		t.Error("the KV that the passes left is wrong")
 	}
 }

@@ -34,6 +34,7 @@ func (a *app) commands() []*cobra.Command {
 		a.generateCommand(),
 		a.tracesCommand(),
 		a.sizeCommand(),
+		a.gpusCommand(),
 		a.launchCommand(),
 	}
 }

@@ -72,7 +72,7 @@ func (j *replayJob) run(ctx context.Context, sources []string) error {
 	run, replayErr := j.replay(ctx, in)
 	if replayErr != nil {
 		// An estimate can be made again, but a measurement is worth keeping as far as it went.
-		if run == nil || run.Timing != result.Measured || run.Summary.OutputTokens == 0 {
+		if run == nil || !worthKeeping(run) {
 			return replayErr
 		}
 		ctx = context.WithoutCancel(ctx)
@@ -85,6 +85,13 @@ func (j *replayJob) run(ctx context.Context, sources []string) error {
 		return err
 	}
 	return checkSLOs(&run.Summary)
+}
+
+func worthKeeping(cutShort *result.Run) bool {
+	if cutShort.Setup.Used.Executor == scenario.ExecutorCUDA {
+		return *cutShort.Summary.Steps > 0
+	}
+	return cutShort.Timing == result.Measured && cutShort.Summary.OutputTokens > 0
 }
 
 // prepare finds what would fail after the replay, before it.
@@ -100,7 +107,11 @@ func (j *replayJob) prepare(ctx context.Context, in *input.Input) error {
 		return err
 	}
 	// Bad input must not so much as create the database.
-	setup, err := scenario.Resolve(*s)
+	resolve := scenario.Resolve
+	if s.Executor == scenario.ExecutorCUDA {
+		resolve = replay.CheckCUDA
+	}
+	setup, err := resolve(*s)
 	if err == nil {
 		_, err = setup.Classify(in.Trace)
 	}

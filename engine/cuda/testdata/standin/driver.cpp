@@ -4,7 +4,7 @@
 // Faults are chosen in the environment:
 //   STANDIN_NO_DEVICE=1       cuInit fails
 //   STANDIN_CAPABILITY=75     the card's compute capability
-//   STANDIN_MEMORY_MIB=N      its memory
+//   STANDIN_MEMORY_MIB=N      its memory; the default leaves 32 MiB once the worker has its reserve
 //   STANDIN_ALLOCATIONS=N     allocations fail after N, as when another process takes the memory
 //   STANDIN_CRASH_AT=N, STANDIN_HANG_AT=N, STANDIN_FAULT_AT=N, STANDIN_EXHAUST_AT=N
 //                             the Nth step crashes, hangs, faults or runs out of memory
@@ -45,7 +45,7 @@ size_t used;
 long allocations, steps;
 bool in_step, allocated_since_sync;
 
-size_t total() { return size_t(setting("STANDIN_MEMORY_MIB", 2048)) << 20; }
+size_t total() { return size_t(setting("STANDIN_MEMORY_MIB", 832)) << 20; }
 
 size_t whole_pages(size_t bytes) { return (bytes + getpagesize() - 1) / getpagesize() * getpagesize(); }
 
