@@ -20,9 +20,11 @@ type BarSeries struct {
 	Values []float64
 }
 
+// thickest is the share of a category's room that its bars may take.
+const thickest = 0.7
+
 // each visits the bars, with their ranges across and along.
-func (b Bars) each(visit func(series int, across, along [2]float64)) {
-	const thickness = 0.7
+func (b Bars) each(thickness float64, visit func(series int, across, along [2]float64)) {
 	var stacks []float64
 	for s, series := range b.Series {
 		for i, v := range series.Values {
@@ -47,7 +49,7 @@ func (b Bars) extend(x, y *extent) {
 	if b.Horizontal {
 		x, y = y, x
 	}
-	b.each(func(_ int, across, along [2]float64) {
+	b.each(thickest, func(_ int, across, along [2]float64) {
 		x.add(across[0])
 		x.add(across[1])
 		y.add(along[0])
@@ -66,7 +68,14 @@ func (b Bars) keys(Color) []key {
 }
 
 func (b Bars) draw(f *frame, _ Color) {
-	b.each(func(s int, x, y [2]float64) {
+	across, most := &f.x, 56*f.u
+	if b.Horizontal {
+		across, most = &f.y, 30*f.u
+	}
+	if !b.Stacked {
+		most *= float64(len(b.Series))
+	}
+	b.each(min(thickest, most/math.Abs(across.place(1)-across.place(0))), func(s int, x, y [2]float64) {
 		if b.Horizontal {
 			x, y = y, x
 		}

@@ -73,8 +73,8 @@ const (
 	margin      = 10.0
 	lineHeight  = 16.0
 	clockGutter = 48.0 // either side of a chart over time, so that a stack of them lines up
-	yTickSpace  = 24.0
-	xTickSpace  = 72.0
+	yTickSpace  = 20.0
+	xTickSpace  = 64.0
 )
 
 func extents(layers []Layer) (x, y extent) {
@@ -121,7 +121,7 @@ func paintNotice(p *painter, page box, text string) {
 // layOut places the axes, and reports whether there is room for them.
 func (f *frame) layOut(c *Chart, page box, never bool) bool {
 	u := f.u
-	f.area = box{page.left + margin*u, page.right - 1.6*margin*u, page.bottom + 0.8*margin*u, page.top - 5*u}
+	f.area = box{page.left + margin*u, page.right - 1.6*margin*u, page.bottom + 0.8*margin*u, page.top - 6*u}
 	if !c.X.Hidden {
 		f.area.bottom += (lineHeight - 1) * u
 		if c.X.Label != "" {

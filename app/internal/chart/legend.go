@@ -74,6 +74,9 @@ func (c *Chart) paintHeader(p *painter, page box) float64 {
 	if c.Title != "" {
 		x += p.text(p.title, p.theme.Text, x, y, alignLeft, p.fit(p.title, c.Title, right-x)) + 8*u
 	}
+	if x > left && x+p.measure(p.small, c.Y.Label) > right {
+		x, y = left, y-lineHeight*u
+	}
 	x += p.text(p.small, p.theme.Faint, x, y, alignLeft, p.fit(p.small, c.Y.Label, right-x))
 
 	widths, total := make([]float64, len(keys)), 0.0

@@ -43,7 +43,7 @@ func (l Line) draw(f *frame, fallback Color) {
 	}
 	pieces := l.pieces(f)
 	clip := f.clip()
-	if f.raster != nil && !l.Dashed && float64(len(l.Points)) > f.area.width()/(3*f.u) {
+	if f.raster != nil && !l.Dashed && float64(len(l.Points)) > max(260, f.area.width()/(3*f.u)) {
 		for _, piece := range clip.ClipLinesXY(pieces...) {
 			f.sweep(ink, 1.2*f.u, piece)
 		}

@@ -64,7 +64,7 @@ func (r *Run) complete(v View) View {
 	if v.Replica < 0 || v.Replica > len(r.run.Replicas) || len(r.run.Replicas) == 1 {
 		v.Replica = 0
 	}
-	v.Bins = max(1, cmp.Or(v.Bins, 800))
+	v.Bins = max(1, cmp.Or(v.Bins, 400))
 	return v
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"tailroom/engine"
 	"tailroom/replay/result"
@@ -17,7 +18,11 @@ func (r *Run) overSteps(v View, title string, y Axis) (*Chart, []column) {
 		c.Empty = noSteps
 		return c, nil
 	}
-	return c, r.steps(v)
+	columns := r.steps(v)
+	if len(columns) == 0 {
+		c.Y.Label = "idle throughout"
+	}
+	return c, columns
 }
 
 func binned(columns []column) bool { return len(columns) > 0 && columns[0].step < 0 }
@@ -37,7 +42,7 @@ func (r *Run) Allocation(v View) *Chart {
 	peak := Area{Color: Prefill, Pale: true}
 	prefill, decode := Area{Name: "prefill", Color: Prefill}, Area{Name: "decode", Color: Decode}
 	if binned(columns) {
-		peak.Name, c.Y.Label = "largest step", "mean of each bin"
+		peak.Name, c.Y.Label = "largest step", "mean step of each bin"
 	}
 	for i := range columns {
 		col := &columns[i]
@@ -59,7 +64,7 @@ func (r *Run) Allocation(v View) *Chart {
 		c.Layers = append(c.Layers, Rule{Name: "budget " + Figure(budget), Color: Ink, At: budget, Optional: true})
 		if floor := float64(used.PrefillFloor); floor > 0 {
 			// Prefill is stacked on top, so the floor is the room between this line and the budget.
-			c.Layers = append(c.Layers, Rule{Name: "floor " + Figure(floor) + " below it", Color: Bad, At: budget - floor, Optional: true})
+			c.Layers = append(c.Layers, Rule{Name: "floor " + Figure(floor), Color: Bad, At: budget - floor, Optional: true})
 		}
 	}
 	c.Describe = describeColumns(columns, func(col *column) []Row {
@@ -88,17 +93,21 @@ func (r *Run) Headroom(v View) *Chart {
 	if len(r.replicas(r.complete(v))) > 1 {
 		c.Y.Label = "share of the pool, tightest replica"
 	}
-	area, edge := Area{Color: KV, Pale: true}, Line{Color: KV, Thin: true}
+	area, edge := Area{Color: KV, Pale: true, Joined: true}, Line{Color: KV, Thin: true}
 	preempted := Points{Color: Bad, Shape: Triangle, Radius: 3}
 	var counts []int64
+	idle := r.idleFiller(r.complete(v))
 	for i := range columns {
 		col := &columns[i]
-		area.Blocks = append(area.Blocks, col.block(0, col.lowest))
-		edge.Points = appendLevel(edge.Points, area.Blocks[i])
+		area.Blocks = append(idle(area.Blocks, col.from), col.block(0, col.lowest))
 		if col.Preemptions > 0 {
 			preempted.Name, counts = "preemption", append(counts, col.Preemptions)
 			preempted.Points = append(preempted.Points, XY{(col.from + col.to).Seconds() / 2, 0.96})
 		}
+	}
+	area.Blocks = idle(area.Blocks, engine.Forever)
+	for _, b := range area.Blocks {
+		edge.Points = appendLevel(edge.Points, b)
 	}
 	preempted.About = func(i int) Reading {
 		return Reading{Title: clock(preempted.Points[i].X, 3), Rows: []Row{{Bad, "preemptions", Figure(float64(counts[i]))}}}
@@ -112,6 +121,27 @@ func (r *Run) Headroom(v View) *Chart {
 		}
 	})
 	return c
+}
+
+// idleFiller returns a function that adds a block of full headroom for the idle
+// time before a moment. A prefill replica is left out, as it may hold KV while idle.
+func (r *Run) idleFiller(v View) func(blocks []Block, until time.Duration) []Block {
+	up, down := engine.Forever, time.Duration(0)
+	for _, replica := range r.replicas(v) {
+		if replica.Role != result.RolePrefill {
+			up, down = min(up, replica.Up), max(down, replica.Down)
+		}
+	}
+	return func(blocks []Block, until time.Duration) []Block {
+		from, to := max(v.From, up).Seconds(), min(until, v.To, down).Seconds()
+		if n := len(blocks); n > 0 {
+			from = blocks[n-1].To
+		}
+		if to > from {
+			blocks = append(blocks, Block{from, to, 0, 1})
+		}
+		return blocks
+	}
 }
 
 // appendLevel continues a line along the top of a block, after a gap if it does not touch the last.

@@ -128,6 +128,7 @@ func (b *band) most(v View) []float64 {
 // lengths, in front of the number waiting.
 func (r *Run) Waiting(v View) *Chart {
 	v = r.complete(v)
+	v.Bins = (v.Bins + 1) / 2 // a line through every spike would fill the chart
 	c := &Chart{Title: "Oldest wait", X: v.Axis(), Y: Axis{Label: "by prompt tokens", Unit: Millis}, Right: Axis{Unit: Count}}
 	bands := r.bandsIn(v)
 	if len(bands) == 0 {
@@ -145,9 +146,9 @@ func (r *Run) Waiting(v View) *Chart {
 			line.Points[bin] = XY{(v.edge(bin) + v.edge(bin+1)).Seconds() / 2, age}
 			total[bin] += counts[i][bin]
 		}
-		c.Layers = append(c.Layers, line)
+		c.Layers = slices.Insert(c.Layers, 0, Layer(line)) // long prompts wait longer, and must not hide the short
 	}
-	c.Backdrop = []Layer{Area{Name: "waiting (right axis)", Pale: true, Blocks: v.blocks(nil, total)}}
+	c.Backdrop = []Layer{Area{Name: "waiting (right axis)", Pale: true, Joined: true, Blocks: v.blocks(nil, total)}}
 	c.Describe = func(x, _ float64) Reading {
 		bin, reading := v.binAt(moment(x)), Reading{Title: clock(x, 3)}
 		for i := range bands {
@@ -168,7 +169,7 @@ func (r *Run) Queue(v View) *Chart {
 	c := &Chart{Title: "Requests waiting", X: v.Axis(), Y: Axis{Label: "by prompt tokens", Unit: Count}}
 	below := make([]float64, v.Bins)
 	for _, b := range r.bandsIn(v) {
-		c.Layers = append(c.Layers, Area{Name: b.name, Color: b.color, Blocks: v.blocks(below, b.most(v))})
+		c.Layers = append(c.Layers, Area{Name: b.name, Color: b.color, Joined: true, Blocks: v.blocks(below, b.most(v))})
 	}
 	return c
 }

@@ -58,6 +58,7 @@ func LoadSession(b *bench.Bench) (Session, error) {
 // Restore brings back a session's trace, knobs, run and screen, or opens the default sample.
 func (s *Shell) Restore(left Session) {
 	if left.Bench == nil {
+		s.replay.SetLayout(home.Layout{Sections: []string{"SLOs"}})
 		s.b.OpenSample(sample.Default)
 		return
 	}

@@ -17,6 +17,7 @@ import (
 	"tailroom/app/internal/ui/kit"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
+	"tailroom/store"
 )
 
 // Change is a set of things that a listener follows.
@@ -71,6 +72,8 @@ type Bench struct {
 	current Shown
 	pinned  Shown
 	live    bool
+
+	saveNext *store.Label // for the run being replayed
 
 	selected int
 	overlays []overlay

@@ -87,6 +87,7 @@ func measures(s *scenario.Scenario) bool {
 
 // replay brings the run up to the trace and knobs, where that needs no asking.
 func (b *Bench) replay() {
+	b.abandonSave()
 	switch {
 	case b.live:
 	case b.traffic.trace == nil || b.knobs.problem != nil || b.Measures():
@@ -149,6 +150,8 @@ func (b *Bench) showSnapshot(run *result.Run, tr *trace.Trace) {
 }
 
 func (b *Bench) replayEnded(run *result.Run, tr *trace.Trace, took time.Duration, err error) {
+	label := b.saveNext
+	b.saveNext = nil
 	switch {
 	case errors.Is(err, context.Canceled):
 		b.Notify("The replay was cancelled.")
@@ -160,7 +163,9 @@ func (b *Bench) replayEnded(run *result.Run, tr *trace.Trace, took time.Duration
 		b.Fail(err)
 	default:
 		b.Notify(fmt.Sprintf("Replayed %s in %s.", text.Plural(len(run.Requests), "request"), result.Latency(took)))
-		b.show(shown(run, tr, nil))
+		if b.show(shown(run, tr, nil)); label != nil {
+			b.Save(*label)
+		}
 	}
 }
 
@@ -183,6 +188,7 @@ func (b *Bench) ShowRun(run *result.Run, tr *trace.Trace, entry *store.Entry) {
 	if b.refuseWhileLive() {
 		return
 	}
+	b.abandonSave()
 	b.Loading.Drop()
 	b.Replaying.Drop()
 	change := b.takeTraffic(traffic{trace: tr})

@@ -102,10 +102,21 @@ func (b *Bench) AskToSave() {
 	})
 }
 
-// Save stores the current run. If that fails the run is kept, and other places are offered.
+// Save stores the current run, or the one being replayed once it is ready. If
+// that fails the run is kept, and other places are offered.
 func (b *Bench) Save(label store.Label) {
-	if b.current.Run != nil {
+	switch {
+	case b.Replaying.Busy() && !b.live:
+		b.saveNext = &label
+	case b.current.Run != nil:
 		b.save(b.current, label)
+	}
+}
+
+func (b *Bench) abandonSave() {
+	if b.saveNext != nil {
+		b.saveNext = nil
+		b.Banner.Say(kit.Warn, "The run was not saved, as the workbench changed before its replay had ended.")
 	}
 }
 

@@ -126,21 +126,19 @@ func viewControls(b *bench.Bench) []fyne.CanvasObject {
 		}
 		return items
 	})
-	unpin := kit.Quiet("Unpin", nil, func() { b.Pin(nil, nil) })
 	whole := kit.Quiet("", theme.ZoomFitIcon(), b.Time.Reset)
 	update := func() {
 		run, v := b.Run(), b.Time.View()
 		kit.SetVisible(replica, run != nil && len(run.Replicas) > 1)
-		kit.SetVisible(unpin, b.Pinned() != nil && b.Pinned() != run)
 		kit.SetVisible(whole, b.Time.Zoomed())
 		if whole.SetText(widthOf(v)); replica.Visible() {
 			replica.Value.SetText(replicaName(run, v.Replica))
 		}
 	}
 	b.Time.OnChanged = update
-	b.On(bench.RunChanged|bench.PinChanged, update)
+	b.On(bench.RunChanged, update)
 	update()
-	return []fyne.CanvasObject{newWarnings(b), unpin, whole, kit.Width(142, replica), kit.Width(1, kit.Height(30, kit.Label("")))}
+	return []fyne.CanvasObject{newWarnings(b), newPinChip(b), whole, kit.Width(142, replica), kit.Width(1, kit.Height(30, kit.Label("")))}
 }
 
 func widthOf(v chart.View) string {

@@ -2,7 +2,9 @@ package home
 
 import (
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"strings"
 
 	"fyne.io/fyne/v2"
@@ -65,6 +67,8 @@ func (f *figures) show(now, before *result.Summary) {
 				note = "served: " + percentilesOf(&tail.Served)[i].String()
 			case tail.IsThin(percentileNames()[i]):
 				note = "few samples"
+			default:
+				note = slowestClass(now, metric, i)
 			}
 			stat.Value.Tone = toneIf(value == result.Never, kit.Bad)
 			stat.Set(value.String(), note, tone)
@@ -73,6 +77,19 @@ func (f *figures) show(now, before *result.Summary) {
 	f.showNever(now, before)
 	f.showHeadroom(now, before)
 	f.showSLOs(now, before)
+}
+
+// slowestClass names the class that is clearly worse off than everyone at a percentile, if one is.
+func slowestClass(s *result.Summary, metric scenario.Metric, percentile int) (note string) {
+	worst := percentilesOf(&s.Tail(metric).Percentiles)[percentile]
+	worst += worst / 10
+	for _, name := range slices.Sorted(maps.Keys(s.Classes)) {
+		class := s.Classes[name]
+		if value := percentilesOf(&class.Tail(metric).Percentiles)[percentile]; value > worst {
+			worst, note = value, name+": "+value.String()
+		}
+	}
+	return note
 }
 
 func toneIf(condition bool, tone kit.Tone) kit.Tone {

@@ -39,7 +39,7 @@ func (b *Banner) Say(tone Tone, message string, actions ...Action) {
 			a.Do()
 		}))
 	}
-	b.Show()
+	SetVisible(b, true)
 	b.Refresh()
 }
 

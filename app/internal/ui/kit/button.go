@@ -42,7 +42,7 @@ func NewPressable(content fyne.CanvasObject, pressed func()) *Pressable {
 
 func (p *Pressable) paint() {
 	b := &p.back
-	b.FillColor, b.StrokeColor, b.StrokeWidth, b.CornerRadius = color.Transparent, color.Transparent, 1, 6
+	b.FillColor, b.StrokeColor, b.StrokeWidth, b.CornerRadius = color.Transparent, nil, 0, 6
 	switch {
 	case p.Selected:
 		b.FillColor = Accent.Wash()
@@ -55,7 +55,7 @@ func (p *Pressable) paint() {
 	case p.focused:
 		b.StrokeColor, b.StrokeWidth = Accent.Color(), 1.5
 	case p.Boxed:
-		b.StrokeColor = theme.Color(theme.ColorNameInputBorder)
+		b.StrokeColor, b.StrokeWidth = theme.Color(theme.ColorNameInputBorder), 1
 	}
 	b.Refresh()
 }
@@ -122,8 +122,6 @@ func (p *Pressable) TypedKey(e *fyne.KeyEvent) {
 		passKey(p, e)
 	}
 }
-
-func canvasOf(o fyne.CanvasObject) fyne.Canvas { return fyne.CurrentApp().Driver().CanvasForObject(o) }
 
 // passKey gives Escape and the function keys, which a focused widget would swallow, to the window.
 func passKey(from fyne.CanvasObject, e *fyne.KeyEvent) bool {

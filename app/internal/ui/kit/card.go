@@ -1,8 +1,6 @@
 package kit
 
 import (
-	"image/color"
-
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/canvas"
 	"fyne.io/fyne/v2/theme"
@@ -30,7 +28,7 @@ func (s *Surface) CreateRenderer() fyne.WidgetRenderer {
 	paint := func() {
 		back.FillColor, back.StrokeColor = theme.Color(ColorCard), theme.Color(theme.ColorNameSeparator)
 		if s.Tone != Plain {
-			back.FillColor, back.StrokeColor = s.Tone.Wash(), color.Transparent
+			back.FillColor, back.StrokeColor = s.Tone.Wash(), s.Tone.Wash()
 		}
 		if !s.Square {
 			back.CornerRadius, back.StrokeWidth = 7, 1

@@ -49,8 +49,8 @@ func (v *ChartView) across(x float32) float64 {
 func (v *ChartView) band(r *canvas.Rectangle, from, to float64) {
 	left, top, right, bottom, _ := v.picture.Area()
 	place(r, float32(left+from*(right-left)), float32(top), max(1, float32((to-from)*(right-left))), float32(bottom-top))
-	SetVisible(r, true)
-	r.Refresh()
+	r.Show()
+	repaint(r)
 }
 
 // together is the views that a gesture on this one acts on.
@@ -95,11 +95,11 @@ func (v *ChartView) point() {
 }
 
 func (v *ChartView) clearPointer() {
-	SetVisible(v.pointer.tip.box, false)
-	SetVisible(&v.pointer.line, false)
+	hide(v.pointer.tip.box)
+	hide(&v.pointer.line)
 	if v.axis != nil {
 		for _, other := range v.axis.views {
-			SetVisible(&other.pointer.line, false)
+			hide(&other.pointer.line)
 		}
 	}
 }
@@ -167,7 +167,7 @@ func (v *ChartView) DragEnd() {
 	}
 	p.dragging = false
 	for _, other := range v.axis.views {
-		SetVisible(&other.pointer.selection, false)
+		hide(&other.pointer.selection)
 	}
 	if left, right := min(p.pressed, p.at.X), max(p.pressed, p.at.X); !p.panning && right-left >= 4 && v.overTime() {
 		view := v.axis.View()
@@ -220,12 +220,14 @@ func (v *ChartView) choose(at fyne.Position) {
 func (v *ChartView) FocusGained() {
 	f := &v.pointer.focus
 	f.StrokeColor, f.StrokeWidth, f.CornerRadius = Accent.Color(), 1.5, 5
-	SetVisible(f, true)
+	f.Show()
+	repaint(f)
+	Reveal(v)
 }
 
 // FocusLost implements fyne.Focusable.
 func (v *ChartView) FocusLost() {
-	SetVisible(&v.pointer.focus, false)
+	hide(&v.pointer.focus)
 	v.MouseOut()
 }
 
@@ -281,4 +283,11 @@ func (v *ChartView) TypedKey(e *fyne.KeyEvent) {
 	}
 	v.pointer.at, v.pointer.inside = at, true
 	v.point()
+}
+
+// hide takes away something drawn over the picture, which moves nothing else.
+func hide(o fyne.CanvasObject) {
+	if o.Visible() {
+		o.Hide()
+	}
 }

@@ -104,7 +104,7 @@ func (v *ChartView) view() chart.View {
 	if v.axis != nil {
 		view = v.axis.View()
 	}
-	view.Bins = max(16, int(v.Size().Width-Scaled(96)))
+	view.Bins = max(16, int(v.Size().Width-Scaled(96))/2)
 	return view
 }
 

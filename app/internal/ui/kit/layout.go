@@ -176,16 +176,20 @@ func place(o fyne.CanvasObject, x, y, width, height float32) {
 	o.Resize(fyne.NewSize(width, height))
 }
 
-// SetVisible shows or hides an object.
+// SetVisible shows or hides an object, and moves its neighbours to suit. Fyne
+// alone does neither for an object that has never been painted.
 func SetVisible(o fyne.CanvasObject, visible bool) {
-	switch {
-	case visible == o.Visible():
-	case visible:
+	if visible == o.Visible() {
+		return
+	}
+	if visible {
 		o.Show()
 		o.Refresh()
-	default:
+	} else {
 		o.Hide()
 	}
+	Relayout(o)
+	repaint(o)
 }
 
 // SetEnabled enables or disables a control.

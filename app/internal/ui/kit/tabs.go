@@ -148,6 +148,7 @@ func (s *Section) SetOpen(open bool) {
 		s.arrow.SetResource(Icons().Opened)
 	}
 	s.Refresh()
+	Relayout(s.body)
 	if s.OnToggled != nil {
 		s.OnToggled()
 	}

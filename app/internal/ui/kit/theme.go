@@ -108,9 +108,9 @@ func (l Look) Color(name fyne.ThemeColorName, system fyne.ThemeVariant) color.Co
 	case theme.ColorNameDisabledButton:
 		return chart.Mix(p.Background, p.Faint, 0.09)
 	case theme.ColorNameInputBackground:
-		return chart.Mix(p.Background, p.Faint, 0.08)
+		return chart.Mix(p.Background, p.Faint, 0.05)
 	case theme.ColorNameInputBorder:
-		return chart.Mix(p.Background, p.Faint, 0.34)
+		return chart.Mix(p.Background, p.Faint, 0.27)
 	case theme.ColorNameSeparator:
 		return chart.Mix(p.Background, p.Faint, 0.2)
 	case theme.ColorNameScrollBar:

@@ -49,7 +49,7 @@ func (t *tooltip) row(i int) tipRow {
 
 func (t *tooltip) show(reading chart.Reading, at fyne.Position, within fyne.Size) {
 	if reading.Title == "" && len(reading.Rows) == 0 {
-		SetVisible(t.box, false)
+		hide(t.box)
 		return
 	}
 	t.title.Text, t.title.Hidden = reading.Title, reading.Title == ""
@@ -75,5 +75,5 @@ func (t *tooltip) show(reading chart.Reading, at fyne.Position, within fyne.Size
 	}
 	// It may rise over the charts above, which are painted earlier, but never sink under those below.
 	place(t.box, whole(x), whole(min(max(at.Y-size.Height/2, 0), within.Height-size.Height)), size.Width, size.Height)
-	t.box.Refresh()
+	repaint(t.box)
 }
