@@ -135,7 +135,7 @@ func (r *Replica) claim(s *seq, known int) int {
 	if output == 0 {
 		output = r.cfg.DefaultMaxTokens
 	}
-	if r.cfg.KVAdmission == AdmitEstimate {
+	if r.room.estimates {
 		output = r.lengths.estimate(s.Class, output)
 	}
 	return max(known, min(int(s.Prompt)+output, r.cfg.MaxModelLen)-1)
@@ -170,7 +170,7 @@ func (r *Replica) admit(s *seq, c *candidate) {
 // peekAdmissible shows visit, in order, the waiting requests that have a slot and
 // KV for a first chunk, with the tokens each wants, until it returns false. It admits nobody.
 func (r *Replica) peekAdmissible(chunk int, visit func(s *seq, wants int) bool) {
-	if r.queue.len == 0 {
+	if r.queue.len == 0 || len(r.running) == r.cfg.MaxNumSeqs {
 		return
 	}
 	r.room.survey(r)
@@ -207,7 +207,7 @@ func (r *Replica) peekAdmissible(chunk int, visit func(s *seq, wants int) bool) 
 func (r *Replica) decodeGrowth() int {
 	blocks := r.cohort.growth()
 	for _, s := range r.active {
-		if r.wantsDecode(s) {
+		if s.wantsDecode() {
 			blocks += r.shortfall(s, s.done+1)
 		}
 	}

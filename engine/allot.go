@@ -36,7 +36,7 @@ func (r *Replica) allot() {
 		p.cap = math.MaxInt32
 	}
 	for _, s := range r.active {
-		if s.skips = false; r.wantsDecode(s) {
+		if s.skips = false; s.wantsDecode() {
 			p.streams++
 		}
 	}
@@ -62,13 +62,6 @@ func (r *Replica) allot() {
 	if r.cfg.StepTimeTarget > 0 {
 		r.forecastDecodes()
 	}
-}
-
-func (r *Replica) wantsDecode(s *seq) bool {
-	if s.retiring {
-		return r.rules.wastesToken && s.known < r.cfg.MaxModelLen && r.opts.Layout.Holds(s.known, r.cfg.BlockSize) <= r.usableBlocks()
-	}
-	return s.decoding
 }
 
 // runnablePrompt counts, up to limit, the prompt tokens that could run in this
@@ -130,27 +123,21 @@ func (r *Replica) skipDecodes() {
 	r.plan.skipsSome = true
 	r.dissolveCohort()
 	// No stream waits more steps than there are slots, unless all were skipped alike.
-	oldest := 0
+	age := func(s *seq) int { return int(min(r.steps-s.lastStep, int64(r.cfg.MaxNumSeqs))) }
+	counts := r.scratch.ages[:0]
 	for _, s := range r.active {
-		if s.decoding {
-			oldest = max(oldest, int(min(r.steps-s.lastStep, int64(r.cfg.MaxNumSeqs))))
+		if s.wantsDecode() {
+			counts = bump(counts, age(s))
 		}
 	}
-	age := func(s *seq) int { return int(min(r.steps-s.lastStep, int64(oldest))) }
-	counts := append(r.scratch.ages[:0], make([]int, oldest+1)...)
 	r.scratch.ages = counts
-	for _, s := range r.active {
-		if r.wantsDecode(s) {
-			counts[age(s)]++
-		}
-	}
-	border := oldest
+	border := len(counts) - 1
 	for ; counts[border] < left; border-- {
 		left -= counts[border]
 	}
 	for _, s := range r.active {
 		switch {
-		case !r.wantsDecode(s) || age(s) > border:
+		case !s.wantsDecode() || age(s) > border:
 		case age(s) == border && left > 0:
 			left--
 		default:
@@ -165,7 +152,7 @@ func (r *Replica) forecastDecodes() {
 		r.plan.forecast = r.cohort.totals(window)
 	}
 	for _, s := range r.active {
-		if r.wantsDecode(s) && !s.skips {
+		if s.wantsDecode() && !s.skips {
 			r.plan.forecast.Add(s.done, 1, window)
 		}
 	}

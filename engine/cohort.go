@@ -47,7 +47,11 @@ func (c *cohort) totals(window int) Totals {
 // count adds a sequence with KV for done tokens, or with -1 takes it out.
 func (c *cohort) count(class uint16, done, sign int) {
 	size := len(c.needBlock)
-	c.needBlock[(c.phase+size-done%size)%size] += int32(sign)
+	full := c.phase + blocksFor(done, size)*size - done
+	if full >= size {
+		full -= size
+	}
+	c.needBlock[full] += int32(sign)
 	c.size, c.context = c.size+sign, c.context+int64(sign*done)
 	switch c.byClass[class] += sign; {
 	case c.byClass[class] == 1 && sign > 0:
@@ -124,7 +128,7 @@ func (r *Replica) leaveCohort(s *seq) {
 	if c.granted {
 		s.grant = 1
 	}
-	s.table.Adopt(ceilDiv(s.done+s.grant, r.cfg.BlockSize))
+	s.table.Adopt(blocksFor(s.done+s.grant, r.cfg.BlockSize))
 	s.lastStep, s.record.LastToken = c.lastStep, c.lastToken
 	s.record.Generated += int32(tokens)
 	if tokens > 0 {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"math"
+	"math/bits"
 	"sort"
 )
 
@@ -25,20 +26,28 @@ func (l *Layout) extra(blocks, blockSize int) int {
 	if l.Window == 0 {
 		return l.StateBlocks
 	}
-	return l.StateBlocks + int(math.Ceil(l.WindowShare*float64(min(blocks, ceilDiv(l.Window, blockSize)))))
+	return l.StateBlocks + int(math.Ceil(l.WindowShare*float64(min(blocks, blocksFor(l.Window, blockSize)))))
 }
 
 // Holds is how many blocks a sequence with KV for so many tokens holds.
-func (l Layout) Holds(tokens, blockSize int) int {
-	blocks := ceilDiv(tokens, blockSize)
+func (l *Layout) Holds(tokens, blockSize int) int {
+	blocks := blocksFor(tokens, blockSize)
 	return blocks + l.extra(blocks, blockSize)
 }
 
 // LongestSequence is the most tokens of one sequence that the pool can hold.
-func (l Layout) LongestSequence(blockSize int) int {
+func (l *Layout) LongestSequence(blockSize int) int {
 	return blockSize * sort.Search(l.Blocks, func(blocks int) bool {
-		return l.Holds((blocks+1)*blockSize, blockSize) >= l.Blocks
+		return blocks+1+l.extra(blocks+1, blockSize) >= l.Blocks
 	})
+}
+
+// blocksFor is ceilDiv for the hot path, where a 64-bit division would cost more than all else.
+func blocksFor(tokens, blockSize int) int {
+	if blockSize&(blockSize-1) == 0 {
+		return (tokens + blockSize - 1) >> (bits.TrailingZeros(uint(blockSize)) & 63)
+	}
+	return ceilDiv(tokens, blockSize)
 }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }

@@ -43,6 +43,7 @@ func (r *Replica) cutOff(s *seq, t time.Duration, outcome Outcome, reason Reason
 	}
 	if last := s.record.LastToken; last != None && t > last {
 		r.gap(s, t-last)
+		r.reportGaps()
 	}
 	r.conclude(s, t, outcome, reason)
 	if s.place != running {

@@ -10,7 +10,7 @@ import (
 type lengths struct {
 	predicts bool // whether any class has an admit_ttft
 
-	byClass  []struct{ requests, tokens int }
+	byClass  []outputs
 	finished int
 	ended    []float64 // finished requests, by band of length
 
@@ -20,9 +20,12 @@ type lengths struct {
 	mean     float64
 }
 
+// outputs sums up the finished requests of a class.
+type outputs struct{ requests, tokens, mean int }
+
 func (l *lengths) init(r *Replica) {
 	l.predicts = r.cfg.AdmitTTFT > 0 || slices.ContainsFunc(r.classes, func(c Class) bool { return c.AdmitTTFT > 0 })
-	l.byClass = make([]struct{ requests, tokens int }, len(r.classes))
+	l.byClass = make([]outputs, len(r.classes))
 }
 
 // A band of lengths spans an eighth of a power of two.
@@ -38,18 +41,20 @@ func bandStart(band int) int {
 	return (band - shift<<bandBits) << shift
 }
 
-func bump(counts []float64, band int) []float64 {
-	if band >= len(counts) {
-		counts = append(counts, make([]float64, band+1-len(counts))...)
+// bump counts one at an index, growing the counts to reach it.
+func bump[T int | float64](counts []T, i int) []T {
+	if i >= len(counts) {
+		counts = append(counts, make([]T, i+1-len(counts))...)
 	}
-	counts[band]++
+	counts[i]++
 	return counts
 }
 
 func (l *lengths) learn(s *seq) {
 	l.finished++
-	l.byClass[s.Class].requests++
-	l.byClass[s.Class].tokens += s.generated()
+	c := &l.byClass[s.Class]
+	c.requests, c.tokens = c.requests+1, c.tokens+s.generated()
+	c.mean = ceilDiv(c.tokens, c.requests)
 	if l.predicts {
 		l.ended = bump(l.ended, bandOf(s.generated()))
 	}
@@ -58,8 +63,8 @@ func (l *lengths) learn(s *seq) {
 // estimate is the mean output of a class's finished requests, within the
 // request's limit. Until one has finished it is the limit.
 func (l *lengths) estimate(class uint16, limit int) int {
-	if c := l.byClass[class]; c.requests > 0 {
-		return min(limit, ceilDiv(c.tokens, c.requests))
+	if mean := l.byClass[class].mean; mean > 0 {
+		return min(limit, mean)
 	}
 	return limit
 }

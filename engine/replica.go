@@ -63,10 +63,11 @@ type Replica struct {
 
 	largest Totals
 
-	plan    plan
-	room    room
-	batch   Batch
-	scratch scratch
+	plan      plan
+	room      room
+	batch     Batch
+	equalGaps equalGaps
+	scratch   scratch
 
 	// literal turns the cohort off, so that every step visits every sequence.
 	literal bool

@@ -7,6 +7,7 @@ type room struct {
 	// Set once.
 	usable, watermark int
 	claims            bool // running requests have a claim on blocks they do not yet hold
+	estimates         bool // their claims follow the outputs seen so far
 	reservesKV        bool
 	reserving         []uint16 // the classes with reservations
 	reserved          []share  // by class
@@ -22,7 +23,8 @@ type share struct{ slots, blocks int }
 func (m *room) init(r *Replica) {
 	m.usable = r.usableBlocks()
 	m.watermark = int(r.cfg.Watermark * float64(r.opts.Layout.Blocks))
-	m.claims = r.cfg.KVAdmission == AdmitEstimate || r.cfg.KVAdmission == AdmitMax
+	m.estimates = r.cfg.KVAdmission == AdmitEstimate
+	m.claims = m.estimates || r.cfg.KVAdmission == AdmitMax
 	m.reserved, m.used = make([]share, len(r.classes)), make([]share, len(r.classes))
 	for i, c := range r.classes {
 		if c.ReservedSeqs > 0 || c.ReservedKV > 0 {

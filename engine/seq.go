@@ -30,6 +30,7 @@ type seq struct {
 	skips     bool // a decode that the budget leaves out of this step
 	ended     bool // its outcome has been reported
 	retiring  bool // it has all its output, which an async scheduler learns a step late
+	wastes    bool // and it is given one more token before that
 	ventured  bool // its first token was promised on the strength of streams finishing
 	aged      bool
 	preempted bool // at least once, on this replica
@@ -55,6 +56,8 @@ type seq struct {
 }
 
 func (s *seq) remaining() int { return s.known - s.done }
+
+func (s *seq) wantsDecode() bool { return s.decoding && (!s.retiring || s.wastes) }
 
 func (s *seq) generated() int { return s.known - int(s.Prompt) }
 

@@ -33,7 +33,7 @@ func (r *Replica) ask(s *seq) (tokens int) {
 		s.alone = r.aloneGrant(s)
 		tokens, s.shortBy = r.offer(s, s.done)
 		return tokens
-	case s.skips || !r.wantsDecode(s):
+	case s.skips || !s.wantsDecode():
 		return 0
 	}
 	return 1
@@ -53,7 +53,7 @@ func (r *Replica) grow(s *seq, tokens, full int) {
 	if s.decoding && tokens <= s.table.Blocks()*size {
 		return
 	}
-	blocks := ceilDiv(tokens, size)
+	blocks := blocksFor(tokens, size)
 	r.pool.Grow(&s.table, blocks, r.opts.Layout.extra(blocks, size), full)
 }
 
@@ -122,7 +122,7 @@ func (r *Replica) preempt(s *seq) {
 	if !s.decoding {
 		p.prompts, p.granted = p.prompts+s.grant, p.granted-s.grant
 		p.promised, s.quota = p.promised-s.quota, 0
-	} else if r.wantsDecode(s) && !s.skips && r.cfg.EnableMixedChunk == On {
+	} else if s.wantsDecode() && !s.skips && r.cfg.EnableMixedChunk == On {
 		p.prompts++
 	}
 	r.evict(s, !s.retiring)

@@ -106,6 +106,7 @@ func (r *Replica) complete() {
 		}
 	}
 	r.active = staying
+	r.reportGaps()
 	r.finish()
 }
 
@@ -159,8 +160,26 @@ func (r *Replica) deliver(s *seq, t time.Duration) {
 }
 
 func (r *Replica) gap(s *seq, gap time.Duration) {
-	s.record.MaxGap, r.scratch.gap[0] = max(s.record.MaxGap, gap), gap
-	r.opts.Recorder.Gaps(s.Class, 1, r.scratch.gap[:])
+	s.record.MaxGap = max(s.record.MaxGap, gap)
+	if e := &r.equalGaps; e.gap[0] != gap || e.class != s.Class {
+		r.reportGaps()
+		e.gap[0], e.class = gap, s.Class
+	}
+	r.equalGaps.streams++
+}
+
+// equalGaps collects a run of streams that saw the same gap, as most in a step do.
+type equalGaps struct {
+	gap     [1]time.Duration
+	class   uint16
+	streams int
+}
+
+func (r *Replica) reportGaps() {
+	if e := &r.equalGaps; e.streams > 0 {
+		r.opts.Recorder.Gaps(e.class, e.streams, e.gap[:])
+		e.streams = 0
+	}
 }
 
 // tokensLeft is how many more tokens a request generates here.
@@ -200,6 +219,7 @@ func (r *Replica) succeed(s *seq) {
 	r.conclude(s, r.now, Completed, reason)
 	if r.pipelined {
 		s.retiring = true
+		s.wastes = r.rules.wastesToken && s.known < r.cfg.MaxModelLen && r.opts.Layout.Holds(s.known, r.cfg.BlockSize) <= r.usableBlocks()
 		r.active = insertInOrder(r.active, s)
 		return
 	}

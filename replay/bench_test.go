@@ -92,3 +92,8 @@ func BenchmarkOverload(b *testing.B) {
 		}
 	}
 }
+
+// BenchmarkBindingFloor has many steps in which decodes take turns, so each visits every stream.
+func BenchmarkBindingFloor(b *testing.B) {
+	benchmark(b, publicTrace(b, azureConversation), "max_num_batched_tokens: 256, prefill_floor: 224, load: 3")
+}
