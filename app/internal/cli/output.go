@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -142,13 +141,9 @@ func (a *app) createFile(path string) (outFile, error) {
 	if path == "-" {
 		return standardOutput{bufio.NewWriterSize(a.stdout, 64<<10)}, nil
 	}
-	if target, err := os.Stat(path); err == nil && target.Mode().IsRegular() {
-		database, _ := store.DefaultPath() // without one there is nothing to protect
-		for _, source := range append([]string{cmp.Or(a.dbPath, database)}, a.sources...) {
-			if info, err := os.Stat(source); err == nil && os.SameFile(info, target) {
-				return nil, badInput(fmt.Errorf("cannot write %s: it is the database or the trace being read", path))
-			}
-		}
+	database, _ := store.DefaultPath() // without one there is nothing to protect
+	if err := atomicfile.Spare(path, append([]string{cmp.Or(a.dbPath, database)}, a.sources...)...); err != nil {
+		return nil, badInput(err)
 	}
 	f, err := atomicfile.Create(path)
 	if err != nil {

@@ -48,6 +48,11 @@ func (c *Comparison) Tails() []Figure {
 	return c.tails(c.firstGroups(), scenario.TTFT, scenario.ITL)
 }
 
+// TailsOf overlays the runs' four latencies for a class, or for everyone if it is empty.
+func (c *Comparison) TailsOf(class string) []Figure {
+	return c.tails([]string{class}, latencyMetrics()...)
+}
+
 func (c *Comparison) tails(classes []string, metrics ...scenario.Metric) (figures []Figure) {
 	named := make([]chart.Named, len(c.Runs))
 	for i, r := range c.Runs {
@@ -69,16 +74,22 @@ func (c *Comparison) tails(classes []string, metrics ...scenario.Metric) (figure
 	return figures
 }
 
-// Scatters shows every request's change against its prompt length: TTFT and E2E for each Shift.
+// Scatters lists ScattersOf for each Shift.
 func (c *Comparison) Scatters() (figures []Figure) {
 	for _, s := range c.Shifts {
-		for _, metric := range []scenario.Metric{scenario.TTFT, scenario.E2E} {
-			name := string(metric) + "-change"
-			if len(c.Runs) > FewestRuns {
-				name += fmt.Sprintf("-%d", s.Run+1)
-			}
-			figures = append(figures, still(name, func() *chart.Chart { return c.scatter(s.Run, metric) }))
+		figures = append(figures, c.ScattersOf(s)...)
+	}
+	return figures
+}
+
+// ScattersOf shows every request's change in TTFT, and in E2E, against its prompt length.
+func (c *Comparison) ScattersOf(s Shift) (figures []Figure) {
+	for _, metric := range []scenario.Metric{scenario.TTFT, scenario.E2E} {
+		name := string(metric) + "-change"
+		if len(c.Runs) > FewestRuns {
+			name += fmt.Sprintf("-%d", s.Run+1)
 		}
+		figures = append(figures, still(name, func() *chart.Chart { return c.scatter(s.Run, metric) }))
 	}
 	return figures
 }

@@ -136,26 +136,32 @@ type Grid struct {
 	Rows     [][]string
 }
 
-// Grids writes out who won and who lost: for each Shift, its counts and then its largest moves.
+// Grids lists GridsOf for each Shift.
 func (c *Comparison) Grids() (grids []Grid) {
 	for _, s := range c.Shifts {
-		title := quoted(c.Runs[s.Run].Title)
-		grids = append(grids, tallyGrid("Who won and who lost in "+title, s.Tallies))
-		moves := Grid{Title: "Largest gains and losses in " + title, Words: 4, Headings: []string{"", "Latency", "Request", "Class", "Prompt", "Output", "Baseline", "This run"}}
-		for _, m := range slices.Concat(s.Gains, s.Losses) {
-			way := "won"
-			if m.Is > m.Was {
-				way = "lost"
-			}
-			moves.Rows = append(moves.Rows, []string{
-				way, shiftName(m.Metric), fmt.Sprint(m.Request), text.Shorten(m.Class, 32), text.Count(m.Input), text.Count(m.Output), m.Was.String(), m.Is.String(),
-			})
-		}
-		if len(moves.Rows) > 0 {
-			grids = append(grids, moves)
-		}
+		grids = append(grids, c.GridsOf(s)...)
 	}
 	return grids
+}
+
+// GridsOf writes out who won and who lost: the counts, and then the largest moves if there are any.
+func (c *Comparison) GridsOf(s Shift) []Grid {
+	title := quoted(c.Runs[s.Run].Title)
+	counts := tallyGrid("Who won and who lost in "+title, s.Tallies)
+	moves := Grid{Title: "Largest gains and losses in " + title, Words: 4, Headings: []string{"", "Latency", "Request", "Class", "Prompt", "Output", "Baseline", "This run"}}
+	for _, m := range slices.Concat(s.Gains, s.Losses) {
+		way := "won"
+		if m.Is > m.Was {
+			way = "lost"
+		}
+		moves.Rows = append(moves.Rows, []string{
+			way, shiftName(m.Metric), fmt.Sprint(m.Request), text.Shorten(m.Class, 32), text.Count(m.Input), text.Count(m.Output), m.Was.String(), m.Is.String(),
+		})
+	}
+	if len(moves.Rows) == 0 {
+		return []Grid{counts}
+	}
+	return []Grid{counts, moves}
 }
 
 func tallyGrid(title string, tallies []Tally) Grid {

@@ -5,6 +5,8 @@ import (
 
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/home"
+	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/ui/runs"
 	"tailroom/replay/scenario"
 )
 
@@ -24,7 +26,7 @@ func screens() []screen {
 
 		// {"Capacity", kit.Icons().Capacity, capacity.New},
 
-		// {"Runs", kit.Icons().Runs, runs.New},
+		{"Runs", kit.Icons().Runs, runs.New},
 
 		// {"Hardware", kit.Icons().Hardware, hardware.New},
 
@@ -63,7 +65,7 @@ func Options(database string) bench.Options {
 			// scenario.ExecutorServer: serverdialog.Gate,
 		},
 		Openers: []func(*bench.Bench, string) bool{
-			// runs.OpenArchive,
+			runs.OpenArchive,
 		},
 
 		// ReadFailed: traffic.OfferMapping,

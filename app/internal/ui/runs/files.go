@@ -1,0 +1,89 @@
+package runs
+
+import (
+	"context"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"tailroom/app/internal/atomicfile"
+	"tailroom/app/internal/report"
+	"tailroom/app/internal/text"
+	"tailroom/app/internal/ui/bench"
+	"tailroom/app/internal/ui/kit"
+	"tailroom/store"
+)
+
+// OpenArchive imports a file of exported runs that was dropped or opened, and reports whether it is one.
+func OpenArchive(b *bench.Bench, path string) bool {
+	if !strings.EqualFold(filepath.Ext(path), store.ArchiveExtension) {
+		return false
+	}
+	importArchive(b, path)
+	return true
+}
+
+func importArchive(b *bench.Bench, path string) {
+	// Each file has a task of its own, so that dropping several cancels none.
+	b.Notify("Importing " + text.Line(path) + "…")
+	bench.WithStore(b, kit.NewTask(), "", func(ctx context.Context, db *store.Store) ([]store.Imported, error) {
+		archive, err := store.OpenArchive(ctx, path)
+		if err != nil {
+			return nil, err
+		}
+		return db.Import(ctx, archive)
+	}, func(imported []store.Imported, err error) {
+		if !succeeded(b, err) {
+			b.Notify("")
+			return
+		}
+		all := len(imported)
+		added := len(slices.DeleteFunc(imported, func(run store.Imported) bool { return run.Present }))
+		message := "Imported " + text.Plural(added, "run")
+		if added < all {
+			message += "; the database had " + text.Count(all-added) + " already"
+		}
+		b.Notify(message + ".")
+		b.Announce(bench.StoreChanged)
+		b.Show("Runs")
+	})
+}
+
+// writeFile asks where, and then writes whole or not at all.
+func writeFile(b *bench.Bench, task *kit.Task, title, name string, write func(context.Context, *store.Store, io.Writer) error) {
+	kit.SaveFile(b.Window, title, name, func(path string) {
+		bench.WithStore(b, task, "Writing", func(ctx context.Context, db *store.Store) (string, error) {
+			if err := atomicfile.Spare(path, db.Path()); err != nil {
+				return path, err
+			}
+			return path, atomicfile.Write(path, func(w io.Writer) error { return write(ctx, db, w) })
+		}, func(path string, err error) {
+			if succeeded(b, err) {
+				b.Notify("Wrote " + text.Line(path) + ".")
+			}
+		})
+	})
+}
+
+func fileName(e *store.Entry) string { return text.Shorten(text.Line(e.Name), 60) }
+
+func (s *screen) exportRuns(entries []store.Entry) {
+	name := "runs"
+	if len(entries) == 1 {
+		name = fileName(&entries[0])
+	}
+	writeFile(s.bench, s.loading, "Export "+text.Plural(len(entries), "run"), name+store.ArchiveExtension, func(ctx context.Context, db *store.Store, w io.Writer) error {
+		return db.Export(ctx, w, store.IDs(entries)...)
+	})
+}
+
+func (s *screen) exportPerfetto(e store.Entry) {
+	writeFile(s.bench, s.loading, "Export a trace for ui.perfetto.dev", fileName(&e)+".perfetto.json", func(ctx context.Context, db *store.Store, w io.Writer) error {
+		run, err := db.Load(ctx, e.ID)
+		if err != nil {
+			return err
+		}
+		return report.WritePerfetto(ctx, w, run, 0, 0)
+	})
+}
