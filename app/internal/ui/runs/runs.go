@@ -94,6 +94,7 @@ func (s *screen) reload() {
 		kit.SetVisible(s.body, len(entries) > 0)
 		kit.SetVisible(s.empty, len(entries) == 0)
 		s.list.arrange()
+		s.page.Refresh()
 	})
 }
 
