@@ -1,0 +1,113 @@
+package search
+
+import (
+	"slices"
+	"strings"
+
+	"tailroom/engine"
+	"tailroom/planner/trial"
+	"tailroom/replay/result"
+	"tailroom/replay/scenario"
+	"tailroom/replay/trace"
+)
+
+// Judge scores a run. Requests longer than context tokens could not have been
+// served by any scenario of the search, so only the SLOs count them.
+func Judge(run *result.Run, context int) trial.Score {
+	s := &run.Summary
+	score := trial.Score{
+		SLOs: s.SLOs, Shed: shed(run, context), Lost: s.Requests.TimedOut + s.Requests.Failed,
+		TTFT: s.TTFT.Percentiles, ITL: s.ITL.Percentiles, Requests: s.Requests, KVTokens: run.Setup.Memory.KVTokens,
+		OutputTokensPerS: s.OutputTokensPerS, PromptTokensPerS: s.PromptTokensPerS, GoodputPerS: s.GoodputPerS,
+	}
+	if s.Preemptions != nil {
+		score.Preemptions = *s.Preemptions
+	}
+	if tightest := score.Tightest(); tightest != nil {
+		score.Usage = trial.Usage(tightest.Usage())
+	}
+	score.Met = score.Shed == 0 && (s.SLOMet == nil || *s.SLOMet)
+	return score
+}
+
+// shed counts what Score.Shed does. A percentile leaves a few requests out of
+// account, and a search would otherwise learn to turn just those away.
+func shed(run *result.Run, context int) (count int64) {
+	if run.Summary.Requests.Completed == run.Summary.Requests.Offered && run.Setup.Used.MaxModelLen >= context {
+		return 0
+	}
+	slos := run.Setup.Used.SLOs
+	mayReject, timeoutsCount := make([]bool, len(run.Classes)), BoundsWaiting(slos)
+	for c, name := range run.Classes {
+		mayReject[c] = MayReject(slos, name)
+	}
+	for i := range run.Requests {
+		q := &run.Requests[i]
+		switch {
+		case int(q.Input+q.Output) > context:
+		case q.Outcome == engine.Rejected && !mayReject[q.Class], q.Outcome == engine.TimedOut && !timeoutsCount, q.Reason == engine.Truncated:
+			count++
+		}
+	}
+	return count
+}
+
+// MayReject reports whether an SLO says how many of a class's requests may be rejected.
+func MayReject(slos []scenario.SLO, class string) bool {
+	return slices.ContainsFunc(slos, func(o scenario.SLO) bool {
+		return o.Metric == scenario.Rejected && (o.Class == "" || o.Class == class)
+	})
+}
+
+// BoundsWaiting reports whether any SLO would notice a queue.
+func BoundsWaiting(slos []scenario.SLO) bool {
+	return slices.ContainsFunc(slos, func(o scenario.SLO) bool { return o.Metric == scenario.TTFT || o.Metric == scenario.E2E })
+}
+
+// Begin checks that a setup can be searched on a trace, and starts the search's
+// report. Without SLOs it assumes the default ones, and says so.
+func Begin(tr *trace.Trace, setup *scenario.Setup) (trial.Outcome, error) {
+	out := trial.Outcome{Trace: result.TraceInfo{Name: tr.Name, Source: tr.Source, Digest: tr.Digest()}, SLOs: setup.Used.SLOs, Notes: []string{}}
+	if err := CheckExecutor(&setup.Used); err != nil {
+		return out, err
+	}
+	switch s := &setup.Used; {
+	case s.Executor == scenario.ExecutorFixed:
+		out.Timing = result.Fixed
+	case s.Profile.Name != "":
+		out.Timing = result.Calibrated
+	default:
+		out.Timing = result.Estimated
+	}
+	defaults, err := trial.DefaultSLOs(tr, setup) // it also refuses an SLO for a class that is not there
+	if err == nil && len(out.SLOs) == 0 {
+		out.SLOs = defaults
+		out.Notes = append(out.Notes, "No SLO was given, so these are assumed: "+List(defaults)+".")
+	}
+	return out, err
+}
+
+// CheckExecutor refuses the executors that take real time.
+func CheckExecutor(used *scenario.Scenario) error {
+	if used.Executor != scenario.ExecutorModel && used.Executor != scenario.ExecutorFixed {
+		return Refuse("a search takes hundreds of replays, too many for executor %s; calibrate a profile with it, and search with executor model", used.Executor)
+	}
+	return nil
+}
+
+// List writes SLOs on one line.
+func List(slos []scenario.SLO) string {
+	words := make([]string, len(slos))
+	for i, slo := range slos {
+		words[i] = slo.String()
+	}
+	return strings.Join(words, ", ")
+}
+
+// LongestPrompt is the most input tokens of any request.
+func LongestPrompt(tr *trace.Trace) (tokens int) {
+	for i := range tr.Requests {
+		tokens = max(tokens, int(tr.Requests[i].Input))
+	}
+	return tokens
+}

@@ -1,0 +1,154 @@
+// Package search is the machinery under tune and capacity: it replays scenarios
+// on all cores, scores them, finds boundaries, and says why an SLO is out of reach.
+//
+// What a search asks for never depends on which replay ends first, so its answer
+// is the same on any number of cores.
+package search
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"tailroom/planner/trial"
+	"tailroom/replay"
+	"tailroom/replay/result"
+	"tailroom/replay/scenario"
+	"tailroom/replay/trace"
+)
+
+// Runner replays scenarios on one trace. It is safe for concurrent use, and
+// lets only so many replays run at once, however many goroutines ask.
+type Runner struct {
+	Trace *trace.Trace
+	// Context is the longest request that a scenario is expected to serve, in tokens.
+	Context int
+	// Sustain makes a score miss when the trace's rate could not be kept up.
+	Sustain bool
+	// Replayed, if not nil, is called after each replay, on any goroutine.
+	Replayed func()
+
+	slots   chan struct{}
+	replays atomic.Int64
+	mu      sync.Mutex
+	scores  map[string]func() (trial.Score, error) // by the scenario's JSON
+}
+
+// requestsAtOnce bounds the memory of the replays in flight to a few gigabytes.
+const requestsAtOnce = 8_000_000
+
+// NewRunner returns a runner with so many workers, or one for each core if that is 0.
+func NewRunner(tr *trace.Trace, workers int) *Runner {
+	workers = min(cmp.Or(max(workers, 0), runtime.GOMAXPROCS(0)), max(1, requestsAtOnce/max(1, len(tr.Requests))))
+	return &Runner{Trace: tr, slots: make(chan struct{}, workers), scores: map[string]func() (trial.Score, error){}}
+}
+
+// Replays counts the replays that have ended.
+func (r *Runner) Replays() int { return int(r.replays.Load()) }
+
+// Replay runs a scenario on any trace, when a worker is free.
+func (r *Runner) Replay(ctx context.Context, tr *trace.Trace, s scenario.Scenario) (*result.Run, error) {
+	select {
+	case r.slots <- struct{}{}:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	run, err := replay.Run(ctx, tr, s, replay.Options{})
+	<-r.slots
+	if err != nil {
+		return nil, err
+	}
+	if r.replays.Add(1); r.Replayed != nil {
+		r.Replayed()
+	}
+	return run, nil
+}
+
+// Score replays a scenario on the runner's trace, once however often it is asked for.
+func (r *Runner) Score(ctx context.Context, s scenario.Scenario) (trial.Score, error) {
+	key, err := s.MarshalJSON()
+	if err != nil {
+		return trial.Score{}, err
+	}
+	r.mu.Lock()
+	score, known := r.scores[string(key)]
+	if !known {
+		score = sync.OnceValues(func() (trial.Score, error) { return r.score(ctx, s) })
+		r.scores[string(key)] = score
+	}
+	r.mu.Unlock()
+	return score()
+}
+
+func (r *Runner) score(ctx context.Context, s scenario.Scenario) (trial.Score, error) {
+	run, err := r.Replay(ctx, r.Trace, s)
+	if err != nil {
+		return trial.Score{}, err
+	}
+	score := Judge(run, r.Context)
+	if !score.Met || !r.Sustain {
+		return score, nil
+	}
+	longer, err := r.Prolong(ctx, run)
+	if longer != nil && longer.Score.Behind {
+		score.Met, score.Behind = false, true
+	}
+	return score, err
+}
+
+// Check replays a scenario on other traffic.
+func (r *Runner) Check(ctx context.Context, name, about string, tr *trace.Trace, s scenario.Scenario) (*trial.Check, error) {
+	run, err := r.Replay(ctx, tr, s)
+	if err != nil {
+		return nil, err
+	}
+	return &trial.Check{Name: name, About: about, Score: Judge(run, r.Context)}, nil
+}
+
+// Pick keeps what a report needs of a run.
+func (r *Runner) Pick(run *result.Run) *trial.Pick {
+	return &trial.Pick{Setup: run.Setup, Summary: run.Summary, Score: Judge(run, r.Context), Classes: run.Classes, Trace: run.Trace, Version: run.Version}
+}
+
+// Each calls do for 0 to n-1 side by side, waits for them all, and returns the error of the lowest that failed.
+func Each(n int, do func(i int) error) error {
+	var group errgroup.Group
+	group.SetLimit(4 * runtime.GOMAXPROCS(0))
+	errs := make([]error, n)
+	for i := range n {
+		group.Go(func() error {
+			errs[i] = do(i)
+			return nil
+		})
+	}
+	return cmp.Or(group.Wait(), cmp.Or(errs...))
+}
+
+// Refuse returns the error of a search that the user must change.
+func Refuse(format string, args ...any) error {
+	return &scenario.Error{Message: fmt.Sprintf(format, args...)}
+}
+
+// The largest search: beyond these it would take hours.
+const (
+	MostReplays  = 5000
+	mostRequests = 2_000_000_000
+)
+
+// CheckSize refuses a search of so many replays if it is too large to finish.
+func CheckSize(tr *trace.Trace, replays float64, what, remedy string) error {
+	switch requests := len(tr.Requests); {
+	case requests == 0:
+		return Refuse("%s holds no requests", tr.Name)
+	case replays > MostReplays:
+		return Refuse("the search has %.0f %s, and at most %d can be replayed; %s", replays, what, MostReplays, remedy)
+	case replays*float64(requests) > mostRequests:
+		return Refuse("the search has %.0f %s of %d requests each, which would take hours; %s, or search a part of the trace with --busiest", replays, what, requests, remedy)
+	}
+	return nil
+}

@@ -1,0 +1,182 @@
+package search
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+
+	"tailroom/engine"
+	"tailroom/replay/result"
+	"tailroom/replay/scenario"
+)
+
+// Why says what keeps the closest run of a search from its SLOs. To tell the
+// load from the work itself, it replays the requests one at a time on an idle
+// replica. crowded ends the sentence for an SLO that only the load breaks.
+func (r *Runner) Why(ctx context.Context, closest *result.Run, crowded string) ([]string, error) {
+	alone := closest.Setup.Given.Clone()
+	alone.Concurrency, alone.Replicas, alone.PrefillReplicas, alone.LongReplicas, alone.Router = 1, 1, 0, 0, ""
+	alone.LoseReplicaAt, alone.AddReplicaAt = 0, 0
+	idle, err := r.Replay(ctx, r.Trace, alone)
+	if err != nil {
+		return nil, err
+	}
+	var why []string
+	for i, v := range closest.Summary.SLOs {
+		if !v.Met {
+			why = append(why, v.SLO.String()+": "+whyMissed(&v, &idle.Summary.SLOs[i], closest, idle, crowded)+".")
+		}
+	}
+	if n := shed(closest, r.Context); n > 0 {
+		why = append(why, fmt.Sprintf("No SLO allows for the %d of %d requests that are shed; %s.", n, len(closest.Requests), commonestLoss(closest)))
+	}
+	if len(why) == 0 {
+		why = append(why, "The SLOs hold only because the trace ends: the backlog grows for as long as the traffic lasts, "+crowded+".")
+	}
+	return why, nil
+}
+
+func whyMissed(v, onIdle *result.Verdict, closest, idle *result.Run, crowded string) string {
+	slo, where := v.SLO, "an idle replica ("+idle.Setup.Deployment.String()+")"
+	switch {
+	case slo.Metric == scenario.Throughput:
+		if offered := offeredTokensPerS(closest, slo.Class); offered < slo.Amount {
+			return fmt.Sprintf("the traffic asks for only %.0f output tokens a second, so raise the load or lower the SLO", offered)
+		}
+	case !slo.Metric.IsLatency():
+		return v.Observed() + " at best; " + commonestLoss(closest)
+	case v.Value == nil:
+		return "too many requests are never served; " + commonestLoss(closest)
+	case onIdle.Met || onIdle.Value == nil:
+	case slo.Metric == scenario.TTFT:
+		return fmt.Sprintf("prompts of about %d tokens take %s to their first token even alone on %s", promptAt(idle, slo), onIdle.Observed(), where)
+	case slo.Metric == scenario.E2E:
+		return fmt.Sprintf("the longest requests take %s even alone on %s", onIdle.Observed(), where)
+	default:
+		return fmt.Sprintf("a token takes %s even for a stream alone on %s", onIdle.Observed(), where)
+	}
+	return v.Observed() + " at best, " + crowded
+}
+
+func inClass(run *result.Run, class string) func(*result.Request) bool {
+	index := run.ClassIndex(class)
+	return func(q *result.Request) bool { return index == result.Everyone || int(q.Class) == index }
+}
+
+// promptAt is the prompt length at an SLO's percentile of its class.
+func promptAt(run *result.Run, slo scenario.SLO) int32 {
+	var lengths []int32
+	member := inClass(run, slo.Class)
+	for i := range run.Requests {
+		if q := &run.Requests[i]; member(q) {
+			lengths = append(lengths, q.Input)
+		}
+	}
+	slices.Sort(lengths)
+	return lengths[max(0, int(math.Ceil(slo.Percentile/100*float64(len(lengths))))-1)]
+}
+
+func offeredTokensPerS(run *result.Run, class string) float64 {
+	if run.Setup.Used.Concurrency > 0 {
+		return math.Inf(1)
+	}
+	var tokens float64
+	member := inClass(run, class)
+	for i := range run.Requests {
+		if q := &run.Requests[i]; member(q) {
+			tokens += float64(q.Output)
+		}
+	}
+	return tokens / (run.Requests[len(run.Requests)-1].Arrival - run.Requests[0].Arrival).Seconds()
+}
+
+// commonestLoss says how most of the requests ended that did not get all their output.
+func commonestLoss(run *result.Run) string {
+	type ending struct {
+		outcome engine.Outcome
+		reason  engine.Reason
+	}
+	counts := map[ending]int{}
+	var most ending
+	for i := range run.Requests {
+		q := &run.Requests[i]
+		if e := (ending{q.Outcome, q.Reason}); e != (ending{outcome: engine.Completed}) {
+			if counts[e]++; counts[e] > counts[most] {
+				most = e
+			}
+		}
+	}
+	words := fmt.Sprintf("%d ended as %s", counts[most], most.outcome)
+	if most.reason != engine.NoReason {
+		words += " because " + most.reason.String()
+	}
+	if most.reason == engine.PromptTooLong || most.reason == engine.Truncated {
+		words += fmt.Sprintf(", here %d tokens", run.Setup.Used.MaxModelLen)
+	}
+	return words
+}
+
+// Loosen returns the run's scenario under the nearest SLOs that it meets, with
+// each changed limit at least slack times what was observed. It returns nil if no
+// limit would do, as when too many requests time out.
+func (r *Runner) Loosen(ctx context.Context, run *result.Run, slack float64) (*result.Run, error) {
+	// Allowing rejections changes the ranks, so the latencies can be read only in a second round.
+	for range 2 {
+		s := run.Setup.Given.Clone()
+		allowLosses(&s, run, shed(run, r.Context) > 0)
+		for _, v := range run.Summary.SLOs {
+			if !v.Met && v.Value != nil && *v.Value > 0 {
+				s.AddSLO(loosened(v, slack))
+			}
+		}
+		var err error
+		if run, err = r.Replay(ctx, r.Trace, s); err != nil {
+			return nil, err
+		}
+		if Judge(run, r.Context).Met {
+			return run, nil
+		}
+	}
+	return nil, nil
+}
+
+// allowLosses adds SLOs that allow the run's rejections and cancellations, where those are what fails it.
+func allowLosses(s *scenario.Scenario, run *result.Run, sheds bool) {
+	if !sheds && !slices.ContainsFunc(run.Summary.SLOs, func(v result.Verdict) bool { return !v.Met && v.Value == nil }) {
+		return
+	}
+	for _, class := range run.Classes {
+		outcomes := run.Summary.Classes[class].Requests
+		allow := func(metric scenario.Metric, count int64) {
+			if count > 0 {
+				s.AddSLO(scenario.SLO{Class: class, Metric: metric, Amount: min(100, Round(100*float64(count)/float64(outcomes.Offered), 2, math.Ceil))})
+			}
+		}
+		allow(scenario.Rejected, outcomes.Rejected)
+		allow(scenario.Cancelled, outcomes.Cancelled)
+	}
+}
+
+func loosened(v result.Verdict, slack float64) scenario.SLO {
+	slo := v.SLO
+	switch {
+	case slo.Metric == scenario.Throughput:
+		slo.Amount = Round(*v.Value/slack, 2, math.Floor)
+	case slo.Metric.IsLatency():
+		slo.Limit = time.Duration(math.Round(Round(*v.Value*slack, 2, math.Ceil) * float64(time.Millisecond)))
+	default:
+		slo.Amount = min(100, Round(*v.Value*slack, 2, math.Ceil))
+	}
+	return slo
+}
+
+// Round keeps so many significant figures of a positive number, rounding as math.Ceil, Floor or Round does.
+func Round(v float64, figures int, round func(float64) float64) float64 {
+	unit := math.Pow10(int(math.Floor(math.Log10(v))) - figures + 1)
+	// Going through text drops the error of the multiplication, so that 0.3 prints as 0.3.
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(round(v/unit)*unit, 'g', figures+1, 64), 64)
+	return rounded
+}
