@@ -239,7 +239,7 @@ func (t *tuner) conclude(ctx context.Context) (err error) {
 	if r.Trials[0].Met {
 		r.Why = []string{"The winner met the SLOs on the part that the search saw, and misses them on the whole trace; search again with nothing held out."}
 	}
-	why, err := t.runner.Why(ctx, run, "and the requests would meet it alone, so the load is too much for this deployment; plan finds one that holds it")
+	why, err := t.runner.Why(ctx, run, "so the load is too much for this deployment; a plan finds one that holds it")
 	if r.Why = append(r.Why, why...); err != nil {
 		return err
 	}

@@ -17,10 +17,7 @@ import (
 // load from the work itself, it replays the requests one at a time on an idle
 // replica. crowded ends the sentence for an SLO that only the load breaks.
 func (r *Runner) Why(ctx context.Context, closest *result.Run, crowded string) ([]string, error) {
-	alone := closest.Setup.Given.Clone()
-	alone.Concurrency, alone.Replicas, alone.PrefillReplicas, alone.LongReplicas, alone.Router = 1, 1, 0, 0, ""
-	alone.LoseReplicaAt, alone.AddReplicaAt = 0, 0
-	idle, err := r.Replay(ctx, r.Trace, alone)
+	idle, err := r.Replay(ctx, r.Trace, Alone(closest.Setup.Given))
 	if err != nil {
 		return nil, err
 	}
@@ -34,9 +31,16 @@ func (r *Runner) Why(ctx context.Context, closest *result.Run, crowded string) (
 		why = append(why, fmt.Sprintf("No SLO allows for the %d of %d requests that are shed; %s.", n, len(closest.Requests), commonestLoss(closest)))
 	}
 	if len(why) == 0 {
-		why = append(why, "The SLOs hold only because the trace ends: the backlog grows for as long as the traffic lasts, "+crowded+".")
+		why = append(why, "The SLOs hold only because the trace ends. The backlog grows for as long as the traffic lasts, "+crowded+".")
 	}
 	return why, nil
+}
+
+// Alone returns a scenario in which one replica gets the requests one at a time.
+func Alone(s scenario.Scenario) scenario.Scenario {
+	s.Concurrency, s.Replicas, s.PrefillReplicas, s.LongReplicas, s.Router = 1, 1, 0, 0, ""
+	s.LoseReplicaAt, s.AddReplicaAt = 0, 0
+	return s
 }
 
 func whyMissed(v, onIdle *result.Verdict, closest, idle *result.Run, crowded string) string {
@@ -58,7 +62,7 @@ func whyMissed(v, onIdle *result.Verdict, closest, idle *result.Run, crowded str
 	default:
 		return fmt.Sprintf("a token takes %s even for a stream alone on %s", onIdle.Observed(), where)
 	}
-	return v.Observed() + " at best, " + crowded
+	return v.Observed() + " at best, though each request alone would meet it, " + crowded
 }
 
 func inClass(run *result.Run, class string) func(*result.Request) bool {

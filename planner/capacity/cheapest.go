@@ -1,0 +1,115 @@
+package capacity
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"tailroom/planner/internal/search"
+)
+
+// weigh sizes the designs of one GPU, a few at a time. Each is tried first with
+// as many GPUs as the best before it, so that most take a single replay.
+func (p *planner) weigh(ctx context.Context, o *offer) error {
+	const widest = 8
+	var best *sizing
+	for rest, width := o.designs, 2; len(rest) > 0; width = min(2*width, widest) {
+		batch, first := make([]*sizing, min(width, len(rest))), len(rest) == len(o.designs)
+		err := search.Each(len(batch), func(i int) error {
+			z := &sizing{design: rest[i], runner: p.runner, most: p.options.MaxGPUs}
+			err := z.challenge(ctx, best, first)
+			if err == nil || z.found {
+				batch[i] = z
+			}
+			return err
+		})
+		for _, z := range batch {
+			if z != nil && z.found && (best == nil || cheaper(z, best) < 0) {
+				best = z
+			}
+		}
+		rest = rest[len(batch):]
+		p.record(slices.DeleteFunc(batch, func(z *sizing) bool { return z == nil }))
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// challenge sizes the design if it can match the best so far, which may be nil.
+func (z *sizing) challenge(ctx context.Context, best *sizing, first bool) error {
+	if best != nil {
+		if z.most = best.gpus(best.size); z.plainness > best.plainness {
+			z.most--
+		}
+		return z.run(ctx, size{decode: mostReplicas})
+	}
+	if z.gpus(size{1, min(z.prefillTP, 1)}) > z.most {
+		return nil
+	}
+	if hopeless, err := z.hopeless(ctx); hopeless || err != nil {
+		return err
+	}
+	if !first && !z.Split {
+		// Others have failed at every size, so this one is likely to.
+		if ok, err := z.meets(ctx, size{decode: z.decodeRoom(z.most, 0)}); !ok {
+			return err
+		}
+	}
+	return z.run(ctx, size{})
+}
+
+// record adds sizings to the report.
+func (p *planner) record(sizings []*sizing) {
+	p.sized = append(p.sized, sizings...)
+	var layouts []Layout
+	var leaders []*sizing
+	for _, o := range p.offers {
+		for _, layout := range o.layouts {
+			switch z := p.leader(func(z *sizing) bool { return z.Shape == layout.Shape }); {
+			case z != nil && z.found:
+				leaders = append(leaders, z)
+			case z != nil:
+				layouts = append(layouts, Layout{Shape: z.Shape, Verdict: p.verdict(z)})
+			case layout.Verdict != "":
+				layouts = append(layouts, layout)
+			}
+		}
+	}
+	slices.SortStableFunc(leaders, cheaper)
+	found := make([]Layout, len(leaders))
+	for i, z := range leaders {
+		found[i] = Layout{Shape: z.Shape, Fleet: z.fleet()}
+	}
+	p.update(func(r *Report) {
+		if r.Layouts = append(found, layouts...); len(found) > 0 {
+			r.Fleet = found[0].Fleet
+		}
+		p.progress.Share = fleetShare * float64(len(p.sized)) / float64(max(p.designs, 1))
+	})
+}
+
+// leader returns the cheapest of some sizings, or the closest to the SLOs if none found a fleet, or nil.
+func (p *planner) leader(among func(*sizing) bool) (leader *sizing) {
+	for _, z := range p.sized {
+		switch {
+		case !among(z):
+		case leader == nil, z.found && (!leader.found || cheaper(z, leader) < 0):
+			leader = z
+		case !leader.found && !z.found && z.tried() && (!leader.tried() || closer(&z.score, &leader.score) < 0):
+			leader = z
+		}
+	}
+	return leader
+}
+
+func (p *planner) verdict(z *sizing) string {
+	switch {
+	case z.score.Shed > 0 && z.score.Usage <= 1:
+		return fmt.Sprintf("cannot serve %d of the requests", z.score.Shed)
+	case z.most < p.options.MaxGPUs || !z.tried():
+		return fmt.Sprintf("needs more than %d", z.most)
+	}
+	return z.score.String()
+}

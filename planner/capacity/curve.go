@@ -1,0 +1,158 @@
+package capacity
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+
+	"tailroom/planner/internal/search"
+	"tailroom/replay/scenario"
+)
+
+// Loads are tried on a ladder of equal ratios around the target.
+const (
+	rungsPerDoubling = 32
+	rungs            = 12 * rungsPerDoubling // on either side
+)
+
+// targetOf is a scenario's own load. In closed loop, loads are multiples of its clients.
+func targetOf(s *scenario.Scenario) float64 {
+	if s.Concurrency > 0 {
+		return 1
+	}
+	return cmp.Or(s.Load, 1)
+}
+
+func atLoad(s scenario.Scenario, load float64) scenario.Scenario {
+	s = s.Clone()
+	if s.Concurrency > 0 {
+		s.Concurrency = int(min(max(1, math.Round(float64(s.Concurrency)*load)), 1<<30))
+	} else if load != targetOf(&s) {
+		s.Load = min(max(load, 0.001), 1e6)
+	}
+	return s
+}
+
+// ladder replays one deployment under other loads.
+type ladder struct {
+	runner   *search.Runner
+	scenario scenario.Scenario
+}
+
+func (l ladder) load(rung int) float64 {
+	load := targetOf(&l.scenario)
+	if rung != 0 {
+		load = search.Round(load*math.Exp2(float64(rung)/rungsPerDoubling), 3, math.Round)
+	}
+	if s := atLoad(l.scenario, load); s.Concurrency > 0 {
+		return float64(s.Concurrency) / float64(l.scenario.Concurrency)
+	}
+	return min(max(load, 0.001), 1e6)
+}
+
+func (l ladder) at(rung int) scenario.Scenario {
+	return withoutThroughput(atLoad(l.scenario, l.load(rung)))
+}
+
+func (l ladder) point(ctx context.Context, rung int) (p Point, err error) {
+	p.Load = l.load(rung)
+	p.Score, err = l.runner.Score(ctx, l.at(rung))
+	if tr := l.runner.Trace; l.scenario.Concurrency == 0 {
+		p.RequestsPerS = p.Load * float64(len(tr.Requests)) / tr.Duration().Seconds()
+	} else if p.OutputTokensPerS > 0 {
+		var tokens float64
+		for i := range tr.Requests {
+			tokens += float64(tr.Requests[i].Output)
+		}
+		p.RequestsPerS = p.OutputTokensPerS / tokens * float64(len(tr.Requests))
+	}
+	return p, err
+}
+
+// curve finds the highest load that a deployment holds, and draws its latency up
+// to the knee and past it. guess is a multiple of the target load.
+func (p *planner) curve(ctx context.Context, name string, s scenario.Scenario, guess float64) (*Curve, error) {
+	setup, err := scenario.Resolve(s)
+	if err != nil {
+		return nil, err
+	}
+	c, l := &Curve{Name: name, GPUs: setup.GPUs(), Scenario: s}, ladder{p.runner, s}
+	// The search runs down the ladder, where Least expects what passes.
+	span := search.Span{Low: -rungs, High: rungs, Guess: -int(math.Round(rungsPerDoubling * math.Log2(guess))), Stride: rungsPerDoubling / 4}
+	depth, holds, err := search.Least(span, func(depth int) (bool, error) {
+		score, err := p.runner.Score(ctx, l.at(-depth))
+		return score.Met, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	top := -depth
+	if !holds {
+		top = -span.Guess
+	}
+	c.Unbounded = holds && top == rungs
+	if c.Points, err = l.draw(ctx, top); err != nil {
+		return nil, err
+	}
+	if k := knee(c.Points); k >= 0 {
+		c.Knee = &c.Points[k]
+	}
+	if !holds {
+		return c, nil
+	}
+	c.Highest = &c.Points[slices.IndexFunc(c.Points, func(point Point) bool { return point.Load == l.load(top) })]
+	if c.Headroom = new(c.Highest.Load/l.load(0) - 1); c.Unbounded {
+		return c, nil
+	}
+	broken, err := p.runner.Replay(ctx, p.runner.Trace, l.at(top+1))
+	if err != nil {
+		return nil, err
+	}
+	c.Limit, err = limitOf(broken)
+	return c, err
+}
+
+// draw replays loads around a rung, and goes on upward until the knee has been passed.
+func (l ladder) draw(ctx context.Context, around int) ([]Point, error) {
+	const extensions = 6
+	var points []Point
+	offsets := []int{-96, -56, -32, -20, -10, 0, 1, 6, 12}
+	for range extensions {
+		more := make([]Point, len(offsets))
+		err := search.Each(len(more), func(i int) (err error) {
+			more[i], err = l.point(ctx, around+offsets[i])
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		if points = slices.CompactFunc(append(points, more...), func(a, b Point) bool { return a.Load == b.Load }); knee(points) >= 0 {
+			break
+		}
+		last := offsets[len(offsets)-1]
+		offsets = []int{last + 10, last + 20}
+	}
+	return points, nil
+}
+
+// knee returns the index of the point with the most load for its TTFT p99, or -1
+// unless a later point has lost a third of that.
+func knee(points []Point) int {
+	power := func(p Point) float64 {
+		if !p.TTFT.P99.Known() {
+			return 0
+		}
+		return p.Load / p.TTFT.P99.Ms()
+	}
+	best := 0
+	for i := range points {
+		if power(points[i]) > power(points[best]) {
+			best = i
+		}
+	}
+	if power(points[len(points)-1]) >= power(points[best])*2/3 {
+		return -1
+	}
+	return best
+}

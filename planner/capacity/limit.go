@@ -1,0 +1,133 @@
+package capacity
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"tailroom/engine"
+	"tailroom/engine/steptime"
+	"tailroom/planner/trial"
+	"tailroom/replay/result"
+	"tailroom/replay/scenario"
+)
+
+// limitOf names what ran out in a run that has just broken its SLOs.
+func limitOf(run *result.Run) (*Limit, error) {
+	score := trial.Score{SLOs: run.Summary.SLOs}
+	broken := score.Tightest()
+	if broken == nil || broken.Met {
+		broken = &result.Verdict{SLO: scenario.SLO{Metric: scenario.TTFT, Percentile: 95}} // it fell behind
+	}
+	gaps := broken.SLO.Metric == scenario.ITL || broken.SLO.Metric == scenario.TPOT
+	if limit := queueLimit(run, broken.SLO); limit != nil && !gaps {
+		return limit, nil
+	}
+	// A step that is not too long cannot have made the gap.
+	slow := func(s *engine.Step) bool { return s.Decodes > 0 && s.Duration > broken.SLO.Limit }
+	if gaps && *run.Summary.Preemptions > 0 && !anyStep(run, slow) {
+		return &Limit{KV, fmt.Sprintf("%d preemptions stall streams", *run.Summary.Preemptions)}, nil
+	}
+	if run.Timing == result.Fixed {
+		return &Limit{Budget, "steps take a fixed time, so only more tokens in each would serve more"}, nil
+	}
+	busy := func(s *engine.Step) bool { return s.Waiting > 0 || s.PrefillTokens > 0 }
+	switch {
+	case gaps && anyStep(run, slow):
+		return stepLimit(run, slow, "the steps that outlast "+broken.SLO.String())
+	case broken.SLO.Metric == scenario.TTFT:
+		return stepLimit(run, busy, "the steps that prompts wait for")
+	}
+	return stepLimit(run, func(*engine.Step) bool { return true }, "all steps")
+}
+
+// queueLimit returns the limit that made the slowest requests wait, if it was not the speed of steps.
+func queueLimit(run *result.Run, slo scenario.SLO) *Limit {
+	var slowest []*result.Request
+	for i, class := 0, run.ClassIndex(slo.Class); i < len(run.Requests); i++ {
+		if q := &run.Requests[i]; class == result.Everyone || int(q.Class) == class {
+			slowest = append(slowest, q)
+		}
+	}
+	slices.SortStableFunc(slowest, func(a, b *result.Request) int { return cmp.Compare(b.WaitEnd()-b.Arrival, a.WaitEnd()-a.Arrival) })
+	tail := max(5, 100-cmp.Or(slo.Percentile, 95)) / 100
+	var parts [engine.NumCauses]float64
+	var total float64
+	for _, q := range slowest[:min(len(slowest), 1+int(tail*float64(len(slowest))))] {
+		for cause, part := range q.Parts {
+			parts[cause], total = parts[cause]+part.Seconds(), total+part.Seconds()
+		}
+	}
+	most := largest(
+		portion{KV, "KV blocks", parts[engine.CauseKV] + parts[engine.CausePreempted]},
+		portion{Slots, "a slot", parts[engine.CauseSlot]},
+		portion{Interconnect, "their KV to be handed over", parts[engine.CauseTransfer]})
+	if most.seconds <= total/3 {
+		return nil
+	}
+	return &Limit{most.resource, fmt.Sprintf("the slowest requests spend %.0f%% of their TTFT waiting for %s", 100*most.seconds/total, most.words)}
+}
+
+// portion is the time that went to one resource.
+type portion struct {
+	resource Resource
+	words    string
+	seconds  float64
+}
+
+func largest(portions ...portion) portion {
+	return slices.MaxFunc(portions, func(a, b portion) int { return cmp.Compare(a.seconds, b.seconds) })
+}
+
+func anyStep(run *result.Run, wanted func(*engine.Step) bool) bool {
+	for _, replica := range run.Replicas {
+		for _, step := range replica.Steps.From(0) {
+			if wanted(step) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// stepLimit asks the step-time model what some of a run's steps spent their time on.
+func stepLimit(run *result.Run, wanted func(*engine.Step) bool, which string) (*Limit, error) {
+	var sum steptime.Shares
+	window := int64(run.Setup.Deployment.Model.Window.Tokens)
+	for _, replica := range run.Replicas {
+		setup := run.Setup
+		if replica.Role == result.RolePrefill {
+			setup = setup.Prefill
+		}
+		model, err := setup.StepModel()
+		if err != nil {
+			return nil, err
+		}
+		for _, s := range replica.Steps.From(0) {
+			if wanted(s) {
+				shares := model.Split(totalsOf(s, window))
+				sum.Compute, sum.Memory = sum.Compute+shares.Compute, sum.Memory+shares.Memory
+				sum.Interconnect, sum.Host = sum.Interconnect+shares.Interconnect, sum.Host+shares.Host
+			}
+		}
+	}
+	most := largest(
+		portion{Compute, "arithmetic", sum.Compute.Seconds()}, portion{Bandwidth, "reading weights and KV", sum.Memory.Seconds()},
+		portion{Interconnect, "all-reduces", sum.Interconnect.Seconds()}, portion{Host, "scheduling and launching kernels", sum.Host.Seconds()})
+	total := max(sum.Compute+sum.Memory+sum.Interconnect+sum.Host, time.Nanosecond)
+	return &Limit{most.resource, fmt.Sprintf("%s spend %.0f%% of their time on %s", which, 100*most.seconds/total.Seconds(), most.words)}, nil
+}
+
+// totalsOf rebuilds a batch's totals. A step does not keep what a sliding window leaves of them, so that is a bound.
+func totalsOf(s *engine.Step, window int64) engine.Totals {
+	t := engine.Totals{
+		Decodes: int(s.Decodes), DecodeContext: s.DecodeContext, DecodeWindowContext: min(s.DecodeContext, int64(s.Decodes)*window),
+		Prefills: int(s.Prefills), PrefillTokens: int(s.PrefillTokens), PrefillPairs: s.PrefillPairs,
+		PrefillWindowPairs: min(s.PrefillPairs, int64(s.PrefillTokens)*window),
+	}
+	if s.PrefillTokens > 0 {
+		t.PrefillContext = s.PrefillPairs*int64(s.Prefills)/int64(s.PrefillTokens) + int64(s.PrefillTokens)/2
+	}
+	return t
+}

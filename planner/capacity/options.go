@@ -1,0 +1,120 @@
+package capacity
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"tailroom/engine/deploy"
+	"tailroom/planner/internal/search"
+	"tailroom/planner/trial"
+)
+
+// DefaultMaxGPUs bounds a fleet unless the options do.
+const DefaultMaxGPUs = 1024
+
+// Options steer a plan; the zero value will do. Where a list is empty, the
+// scenario's own value is the only one tried if it has one.
+type Options struct {
+	GPUs           []string // catalogue names or files; else the scenario's GPU
+	TensorParallel []int    // else 1, 2, 4 and 8
+	KVTypes        []string // else the model's own, and fp8 on GPUs that have it
+	Split          Split
+	MaxGPUs        int
+
+	// Prices replace the catalogue's examples.
+	Prices []Price
+	// Spare adds a replica of each kind beyond those that the SLOs need.
+	Spare bool
+	// Once takes the trace as the whole job, so that a backlog may drain after it.
+	Once bool
+	// Growth lists the multiples of the target load to size for; else 1.5, 2, 3 and 5.
+	Growth []float64
+
+	Workers int // replays at once; 0 is one for each core
+
+	// Watch is given the report so far as it grows, one call at a time. It may keep it.
+	Watch func(*Report, trial.Progress)
+}
+
+// Split says whether fleets may keep prefill and decode on different replicas.
+type Split string
+
+// The choices. The empty one is SplitAlways if the scenario has prefill replicas, and else SplitAuto.
+const (
+	SplitAuto   Split = "auto"
+	SplitNever  Split = "never"
+	SplitAlways Split = "always"
+)
+
+// Price is what one GPU costs for an hour.
+type Price struct {
+	GPU     string  `json:"gpu"` // empty for every type that has no price of its own
+	PerHour float64 `json:"per_hour"`
+	Example bool    `json:"example"` // it is the catalogue's, and not the user's
+}
+
+// ParsePrice reads GPU=PRICE, or a price alone. The error is a *scenario.Error.
+func ParsePrice(text string) (Price, error) {
+	at := strings.LastIndex(text, "=")
+	perHour, err := strconv.ParseFloat(strings.TrimPrefix(strings.TrimSpace(text[at+1:]), "$"), 64)
+	if err != nil {
+		return Price{}, search.Refuse("cannot read the price %q; write it as h100=2.50, for one GPU and one hour", text)
+	}
+	p := Price{GPU: strings.TrimSpace(text[:max(at, 0)]), PerHour: perHour}
+	return p, p.check()
+}
+
+func (p Price) check() error {
+	if inRange := p.PerHour > 0 && p.PerHour <= 1e9; !inRange {
+		return search.Refuse("a GPU's price must be a positive number, not %g", p.PerHour)
+	}
+	return nil
+}
+
+// isFor reports whether the price names a GPU, which the scenario calls source.
+func (p Price) isFor(source string, gpu deploy.GPU) bool {
+	if known, err := deploy.LookupGPU(p.GPU); err == nil && known.Name == gpu.Name {
+		return true
+	}
+	return p.GPU == source || p.GPU == gpu.Name
+}
+
+// priceOf returns the user's price for a GPU, or else the example, which may be 0 for none.
+func (o *Options) priceOf(source string, gpu deploy.GPU) Price {
+	price := Price{GPU: gpu.Name, PerHour: gpu.PricePerHour, Example: true}
+	named := false
+	for _, p := range o.Prices {
+		if own := p.isFor(source, gpu); own || p.GPU == "" && !named {
+			price.PerHour, price.Example, named = p.PerHour, false, own
+		}
+	}
+	return price
+}
+
+func (o *Options) check() error {
+	const mostGPUs, mostRows = 32768, 20
+	switch {
+	case o.MaxGPUs < 0 || o.MaxGPUs > mostGPUs:
+		return search.Refuse("the most GPUs of a fleet must be from 1 to %d, not %d", mostGPUs, o.MaxGPUs)
+	case !slices.Contains([]Split{"", SplitAuto, SplitNever, SplitAlways}, o.Split):
+		return search.Refuse("split %q is not one of auto, never, always", o.Split)
+	case len(o.Growth) > mostRows:
+		return search.Refuse("the growth table would have %d rows, and may have %d", len(o.Growth), mostRows)
+	case slices.ContainsFunc(o.Growth, func(by float64) bool { return by <= 0 || by > 1000 || math.IsNaN(by) }):
+		return search.Refuse("growth is a list of multiples of the load, each above 0 and at most 1000")
+	}
+	for _, p := range o.Prices {
+		if err := p.check(); err != nil {
+			return err
+		}
+	}
+	o.MaxGPUs = cmp.Or(o.MaxGPUs, DefaultMaxGPUs)
+	if len(o.Growth) == 0 {
+		o.Growth = []float64{1.5, 2, 3, 5}
+	}
+	o.Growth = slices.Compact(slices.Sorted(slices.Values(o.Growth)))
+	return nil
+}

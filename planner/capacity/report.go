@@ -1,0 +1,135 @@
+package capacity
+
+import (
+	"fmt"
+	"strings"
+
+	"tailroom/planner/trial"
+	"tailroom/replay/scenario"
+)
+
+// Report is a plan. It survives a JSON round trip. What a stopped search had not reached is nil.
+type Report struct {
+	trial.Outcome
+
+	Load float64 `json:"load"` // the target, as a multiple of the trace
+
+	// Fleet is the cheapest that meets the SLOs; Best is its replay. NearestFleet goes with Nearest.
+	Fleet        *Fleet `json:"fleet"`
+	NearestFleet *Fleet `json:"nearest_fleet,omitempty"`
+
+	// Layouts are all that were weighed: those with a fleet first, the cheapest at the top.
+	Layouts []Layout `json:"layouts"`
+	// Checks replay the fleet with a replica fewer, with its traffic prolonged, and losing a replica.
+	Checks []trial.Check `json:"checks"`
+
+	// Planned is the fleet, without its spares, under other loads.
+	Planned *Curve `json:"planned"`
+	// Deployment is the same for the scenario as it was given, or for one replica of the fleet if that cannot run.
+	Deployment *Curve `json:"deployment"`
+
+	Growth      []Case `json:"growth"`      // at multiples of the load
+	Sensitivity []Case `json:"sensitivity"` // at multiples of the step time
+}
+
+// Fleet is a set of replicas with its cost. A cost is 0 when the GPU has no price.
+type Fleet struct {
+	Shape
+	Replicas        int  `json:"replicas"` // that decode, with any spare
+	PrefillReplicas int  `json:"prefill_replicas"`
+	Spare           bool `json:"spare"` // one replica of each kind is spare
+	GPUs            int  `json:"gpus"`
+
+	Price                      Price   `json:"price"`
+	CostPerHour                float64 `json:"cost_per_hour"`
+	CostPerMillionTokens       float64 `json:"cost_per_million_tokens"` // prompt and output together
+	CostPerMillionOutputTokens float64 `json:"cost_per_million_output_tokens"`
+
+	Score    trial.Score       `json:"score"` // without the spares
+	Scenario scenario.Scenario `json:"scenario"`
+}
+
+// Shape is what the replicas of a layout have in common.
+type Shape struct {
+	GPU            string `json:"gpu"`
+	TensorParallel int    `json:"tensor_parallel_size"`
+	KVType         string `json:"kv_cache_dtype"`
+	Split          bool   `json:"split"`
+}
+
+// String names the shape, as in "h100, TP 2, fp8 KV, split".
+func (s Shape) String() string {
+	words := []string{s.GPU, fmt.Sprintf("TP %d", s.TensorParallel)}
+	if s.KVType != autoKV {
+		words = append(words, s.KVType+" KV")
+	}
+	if s.Split {
+		words = append(words, "split")
+	}
+	return strings.Join(words, ", ")
+}
+
+// Layout is one shape and how it fared.
+type Layout struct {
+	Shape
+	// Fleet is nil if the shape cannot match a cheaper fleet on the same GPU, or serve at all. Verdict then says which.
+	Fleet   *Fleet `json:"fleet"`
+	Verdict string `json:"verdict,omitempty"`
+}
+
+// Case is the plan under another assumption.
+type Case struct {
+	Factor  float64     `json:"factor"`
+	Planned trial.Score `json:"planned"` // how the planned fleet would do, without its spares
+	Fleet   *Fleet      `json:"fleet"`   // what it would take; nil if no fleet of that shape does
+}
+
+// Curve is one deployment's latency against its load.
+type Curve struct {
+	Name     string            `json:"name"`
+	GPUs     int               `json:"gpus"`
+	Scenario scenario.Scenario `json:"scenario"`
+
+	// Highest is the highest load within the SLOs, to about 2%. It is nil if they are missed at any load.
+	Highest *Point `json:"highest"`
+	// Unbounded says that no load that was tried broke them.
+	Unbounded bool `json:"unbounded"`
+	// Headroom is how far Highest lies above the target load, as a share of that.
+	Headroom *float64 `json:"headroom"`
+	// Knee is the load past which TTFT p99 grows faster than the load does, or nil.
+	Knee *Point `json:"knee"`
+	// Limit is what breaks the SLOs just past Highest, or nil.
+	Limit *Limit `json:"limit"`
+
+	Points []Point `json:"points"` // by rising load
+}
+
+// Point is a replay at one load. An SLO on throughput is left out of it, since any light load would miss that.
+type Point struct {
+	Load         float64 `json:"load"` // as a multiple of the trace's rate, or in closed loop of the scenario's clients
+	RequestsPerS float64 `json:"requests_per_s"`
+	trial.Score
+}
+
+// At returns the curve's scenario at a point's load.
+func (c *Curve) At(p *Point) scenario.Scenario { return atLoad(c.Scenario, p.Load) }
+
+// Limit is the resource that runs out first.
+type Limit struct {
+	Resource Resource `json:"resource"`
+	Evidence string   `json:"evidence"`
+}
+
+// Resource is something that a fleet can run out of.
+type Resource string
+
+// The resources.
+const (
+	Compute      Resource = "compute"
+	Bandwidth    Resource = "bandwidth" // of the GPU's memory
+	KV           Resource = "kv"
+	Slots        Resource = "slots"
+	Interconnect Resource = "interconnect" // all-reduces, or the link between prefill and decode
+	Host         Resource = "host"         // scheduling and kernel launches
+	Budget       Resource = "budget"       // tokens a step, when steps take a fixed time
+)

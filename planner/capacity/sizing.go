@@ -1,0 +1,184 @@
+package capacity
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"tailroom/planner/internal/search"
+	"tailroom/planner/trial"
+	"tailroom/replay/scenario"
+)
+
+// mostReplicas is one under the scenario's bound, which leaves room for a spare.
+const mostReplicas = 4095
+
+// sizing is the search for the fewest replicas of one design.
+type sizing struct {
+	*design
+	runner *search.Runner
+	most   int // GPUs
+
+	found bool
+	size  size        // the fewest that meet the SLOs, or else the closest to them
+	score trial.Score // at that size; without one it has no requests
+}
+
+// meets replays a size. One that contradicts the scenario's fleet knobs does not meet anything.
+func (z *sizing) meets(ctx context.Context, n size) (bool, error) {
+	score, err := z.runner.Score(ctx, z.sized(n))
+	if errors.As(err, new(*scenario.Error)) {
+		return false, nil
+	}
+	if err == nil && !z.found && (!z.tried() || closer(&score, &z.score) <= 0) {
+		z.size, z.score = n, score
+	}
+	return score.Met, err
+}
+
+func (z *sizing) tried() bool { return z.score.Requests.Offered > 0 }
+
+// closer orders scores by how near they come to the SLOs.
+func closer(a, b *trial.Score) int {
+	return cmp.Or(cmp.Compare(a.Shed, b.Shed), cmp.Compare(a.Usage, b.Usage), cmp.Compare(b.Requests.Completed, a.Requests.Completed))
+}
+
+func (z *sizing) settle(ctx context.Context, n size) (err error) {
+	if z.score, err = z.runner.Score(ctx, z.sized(n)); err == nil {
+		z.found, z.size = true, n
+	}
+	return err
+}
+
+// decodeRoom is the most replicas that decode which fit in so many GPUs beside those that prefill.
+func (d *design) decodeRoom(gpus, prefill int) int {
+	return min(mostReplicas, max(0, gpus-d.gpus(size{prefill: prefill}))/d.TensorParallel)
+}
+
+// run finds the fewest GPUs that meet the SLOs, starting from a guess. It
+// supposes that more replicas never do harm, and makes sure by replay that one
+// fewer of either kind misses.
+func (z *sizing) run(ctx context.Context, guess size) error {
+	if z.Split {
+		return z.runSplit(ctx, guess)
+	}
+	decode, found, err := z.fewestDecode(ctx, 0, z.decodeRoom(z.most, 0), guess.decode)
+	if !found {
+		return err
+	}
+	return z.settle(ctx, size{decode: decode})
+}
+
+func (z *sizing) fewestDecode(ctx context.Context, prefill, most, guess int) (int, bool, error) {
+	return search.Least(search.Span{Low: 1, High: most, Guess: guess}, func(decode int) (bool, error) { return z.meets(ctx, size{decode, prefill}) })
+}
+
+// runSplit walks along the fleets that use all the GPUs allowed, from few prefill
+// replicas to many. What is too few beside many that decode is too few beside
+// fewer, so it never turns back. Each fleet that it finds lowers the allowance.
+func (z *sizing) runSplit(ctx context.Context, guess size) error {
+	gpus := z.most
+	if ample := (size{guess.decode + 1, guess.prefill + 1}); guess.prefill > 0 && z.gpus(ample) < gpus {
+		ok, err := z.meets(ctx, ample)
+		if err != nil {
+			return err
+		}
+		if ok {
+			gpus = z.gpus(ample)
+		}
+	}
+	for prefill := 1; z.decodeRoom(gpus, prefill) > 0; {
+		decode := z.decodeRoom(gpus, prefill)
+		span := search.Span{Low: prefill, High: min(mostReplicas, 1+(gpus-z.gpus(size{1, 1}))/z.prefillTP), Guess: guess.prefill}
+		if z.found {
+			span.Guess = prefill
+		}
+		needed, found, err := search.Least(span, func(p int) (bool, error) { return z.meets(ctx, size{decode, p}) })
+		if !found {
+			return err
+		}
+		if prefill = needed; z.decodeRoom(gpus, prefill) < decode {
+			guess.prefill = prefill
+			continue
+		}
+		if err := z.trim(ctx, size{decode, prefill}, guess.decode); err != nil {
+			return err
+		}
+		gpus = z.gpus(z.size) - 1
+	}
+	return nil
+}
+
+// trim takes replicas from a split fleet that meets the SLOs, until neither kind can spare one.
+func (z *sizing) trim(ctx context.Context, n size, guess int) error {
+	for {
+		decode, found, err := z.fewestDecode(ctx, n.prefill, n.decode, guess)
+		if err != nil {
+			return err
+		}
+		if found {
+			n.decode = decode
+		}
+		spare := false
+		if n.prefill > 1 {
+			if spare, err = z.meets(ctx, size{n.decode, n.prefill - 1}); err != nil {
+				return err
+			}
+		}
+		if !spare {
+			return z.settle(ctx, n)
+		}
+		n.prefill, guess = n.prefill-1, n.decode
+	}
+}
+
+// hopeless reports whether the design misses a latency even with each request
+// alone on a replica. That replay is far cheaper than those of huge fleets. It
+// proves nothing about shared prefixes, of which a fleet can keep more, nor about
+// prefill replicas that differ from the others.
+func (z *sizing) hopeless(ctx context.Context) (bool, error) {
+	if len(z.runner.Trace.HashIDs) > 0 || z.Split && (z.prefillTP != z.TensorParallel || z.scenario.PrefillMaxNumBatchedTokens > 0) {
+		return false, nil
+	}
+	alone := withoutThroughput(search.Alone(z.scenario))
+	score, err := z.runner.Score(ctx, alone)
+	if err != nil || score.Met {
+		return false, err
+	}
+	z.size, z.score = size{decode: z.decodeRoom(z.most, 0)}, score
+	if z.Split {
+		z.size.prefill = max(1, z.size.decode*z.TensorParallel/(2*z.prefillTP))
+		z.size.decode = max(1, z.decodeRoom(z.most, z.size.prefill))
+	}
+	return true, nil
+}
+
+func withoutThroughput(s scenario.Scenario) scenario.Scenario {
+	s.SLOs = slices.DeleteFunc(slices.Clone(s.SLOs), func(o scenario.SLO) bool { return o.Metric == scenario.Throughput })
+	return s
+}
+
+// fleet prices the size that was found.
+func (z *sizing) fleet() *Fleet {
+	if !z.found {
+		return nil
+	}
+	paid := z.withSpares(z.size)
+	f := &Fleet{
+		Shape: z.Shape, Replicas: paid.decode, PrefillReplicas: paid.prefill, Spare: z.spare, GPUs: z.gpus(z.size),
+		Price: z.price, Score: z.score, Scenario: z.sized(paid),
+	}
+	f.CostPerHour = float64(f.GPUs) * z.price.PerHour
+	if output := z.score.OutputTokensPerS; output > 0 {
+		perMillionSeconds := f.CostPerHour / 3600 * 1e6
+		f.CostPerMillionOutputTokens, f.CostPerMillionTokens = perMillionSeconds/output, perMillionSeconds/(output+z.score.PromptTokensPerS)
+	}
+	return f
+}
+
+// cheaper orders sizings that found a fleet: by cost, then plainness, then room.
+func cheaper(a, b *sizing) int {
+	cost := func(z *sizing) float64 { return float64(z.gpus(z.size)) * z.price.PerHour }
+	return cmp.Or(cmp.Compare(cost(a), cost(b)), cmp.Compare(a.gpus(a.size), b.gpus(b.size)), cmp.Compare(a.plainness, b.plainness), cmp.Compare(a.score.Usage, b.score.Usage))
+}

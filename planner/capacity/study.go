@@ -1,0 +1,152 @@
+package capacity
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"time"
+
+	"tailroom/planner/internal/search"
+	"tailroom/planner/trial"
+	"tailroom/replay/result"
+	"tailroom/replay/scenario"
+)
+
+// study puts the chosen fleet to the test: smaller, under other loads, and on slower or faster GPUs.
+func (p *planner) study(ctx context.Context, z *sizing) error {
+	jobs := []func() error{
+		func() error {
+			checks, err := p.check(ctx, z)
+			p.update(func(r *Report) { r.Checks = checks })
+			return err
+		},
+		func() error { return p.drawDeployment(ctx, z) },
+		func() error {
+			scales := []float64{0.9, 1.1}
+			cases, err := p.cases(ctx, z, scales, slowed)
+			p.update(func(r *Report) { r.Sensitivity = cases })
+			return err
+		},
+	}
+	if p.hasLoad() {
+		jobs = append(jobs, func() error {
+			curve, err := p.curve(ctx, "planned fleet", z.sized(z.size), 1)
+			p.update(func(r *Report) { r.Planned = curve })
+			return err
+		}, func() error {
+			cases, err := p.cases(ctx, z, p.options.Growth, grown)
+			p.update(func(r *Report) { r.Growth = cases })
+			return err
+		})
+	}
+	return search.Each(len(jobs), func(i int) error { return jobs[i]() })
+}
+
+// hasLoad reports whether the traffic can be made heavier, which requests that all come at once cannot.
+func (p *planner) hasLoad() bool { return p.base.Concurrency > 0 || p.runner.Trace.Duration() > 0 }
+
+// drawDeployment draws the curve of the scenario as it was given. z is the planned fleet, or nil.
+func (p *planner) drawDeployment(ctx context.Context, z *sizing) error {
+	name, s := "deployment as given", p.base
+	setup, err := scenario.Resolve(s)
+	if err != nil && z != nil {
+		name, s = "one replica of the fleet", z.sized(size{decode: 1})
+		setup, err = scenario.Resolve(s)
+	}
+	if !p.hasLoad() || errors.As(err, new(*scenario.Error)) {
+		return nil
+	}
+	guess := 1.0
+	if z != nil {
+		guess = float64(setup.GPUs()) / float64(z.gpus(z.size))
+	}
+	curve, err := p.curve(ctx, name, s, guess)
+	p.update(func(r *Report) { r.Deployment = curve })
+	return err
+}
+
+func grown(s scenario.Scenario, by float64) scenario.Scenario {
+	return atLoad(s, search.Round(targetOf(&s)*by, 9, math.Round))
+}
+
+func slowed(s scenario.Scenario, by float64) scenario.Scenario {
+	if setup, err := scenario.Resolve(s); err == nil && setup.Used.Executor == scenario.ExecutorFixed {
+		s.StepMS = min(max(search.Round(setup.Used.StepMS*by, 9, math.Round), 0.001), 600_000)
+	} else {
+		s.StepScale = min(max(search.Round(cmp.Or(s.StepScale, 1)*by, 9, math.Round), 0.1), 100)
+	}
+	return s
+}
+
+// cases sizes the planned design again for each factor of a change.
+func (p *planner) cases(ctx context.Context, planned *sizing, factors []float64, change func(scenario.Scenario, float64) scenario.Scenario) ([]Case, error) {
+	cases := make([]Case, len(factors))
+	err := search.Each(len(cases), func(i int) (err error) {
+		by, d := factors[i], *planned.design
+		d.scenario = change(d.scenario, by)
+		z := &sizing{design: &d, runner: p.runner, most: p.options.MaxGPUs}
+		scaled := func(n int) int { return int(math.Round(float64(n) * by)) }
+		if cases[i].Planned, err = p.runner.Score(ctx, d.sized(planned.size)); err != nil {
+			return err
+		}
+		err = z.run(ctx, size{scaled(planned.size.decode), scaled(planned.size.prefill)})
+		cases[i].Factor, cases[i].Fleet = by, z.fleet()
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return cases, nil
+}
+
+// check shows that the fleet is no larger than it must be, that it keeps up, and what its spare is worth.
+func (p *planner) check(ctx context.Context, z *sizing) ([]trial.Check, error) {
+	checks := []trial.Check{}
+	add := func(name, about string, s scenario.Scenario) error {
+		score, err := p.runner.Score(ctx, s)
+		if errors.As(err, new(*scenario.Error)) {
+			return nil
+		} else if err == nil {
+			checks = append(checks, trial.Check{Name: name, About: about, Score: score})
+		}
+		return err
+	}
+	n, aside := z.size, ""
+	if z.spare {
+		aside = ", spares aside"
+	}
+	if n.decode > 1 {
+		if err := add("one_fewer", "one replica fewer"+aside, z.sized(size{n.decode - 1, n.prefill})); err != nil {
+			return checks, err
+		}
+	}
+	if n.prefill > 1 {
+		if err := add("one_prefill_fewer", "one prefill replica fewer"+aside, z.sized(size{n.decode, n.prefill - 1})); err != nil {
+			return checks, err
+		}
+	}
+	run, err := p.runner.Replay(ctx, p.runner.Trace, z.sized(n))
+	if err != nil {
+		return checks, err
+	}
+	if z.spare && z.scenario.LoseReplicaAt == 0 {
+		s := z.sized(z.withSpares(n))
+		s.LoseReplicaAt = middle(run)
+		if err := add("replica_lost", "a replica dies halfway, failing its streams", s); err != nil {
+			return checks, err
+		}
+	}
+	if !p.runner.Sustain {
+		return checks, nil
+	}
+	sustained, err := p.runner.Prolong(ctx, run)
+	if sustained != nil {
+		checks = append(checks, *sustained)
+	}
+	return checks, err
+}
+
+func middle(run *result.Run) time.Duration {
+	return max(run.Requests[len(run.Requests)/2].Arrival, time.Millisecond)
+}
