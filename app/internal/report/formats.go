@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"tailroom/app/internal/text"
 	"tailroom/replay/result"
@@ -80,18 +79,6 @@ func (c *Comparison) WriteJSON(w io.Writer) error {
 	return err
 }
 
-// csvText keeps a spreadsheet from taking text for a formula, even one that splits cells at semicolons.
-func csvText(s string) string {
-	parts := strings.Split(text.Line(s), ";")
-	for i, part := range parts {
-		start := strings.TrimLeftFunc(part, func(r rune) bool { return unicode.IsSpace(r) || r == '"' })
-		if strings.IndexAny(start, "=+-@＝＋－＠") == 0 {
-			parts[i] = "'" + part
-		}
-	}
-	return strings.Join(parts, ";")
-}
-
 func csvNumber(v *float64) string {
 	if v == nil {
 		return ""
@@ -107,7 +94,7 @@ func csvValue(cell Cell) string {
 	case cell.Text == absent:
 		return ""
 	}
-	return csvText(cell.Text)
+	return text.CSV(cell.Text)
 }
 
 // WriteCSV writes a line for each figure of each run, ready for a pivot table.
@@ -116,7 +103,7 @@ func (c *Comparison) WriteCSV(w io.Writer) error {
 	add := func(table, class, figure, unit string, run int, cell Cell) {
 		r := &c.Runs[run]
 		lines = append(lines, []string{
-			table, csvText(class), csvText(figure), unit, strconv.FormatInt(r.ID, 10), csvText(r.Name),
+			table, text.CSV(class), text.CSV(figure), unit, strconv.FormatInt(r.ID, 10), text.CSV(r.Name),
 			csvValue(cell), csvNumber(cell.Ratio), string(cell.Verdict), strconv.FormatBool(cell.Thin),
 		})
 	}
@@ -169,7 +156,7 @@ func (c *Comparison) WriteRequests(w io.Writer) error {
 	err := out.Write(line)
 	for id := 0; err == nil && id < len(base.Requests); id++ {
 		q := &base.Requests[id]
-		line = append(line[:0], strconv.Itoa(id), csvText(base.Classes[q.Class]), strconv.Itoa(int(q.Input)), strconv.Itoa(int(q.Output)))
+		line = append(line[:0], strconv.Itoa(id), text.CSV(base.Classes[q.Class]), strconv.Itoa(int(q.Input)), strconv.Itoa(int(q.Output)))
 		for _, r := range c.Runs {
 			line = append(line, r.Result.Requests[id].Outcome.String())
 			for _, metric := range shiftMetrics() {

@@ -57,6 +57,18 @@ func EscapeJSON(encoded string) string {
 	return out.String()
 }
 
+// CSV keeps a spreadsheet from taking text for a formula, even one that splits cells at semicolons.
+func CSV(s string) string {
+	parts := strings.Split(Line(s), ";")
+	for i, part := range parts {
+		start := strings.TrimLeftFunc(part, func(r rune) bool { return unicode.IsSpace(r) || r == '"' })
+		if strings.IndexAny(start, "=+-@＝＋－＠") == 0 {
+			parts[i] = "'" + part
+		}
+	}
+	return strings.Join(parts, ";")
+}
+
 // Shorten cuts text to at most so many characters, the last of them an ellipsis.
 func Shorten(s string, most int) string {
 	if utf8.RuneCountInString(s) <= most {

@@ -109,7 +109,7 @@ func NewControl(b *bench.Bench, k *scenario.Knob) *kit.Knob {
 func (p *panel) build(names []string) fyne.CanvasObject {
 	switch names[0] {
 	case keySLO:
-		return newSLOEditor(p.b)
+		return NewSLOEditor(p.b)
 	case keyClasses:
 		return newClassEditor(p.b)
 	}

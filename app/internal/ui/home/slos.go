@@ -28,7 +28,8 @@ type sloRow struct {
 
 const sloHelp = "Write [CLASS:]ttft, itl, tpot or e2e with a percentile, as in long:ttft.p99=2s; or rejected=5%, cancelled=1% or throughput=2000."
 
-func newSLOEditor(b *bench.Bench) fyne.CanvasObject {
+// NewSLOEditor lists the workbench's SLOs for editing, with how the current run did.
+func NewSLOEditor(b *bench.Bench) fyne.CanvasObject {
 	e := &sloEditor{b: b, list: kit.Column(4), problem: kit.Note("")}
 	e.adder = e.newEntry("add, as ttft.p99=2s", func(text string) {
 		if e.put(-1, text) {
