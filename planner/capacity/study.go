@@ -51,7 +51,7 @@ func (p *planner) drawDeployment(ctx context.Context, z *sizing) error {
 	name, s := "deployment as given", p.base
 	setup, err := scenario.Resolve(s)
 	if err != nil && z != nil {
-		name, s = "one replica of the fleet", z.sized(size{decode: 1})
+		name, s = "fleet's single replica", z.sized(size{decode: 1})
 		setup, err = scenario.Resolve(s)
 	}
 	if !p.hasLoad() || errors.As(err, new(*scenario.Error)) {

@@ -35,6 +35,9 @@ func (a *app) commands() []*cobra.Command {
 		a.tracesCommand(),
 		a.sizeCommand(),
 		a.gpusCommand(),
+		a.tuneCommand(),
+		a.planCommand(),
+		a.searchesCommand(),
 		a.launchCommand(),
 	}
 }

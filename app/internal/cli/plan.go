@@ -1,0 +1,139 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"tailroom/app/internal/input"
+	"tailroom/app/internal/searches"
+	"tailroom/engine/deploy"
+	"tailroom/planner/capacity"
+	"tailroom/planner/trial"
+)
+
+// planJob is one invocation of plan.
+type planJob struct {
+	*searchJob
+	options capacity.Options
+	prices  []string
+}
+
+func (a *app) planCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "plan TRACE...",
+		Short: "Find the cheapest fleet for a load, and the highest load that a deployment holds",
+		Long: `Plan finds the cheapest fleet that serves the trace at --load within the SLOs, and could keep doing so. It also
+finds the highest load that the deployment holds as given. Without --slo it assumes a chat's SLOs, and says which.
+
+It searches the replica counts and the prefill/decode split, and the tensor-parallel size, KV type, budget and
+router unless you give them. Every knob that you give is held. It plans for the one --gpu; --gpus compares several.
+
+Exit status 3 means that no fleet meets the SLOs; plan then says why, and gives the nearest that can be met.`,
+		Example: `  tailroom plan trace.csv --load 10 --slo ttft.p99=1s --slo itl.p99=40ms --out fleet.yaml
+  tailroom plan trace.csv --model qwen3-32b --gpus h100,h200,l40s --price h100=2.40 --spare
+  tailroom plan sample:rush-hour --gpu l40s --kv-cache-dtype auto --split never`,
+	}
+	j := &planJob{searchJob: a.newSearchJob(cmd)}
+	cmd.RunE = func(cmd *cobra.Command, sources []string) error { return j.plan(cmd.Context(), sources) }
+	set, o := cmd.Flags(), &j.options
+	set.StringSliceVar(&o.GPUs, "gpus", nil, "Compare these GPU `TYPES`, by name or file, or all of the catalogue. Default: the one --gpu.")
+	set.IntSliceVar(&o.TensorParallel, "tensor-parallel-sizes", nil, "Try these `SIZES`. Default: 1, 2, 4 and 8.")
+	set.StringSliceVar(&o.KVTypes, "kv-cache-dtypes", nil, "Try these KV `TYPES`. Default: auto, and fp8 where the GPU has it.")
+	set.StringVar((*string)(&o.Split), "split", "", "`WHEN` to keep prefill and decode apart: auto, never or always. Default: auto, or always with --prefill-replicas.")
+	set.IntVar(&o.MaxGPUs, "max-gpus", capacity.DefaultMaxGPUs, "Propose at most `N` GPUs.")
+	set.StringArrayVar(&j.prices, "price", nil, "What one GPU costs an hour, as `GPU=PRICE` or a price alone. Repeatable. Default: the catalogue's examples.")
+	set.BoolVar(&o.Spare, "spare", false, "Add a spare replica, and rehearse losing one.")
+	set.BoolVar(&o.Once, "once", false, "The trace is the whole job, so a backlog may drain after it.")
+	set.Float64SliceVar(&o.Growth, "growth", nil, "Also size for these `MULTIPLES` of the load. Default: 1.5, 2, 3 and 5.")
+	input.Group(set, "Search", "gpus", "tensor-parallel-sizes", "kv-cache-dtypes", "split", "max-gpus", "price", "spare", "once", "growth")
+	_ = cmd.RegisterFlagCompletionFunc("split", cobra.FixedCompletions([]string{"auto", "never", "always"}, cobra.ShellCompDirectiveNoFileComp)) // the flag is there
+	j.flags = input.AddFlags(cmd)
+	return cmd
+}
+
+func (j *planJob) plan(ctx context.Context, sources []string) error {
+	o := &j.options
+	if o.Workers = j.workers; o.MaxGPUs < 1 {
+		return badInput(fmt.Errorf("--max-gpus %d must be at least 1", o.MaxGPUs))
+	}
+	if i := slices.Index(o.GPUs, "all"); i >= 0 {
+		o.GPUs = slices.Replace(o.GPUs, i, i+1, deploy.GPUNames()...)
+	}
+	for _, text := range j.prices {
+		price, err := capacity.ParsePrice(text)
+		if err != nil {
+			return err
+		}
+		o.Prices = append(o.Prices, price)
+	}
+	return j.run(ctx, sources, func(in *input.Input, progress func(trial.Progress)) (found searches.Search, err error) {
+		o.Watch = func(_ *capacity.Report, p trial.Progress) { progress(p) }
+		found.Plan, err = capacity.Plan(ctx, in.Trace, in.Scenario, *o)
+		return found, err
+	})
+}
+
+type planJSON struct {
+	ID      string    `json:"id,omitempty"` // of the stored search
+	GPUs    *int      `json:"gpus"`
+	Best    *pickJSON `json:"best"`
+	Nearest *pickJSON `json:"nearest,omitempty"`
+	*capacity.Report
+}
+
+func (o *searchOutputs) printPlan(r *capacity.Report, id string) error {
+	if *o.asJSON {
+		out := planJSON{ID: id, Best: newPickJSON(r.Best), Nearest: newPickJSON(r.Nearest), Report: r}
+		if out.Best != nil {
+			out.GPUs = &out.Best.GPUs
+		}
+		return o.printJSON(out)
+	}
+	o.printSearchHead("Planned for", id, searches.PlanHeadline(r), &r.Outcome)
+	if r.Best != nil {
+		o.print("\n")
+		o.printTable(fleetFacts(r))
+		o.print("\n")
+		o.printTable(verdictTable(r.Best.Summary.SLOs))
+	}
+	o.printPart(searches.Checks(r.Checks))
+	o.printPart(searches.Cases(r))
+	layouts := searches.Layouts(r)
+	const mostRows = 16
+	layouts.Rows = layouts.Rows[:min(len(layouts.Rows), mostRows)]
+	o.printPart(layouts)
+	o.print(when(len(r.Layouts) > mostRows, "--json lists them all.\n"))
+	if c := r.Deployment; c != nil {
+		o.printf("\nThe %s (%s) %s.\n", c.Name, searches.Deployment(c.Scenario), searches.Holds(c))
+		if c.Limit != nil {
+			o.printf("Its limit is %s: %s.\n", c.Limit.Resource, c.Limit.Evidence)
+		}
+		o.printPart(searches.Points(c))
+	}
+	return nil
+}
+
+func fleetFacts(r *capacity.Report) *table {
+	f, t := r.Fleet, newTable()
+	t.row("GPUs", fmt.Sprintf("%d × %s", f.GPUs, r.Best.Setup.Deployment.GPU.Title))
+	if f.CostPerHour > 0 {
+		t.row("Cost", fmt.Sprintf("%s an hour (%s)", searches.Money(f.CostPerHour), searches.PriceNote(f.Price)))
+		t.row("", fmt.Sprintf("%s a million tokens, or %s a million output tokens", searches.Money(f.CostPerMillionTokens), searches.Money(f.CostPerMillionOutputTokens)))
+	}
+	c := r.Planned
+	if c == nil {
+		return t
+	}
+	headroom := searches.Headroom(c) + ": " + when(f.Spare, "without its spare ") + "it " + searches.Holds(c)
+	if c.Knee != nil {
+		headroom += ", and its knee is at " + searches.Times(c.Knee.Load)
+	}
+	t.row("Headroom", headroom)
+	if c.Limit != nil {
+		t.row("Limit", string(c.Limit.Resource)+": "+c.Limit.Evidence)
+	}
+	return t
+}

@@ -1,0 +1,190 @@
+package searches
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"tailroom/app/internal/text"
+	"tailroom/planner/capacity"
+	"tailroom/replay/result"
+	"tailroom/replay/scenario"
+)
+
+// Money writes an amount in the currency of the prices, which is dollars for the examples. 0 is no price.
+func Money(amount float64) string {
+	switch {
+	case amount == 0:
+		return result.Absent.String()
+	case amount >= 1000:
+		return "$" + text.Number(amount)
+	case amount >= 0.1:
+		return fmt.Sprintf("$%.2f", amount)
+	}
+	return fmt.Sprintf("$%.*f", 1-int(math.Floor(math.Log10(amount))), amount)
+}
+
+// Times writes a multiple, as in 1.5×.
+func Times(factor float64) string {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(factor, 'g', 3, 64), 64) // it has just been written
+	return strconv.FormatFloat(rounded, 'f', -1, 64) + "×"
+}
+
+// Replicas counts a fleet's replicas, as in "4" or "2 prefill + 3 decode".
+func Replicas(f *capacity.Fleet) string {
+	if f.Split {
+		return fmt.Sprintf("%d prefill + %d decode", f.PrefillReplicas, f.Replicas)
+	}
+	return strconv.Itoa(f.Replicas)
+}
+
+// Layout describes a fleet's replicas and the knobs that they need.
+func Layout(f *capacity.Fleet) string {
+	replicas := text.Plural(f.Replicas, "replica")
+	if f.Split {
+		replicas = Replicas(f) + " replicas"
+	}
+	switch {
+	case f.Spare && f.Split:
+		replicas += " (one of each spare)"
+	case f.Spare:
+		replicas += " (one spare)"
+	}
+	parts := []string{replicas + " of " + text.Plural(f.TensorParallel, "GPU")}
+	if f.KVType != "auto" {
+		parts = append(parts, f.KVType+" KV")
+	}
+	if s := &f.Scenario; s.MaxNumBatchedTokens > 0 {
+		parts = append(parts, "budget "+strconv.Itoa(s.MaxNumBatchedTokens))
+	}
+	if router := f.Scenario.Router; router != "" {
+		parts = append(parts, string(router)+" router")
+	}
+	return strings.Join(parts, ", ")
+}
+
+// PlanHeadline says in a sentence what a plan found.
+func PlanHeadline(r *capacity.Report) string {
+	switch f := r.Fleet; {
+	case f != nil && r.Stopped && r.Planned == nil && len(r.Checks) == 0:
+		return fmt.Sprintf("Cheapest when the search was stopped: %d × %s, as %s.", f.GPUs, f.GPU, Layout(f))
+	case f != nil:
+		return fmt.Sprintf("Cheapest for %s the traffic: %d × %s, as %s.", Times(r.Load), f.GPUs, f.GPU, Layout(f))
+	case r.Stopped && len(r.Why) == 0:
+		return "The search was stopped before it had found a fleet."
+	case r.NearestFleet != nil:
+		f = r.NearestFleet
+		return fmt.Sprintf("No fleet meets the SLOs. The nearest that can be met is %s, with %d × %s as %s.", Nearest(&r.Outcome), f.GPUs, f.GPU, Layout(f))
+	}
+	return "No fleet meets the SLOs."
+}
+
+// PriceNote says where a fleet's price came from.
+func PriceNote(p capacity.Price) string {
+	switch {
+	case p.PerHour == 0:
+		return "no price"
+	case p.Example:
+		return "example price, " + Money(p.PerHour) + " a GPU"
+	}
+	return "at " + Money(p.PerHour) + " a GPU"
+}
+
+// Holds says what load a curve's deployment holds.
+func Holds(c *capacity.Curve) string {
+	switch {
+	case c.Highest == nil:
+		return "misses the SLOs at any load"
+	case c.Unbounded:
+		return "holds more than " + load(c.Highest)
+	}
+	return "holds up to " + load(c.Highest)
+}
+
+func load(p *capacity.Point) string {
+	return fmt.Sprintf("%s (%s requests/s)", Times(p.Load), text.Number(p.RequestsPerS))
+}
+
+// Headroom writes how much more load a curve's deployment holds than the target.
+func Headroom(c *capacity.Curve) string {
+	switch {
+	case c.Headroom == nil:
+		return "none"
+	case c.Unbounded:
+		return "over " + Times(1+*c.Headroom)
+	case *c.Headroom >= 2:
+		return Times(1 + *c.Headroom)
+	}
+	return fmt.Sprintf("%+.0f%%", 100**c.Headroom)
+}
+
+// Layouts lists the shapes that a plan weighed.
+func Layouts(r *capacity.Report) Table {
+	t := Table{Columns: []Column{words("Layout"), figures("Replicas"), figures("GPUs"), figures("An hour"), figures("1M tokens"), words("SLOs")}}
+	for _, l := range r.Layouts {
+		row := Row{Cells: []string{l.String(), "", "", "", "", l.Verdict}}
+		if f := l.Fleet; f != nil {
+			row = Row{Cells: []string{l.String(), Replicas(f), text.Count(f.GPUs), Money(f.CostPerHour), Money(f.CostPerMillionTokens), Room(&f.Score)}, Scenario: &f.Scenario}
+		}
+		t.Rows = append(t.Rows, row)
+	}
+	return t
+}
+
+// Cases lists what it takes as the load grows, and if steps are faster or slower than the model says.
+func Cases(r *capacity.Report) Table {
+	t := Table{Columns: []Column{words("If"), figures("Replicas"), figures("GPUs"), figures("An hour"), words("The planned fleet")}}
+	add := func(name string, c *capacity.Case) {
+		row := Row{Cells: []string{name, "no such fleet", "", "", c.Planned.String()}, Missed: !c.Planned.Met}
+		if f := c.Fleet; f != nil {
+			row.Scenario = &f.Scenario
+			copy(row.Cells[1:], []string{Replicas(f), text.Count(f.GPUs), Money(f.CostPerHour)})
+		}
+		t.Rows = append(t.Rows, row)
+	}
+	for i, c := range r.Sensitivity {
+		way := "slower"
+		if c.Factor < 1 {
+			way = "faster"
+		}
+		add(fmt.Sprintf("steps are %.0f%% %s", 100*math.Abs(c.Factor-1), way), &r.Sensitivity[i])
+	}
+	for i, c := range r.Growth {
+		add(fmt.Sprintf("load grows %s, to %s", Times(c.Factor), Times(c.Factor*r.Load)), &r.Growth[i])
+	}
+	return t
+}
+
+// Points lists a curve's latencies by load.
+func Points(c *capacity.Curve) Table {
+	t := Table{Columns: []Column{figures("Load"), figures("Requests/s"), figures("Tokens/s"), figures("TTFT p99"), figures("ITL p99"), words("SLOs")}}
+	for i := range c.Points {
+		p := &c.Points[i]
+		verdict := Room(&p.Score)
+		if c.Highest != nil && c.Highest.Load == p.Load {
+			verdict += ", the highest"
+		}
+		if c.Knee != nil && c.Knee.Load == p.Load {
+			verdict += ", the knee"
+		}
+		t.Rows = append(t.Rows, Row{
+			Cells:  []string{Times(p.Load), text.Number(p.RequestsPerS), text.Number(p.OutputTokensPerS), Wait(p.TTFT.P99).String(), p.ITL.P99.String(), verdict},
+			Missed: !p.Met, Scenario: new(c.At(p)),
+		})
+	}
+	return t
+}
+
+// Deployment names what a scenario runs on, or gives the reason that it cannot run.
+func Deployment(s scenario.Scenario) string {
+	setup, err := scenario.Resolve(s)
+	if err != nil {
+		return err.Error()
+	}
+	name := setup.Deployment.String()
+	if replicas := setup.Used.Replicas + setup.Used.PrefillReplicas; replicas > 1 {
+		name += ", " + text.Plural(replicas, "replica")
+	}
+	return name
+}

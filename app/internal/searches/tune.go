@@ -1,0 +1,179 @@
+package searches
+
+import (
+	"encoding/csv"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"tailroom/app/internal/text"
+	"tailroom/planner/tune"
+	"tailroom/replay/result"
+	"tailroom/replay/scenario"
+)
+
+// Changes writes the knobs in which a trial differs from the start, or all of them if there is none.
+func Changes(r *tune.Report, t *tune.Trial) string {
+	var parts []string
+	for axis, knob := range r.Ranges {
+		if r.Start == nil || r.Start.Values[axis] != t.Values[axis] {
+			parts = append(parts, knob.Label()+" "+t.Values[axis])
+		}
+	}
+	if len(parts) == 0 {
+		return "the knobs as they are"
+	}
+	return strings.Join(parts, ", ")
+}
+
+// TuneHeadline says in a sentence what a search found.
+func TuneHeadline(r *tune.Report) string {
+	if len(r.Trials) == 0 {
+		return "The search was stopped before it had weighed a setting."
+	}
+	leader, of := &r.Trials[r.Leader()], text.Plural(len(r.Trials), "setting")
+	if r.Stopped {
+		of += " weighed before the search was stopped"
+	}
+	if r.Best != nil {
+		return fmt.Sprintf("Best of %s: %s. The SLOs are %s.", of, Changes(r, leader), r.Best.Score)
+	}
+	line := fmt.Sprintf("None of %s meets the SLOs. Closest: %s.", of, Changes(r, leader))
+	if nearest := Nearest(&r.Outcome); nearest != "" {
+		line += " It would meet " + nearest + "."
+	}
+	return line
+}
+
+// Gains sets the leading trial beside the start: its knobs, its SLOs and its KV pool.
+func Gains(r *tune.Report) Table {
+	t := Table{Columns: []Column{words(""), figures("Start"), figures("Best")}}
+	if len(r.Trials) == 0 {
+		return t
+	}
+	best := &r.Trials[r.Leader()]
+	add := func(name string, missed bool, cell func(*tune.Trial) string) {
+		start := result.Absent.String()
+		if r.Start != nil {
+			start = cell(r.Start)
+		}
+		t.Rows = append(t.Rows, Row{Cells: []string{name, start, cell(best)}, Missed: missed})
+	}
+	for i, slo := range r.SLOs {
+		add(slo.String(), !best.SLOs[i].Met, func(t *tune.Trial) string { return t.SLOs[i].Observed() })
+	}
+	add("Tightest SLO", !best.Met, func(t *tune.Trial) string { return Room(&t.Score) })
+	for axis, knob := range r.Ranges {
+		add(knob.Label(), false, func(t *tune.Trial) string { return t.Values[axis] })
+	}
+	add("KV pool, tokens", false, func(t *tune.Trial) string { return text.Count(t.KVTokens) })
+	add("Preemptions", false, func(t *tune.Trial) string { return text.Count(t.Preemptions) })
+	return t
+}
+
+// Trials lists some of a report's trials, with a column for each knob on which they differ.
+func Trials(r *tune.Report, indices []int) Table {
+	var t Table
+	var axes []int
+	for axis, knob := range r.Ranges {
+		if axis == 0 || slices.ContainsFunc(indices, func(i int) bool { return r.Trials[i].Values[axis] != r.Trials[indices[0]].Values[axis] }) {
+			axes, t.Columns = append(axes, axis), append(t.Columns, figures(knob.Label()))
+		}
+	}
+	ttft, itl := r.Measures()
+	t.Columns = append(t.Columns, figures(ttft.SLO.Subject()), figures(itl.SLO.Subject()), figures("KV tokens"), figures("SLOs"))
+	for _, i := range indices {
+		trial := &r.Trials[i]
+		row := Row{Missed: !trial.Met, Scenario: &trial.Scenario}
+		for _, axis := range axes {
+			row.Cells = append(row.Cells, trial.Values[axis])
+		}
+		row.Cells = append(row.Cells, Millis(ttft.Of(trial)), Millis(itl.Of(trial)), text.Count(trial.KVTokens), Room(&trial.Score))
+		t.Rows = append(t.Rows, row)
+	}
+	return t
+}
+
+// First lists the indices of a report's first trials, at most so many.
+func First(r *tune.Report, most int) []int {
+	indices := make([]int, min(most, len(r.Trials)))
+	for i := range indices {
+		indices[i] = i
+	}
+	return indices
+}
+
+// Millis writes a latency that is +Inf for never and NaN for absent.
+func Millis(ms float64) string {
+	switch {
+	case math.IsNaN(ms):
+		return result.Absent.String()
+	case math.IsInf(ms, 1):
+		return result.Never.String()
+	}
+	return result.Latency(ms * 1e6).String()
+}
+
+// WriteCSV writes a line for each trial. Times are in milliseconds; never is "never", and what is absent is empty.
+func WriteCSV(w io.Writer, r *tune.Report) error {
+	number := func(v float64) string {
+		switch {
+		case math.IsNaN(v):
+			return ""
+		case math.IsInf(v, 1):
+			return result.Never.String()
+		}
+		return strconv.FormatFloat(v, 'f', -1, 64)
+	}
+	out, frontier := csv.NewWriter(w), r.Frontier()
+	for i := range r.Trials {
+		t := &r.Trials[i]
+		var names, cells []string
+		add := func(name, cell string) { names, cells = append(names, text.CSV(name)), append(cells, cell) }
+		for axis, knob := range r.Ranges {
+			add(knob.Knob, text.CSV(t.Values[axis]))
+		}
+		add("met", strconv.FormatBool(t.Met))
+		add("slo_usage", number(float64(t.Usage)))
+		add("on_frontier", strconv.FormatBool(slices.Contains(frontier, i)))
+		for _, v := range t.SLOs {
+			add(v.SLO.String(), number(observed(&v)))
+		}
+		for _, metric := range []scenario.Metric{scenario.TTFT, scenario.ITL} {
+			tail, fill := t.ITL, func(l result.Latency) result.Latency { return l }
+			if metric == scenario.TTFT {
+				tail, fill = t.TTFT, Wait
+			}
+			add(string(metric)+"_p50_ms", number(fill(tail.P50).Ms()))
+			add(string(metric)+"_p95_ms", number(fill(tail.P95).Ms()))
+			add(string(metric)+"_p99_ms", number(fill(tail.P99).Ms()))
+		}
+		add("output_tokens_per_s", number(t.OutputTokensPerS))
+		add("goodput_per_s", number(t.GoodputPerS))
+		add("completed", strconv.FormatInt(t.Requests.Completed, 10))
+		add("rejected", strconv.FormatInt(t.Requests.Rejected, 10))
+		add("timed_out", strconv.FormatInt(t.Requests.TimedOut, 10))
+		add("preemptions", strconv.FormatInt(t.Preemptions, 10))
+		add("kv_tokens", strconv.FormatInt(t.KVTokens, 10))
+		add("timing", string(r.Timing))
+		if i == 0 {
+			_ = out.Write(names) // Error reports it
+		}
+		_ = out.Write(cells)
+	}
+	out.Flush()
+	return out.Error()
+}
+
+func observed(v *result.Verdict) float64 {
+	switch {
+	case v.Value != nil:
+		return *v.Value
+	case v.Met:
+		return math.NaN()
+	}
+	return math.Inf(1)
+}
