@@ -1,0 +1,2 @@
+// Package layout holds only the test that the module's imports point one way.
+package layout
