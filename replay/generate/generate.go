@@ -33,7 +33,7 @@ func (r *Recipe) Generate(ctx context.Context, o Options) (*trace.Trace, error) 
 	if err := r.Check(); err != nil {
 		return nil, err
 	}
-	expected := r.expectedRequests()
+	expected := r.ExpectedRequests()
 	builder := &trace.Builder{HashBlockSize: r.hashBlockSize()}
 	checkpoint := func() error {
 		if o.Progress != nil {

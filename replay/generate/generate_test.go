@@ -175,7 +175,7 @@ func FuzzRecipe(f *testing.F) {
 		"- {arrivals: {rate: 1, to_rate: 3}, input: {dist: exponential, mean: 4}, output: 1, max_tokens: 4, priority: 1}")
 	f.Fuzz(func(t *testing.T, text string) {
 		r, err := Parse([]byte(text))
-		if err != nil || r.expectedRequests() > 200 {
+		if err != nil || r.ExpectedRequests() > 200 {
 			return
 		}
 		if tr, err := r.Generate(t.Context(), Options{}); err == nil {

@@ -110,7 +110,7 @@ func (r *Recipe) Check() error {
 			return fmt.Errorf("%s: %w", c.title(i), err)
 		}
 	}
-	if expected := r.expectedRequests(); expected > maxRequests {
+	if expected := r.ExpectedRequests(); expected > maxRequests {
 		return fmt.Errorf("the recipe makes about %.0f million requests; the limit is 50 million", expected/1e6)
 	}
 	return nil
@@ -166,7 +166,8 @@ func (c *Class) check() error {
 	return nil
 }
 
-func (r *Recipe) expectedRequests() (total float64) {
+// ExpectedRequests returns about how many requests a sound recipe makes.
+func (r *Recipe) ExpectedRequests() (total float64) {
 	for _, c := range r.Classes {
 		c = r.withEnd(c)
 		n := c.Arrivals.expected(&c)

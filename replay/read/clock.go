@@ -69,7 +69,7 @@ func (d *decoder) startClock() {
 	stated := cmp.Or(d.options.TimeUnit, unitInName(c.name), d.unitHint)
 	assume := func(unit Unit, why string) {
 		d.clock.unit = unit
-		d.warn("%s: %q %s, and was read as %v; --time-unit sets the unit", d.file.Name, c.name, why, unit)
+		d.assume("%s: %q %s, and was read as %v; --time-unit sets the unit", d.file.Name, c.name, why, unit)
 	}
 	switch usual := c.binding.unit; {
 	case stated != 0:
@@ -106,7 +106,7 @@ func (d *decoder) startMadeUpClock() {
 	d.clock.rng = rand.New(rand.NewPCG(d.options.Seed, uint64(len(d.report.Files))))
 	if d.clock.rate == 0 {
 		d.file.Clock = "none: all at once"
-		d.warn("%s has no arrival times, so every request arrives at once; --arrival-rate makes Poisson arrivals, and a replay's --concurrency a closed loop", d.file.Name)
+		d.assume("%s has no arrival times, so every request arrives at once; --arrival-rate makes Poisson arrivals, and a replay's --concurrency a closed loop", d.file.Name)
 		return
 	}
 	d.file.Clock = fmt.Sprintf("none: Poisson at %g a second", d.clock.rate)
@@ -232,7 +232,7 @@ func (d *decoder) scaled(c cell, n scalar.Number, unit Unit) (time.Duration, err
 			if n.Doubt == d.decimal {
 				reading = "a decimal mark"
 			}
-			d.warn("%s: %v; the mark was taken as %s, and --decimal-mark settles it", d.file.Name, c.fault("which can be read two ways"), reading)
+			d.assume("%s: %v; the mark was taken as %s, and --decimal-mark settles it", d.file.Name, c.fault("which can be read two ways"), reading)
 		}
 	}
 	if n.Doubt != 0 && n.Doubt != d.decimal {

@@ -123,6 +123,12 @@ func (s *session) warn(format string, args ...any) {
 	}
 }
 
+// assume warns of a reading that the file did not settle.
+func (s *session) assume(format string, args ...any) {
+	s.warn(format, args...)
+	s.report.Assumed = append(s.report.Assumed, fmt.Sprintf(format, args...))
+}
+
 // part is the requests of one file, and where its clock starts.
 type part struct {
 	from, to int

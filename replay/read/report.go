@@ -11,6 +11,7 @@ import (
 type Report struct {
 	Files   []File
 	Skipped []Skip    // most frequent first
+	Assumed []string  // those of the warnings that an option would settle
 	Start   time.Time // of the first arrival read, if the log has dates
 }
 
@@ -59,7 +60,7 @@ func (r *Report) SkippedRows() int {
 
 // Join adds the files and skipped rows of another report.
 func (r *Report) Join(other *Report) {
-	r.Files = append(r.Files, other.Files...)
+	r.Files, r.Assumed = append(r.Files, other.Files...), append(r.Assumed, other.Assumed...)
 	for _, s := range other.Skipped {
 		r.skip(skipReason(s.Reason), s.Rows)
 	}

@@ -19,6 +19,7 @@ import (
 	"tailroom/app/internal/ui/kit"
 	"tailroom/internal/version"
 	"tailroom/replay/sample"
+	"tailroom/replay/scenario"
 )
 
 const (
@@ -93,7 +94,12 @@ func (r request) open(b *bench.Bench, shell *ui.Shell, left ui.Session) {
 	if len(sources) == 0 {
 		sources = []string{sample.Prefix + sample.Default}
 	}
+	if knobs, err := r.flags.Scenario(scenario.Scenario{}); err == nil && r.flags.OnlyFiles(sources) {
+		b.SetScenario(knobs) // so that they outlast a dialog about the files' columns
+		b.OpenSources(sources, r.flags.Reading(knobs))
+		return
+	}
 	b.Load(func(ctx context.Context, o input.Options) (*input.Input, error) {
 		return r.flags.Load(ctx, sources, o)
-	}, func(err error) { b.ReadFailed(sources, err) })
+	}, func(err error) { b.Fail(err) })
 }

@@ -36,9 +36,6 @@ type Options struct {
 // Load reads the TRACE arguments: files, - for standard input, sample:NAME, trace:NAME
 // or run:RUN. The scenario is the sample's or the run's own, under the flags.
 func (f *Flags) Load(ctx context.Context, sources []string, o Options) (*Input, error) {
-	isFile := func(s string) bool {
-		return !strings.HasPrefix(s, sample.Prefix) && (o.Store == nil || !strings.HasPrefix(s, RunPrefix) && !strings.HasPrefix(s, KeptPrefix))
-	}
 	var in *Input
 	var err error
 	switch {
@@ -52,6 +49,8 @@ func (f *Flags) Load(ctx context.Context, sources []string, o Options) (*Input, 
 		return nil, errors.New("a sample, a stored run or a stored trace cannot be joined with other traces; --mix overlays them")
 	case strings.HasPrefix(sources[0], sample.Prefix):
 		in, err = f.loadSample(ctx, sources[0])
+	case o.Store == nil:
+		return f.loadFiles(ctx, sources, o)
 	case strings.HasPrefix(sources[0], RunPrefix):
 		in, err = f.loadRun(ctx, strings.TrimPrefix(sources[0], RunPrefix), o)
 	default:

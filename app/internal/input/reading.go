@@ -3,12 +3,14 @@ package input
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"tailroom/replay/read"
+	"tailroom/replay/sample"
 	"tailroom/replay/scenario"
 	"tailroom/replay/trace"
 	"tailroom/store"
@@ -86,6 +88,15 @@ func (f *Flags) Reading(s scenario.Scenario) read.Options {
 	o := f.reading
 	o.HashBlockSize, o.Seed = s.HashBlockSize, uint64(s.Seed)
 	return o
+}
+
+// OnlyFiles reports whether sources are the files of one log, which can be read again with other options.
+func (f *Flags) OnlyFiles(sources []string) bool {
+	return !f.mix && !slices.ContainsFunc(sources, func(s string) bool { return s == read.Stdin || !isFile(s) })
+}
+
+func isFile(source string) bool {
+	return !strings.HasPrefix(source, sample.Prefix) && !strings.HasPrefix(source, RunPrefix) && !strings.HasPrefix(source, KeptPrefix)
 }
 
 type unitFlag read.Unit

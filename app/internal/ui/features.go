@@ -7,6 +7,7 @@ import (
 	"tailroom/app/internal/ui/home"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/app/internal/ui/runs"
+	"tailroom/app/internal/ui/traffic"
 	"tailroom/replay/scenario"
 )
 
@@ -20,7 +21,7 @@ type screen struct {
 // screens lists those that follow Replay on the rail.
 func screens() []screen {
 	return []screen{
-		// {"Traffic", kit.Icons().Traffic, traffic.New},
+		{"Traffic", kit.Icons().Traffic, traffic.New},
 
 		// {"Tune", kit.Icons().Tune, tune.New},
 
@@ -66,15 +67,20 @@ func Options(database string) bench.Options {
 		},
 		Openers: []func(*bench.Bench, string) bool{
 			runs.OpenArchive,
+			traffic.OpenRecipe,
+
+			// runs.OpenArchive,
 		},
 
-		// ReadFailed: traffic.OfferMapping,
+		ReadFailed: traffic.OfferMapping,
 	}
 }
 
 // attachments lists what follows the workbench from the start, whichever screen shows.
 func attachments() []func(*bench.Bench) {
 	return []func(*bench.Bench){
+		traffic.Attach,
+
 		// requests.Attach,
 
 		// hardware.Attach,

@@ -15,6 +15,7 @@ import (
 
 	"tailroom/app/internal/chart"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/replay/read"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
 	"tailroom/store"
@@ -45,7 +46,7 @@ type Options struct {
 	// as a trace. One that takes the file returns true.
 	Openers []func(b *Bench, path string) bool
 	// ReadFailed may offer a way past an error in reading a trace, and then returns true.
-	ReadFailed func(b *Bench, sources []string, err error) bool
+	ReadFailed func(b *Bench, sources []string, reading read.Options, err error) bool
 }
 
 // Bench is the state of one window.

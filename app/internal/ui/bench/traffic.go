@@ -88,8 +88,8 @@ func (b *Bench) load(t traffic, load func(context.Context, input.Options) (*inpu
 }
 
 // ReadFailed shows why sources could not be read, or offers a way past it.
-func (b *Bench) ReadFailed(sources []string, err error) {
-	if offer := b.options.ReadFailed; offer == nil || !offer(b, sources, err) {
+func (b *Bench) ReadFailed(sources []string, reading read.Options, err error) {
+	if offer := b.options.ReadFailed; offer == nil || !offer(b, sources, reading, err) {
 		b.Fail(err)
 	}
 }
@@ -100,10 +100,7 @@ func (b *Bench) OpenSources(sources []string, reading read.Options) {
 	if b.refuseWhileLive() || len(sources) == 0 {
 		return
 	}
-	s := b.Scenario()
-	if own, err := sampleKnobs(b.traffic.sources); err == nil && same(s, own) {
-		s = scenario.Scenario{}
-	}
+	s := b.KnobsForNewTraffic()
 	if own, err := sampleKnobs(sources); err == nil {
 		s = own
 	}
@@ -111,10 +108,18 @@ func (b *Bench) OpenSources(sources []string, reading read.Options) {
 	b.read(sources, reading, s)
 }
 
+// KnobsForNewTraffic are the present knobs, unless those are still a sample's.
+func (b *Bench) KnobsForNewTraffic() scenario.Scenario {
+	if own, err := sampleKnobs(b.traffic.sources); err == nil && same(b.Scenario(), own) {
+		return scenario.Scenario{}
+	}
+	return b.Scenario()
+}
+
 func (b *Bench) read(sources []string, reading read.Options, s scenario.Scenario) {
 	b.load(traffic{sources: sources, reading: reading}, func(ctx context.Context, o input.Options) (*input.Input, error) {
 		return readSources(ctx, sources, reading, s, o.Progress)
-	}, func(err error) { b.ReadFailed(sources, err) })
+	}, func(err error) { b.ReadFailed(sources, reading, err) })
 }
 
 func readSources(ctx context.Context, sources []string, reading read.Options, s scenario.Scenario, progress func(read.Progress)) (*input.Input, error) {

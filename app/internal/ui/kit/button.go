@@ -147,15 +147,16 @@ func Focus(o interface {
 type Dropdown struct {
 	*Pressable
 	Value *Text
+	Items func() []*fyne.MenuItem
 }
 
 // NewDropdown returns a dropdown. The label, which may be empty, stands before the value.
 func NewDropdown(label string, items func() []*fyne.MenuItem) *Dropdown {
-	d := &Dropdown{Value: Label("").Shrinking()}
+	d := &Dropdown{Value: Label("").Shrinking(), Items: items}
 	caption := Caption(label)
 	caption.Hidden = label == ""
 	row := Row(6, caption, Grow(1, d.Value), widget.NewIcon(theme.MenuDropDownIcon()))
-	d.Pressable = &Pressable{Boxed: true, content: Inset(7, 5, row), OnPressed: func() { ShowMenu(d, items()) }}
+	d.Pressable = &Pressable{Boxed: true, content: Inset(7, 5, row), OnPressed: func() { ShowMenu(d, d.Items()) }}
 	d.ExtendBaseWidget(d)
 	return d
 }

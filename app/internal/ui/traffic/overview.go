@@ -1,0 +1,154 @@
+package traffic
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"strings"
+	"time"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/container"
+
+	"tailroom/app/internal/chart"
+	"tailroom/app/internal/describe"
+	"tailroom/app/internal/text"
+	"tailroom/app/internal/ui/kit"
+	"tailroom/replay/trace"
+)
+
+// overview is the figures and charts of the trace.
+type overview struct {
+	s    *screen
+	task *kit.Task
+	axis *kit.TimeAxis
+
+	requests, rate, peak, burstiness, prompts, outputs, reuse *kit.Stat
+	arrivals, lengths, latencies                              *kit.ChartView
+	latenciesCard                                             fyne.CanvasObject
+	name                                                      *kit.Text
+	facts                                                     *fyne.Container
+}
+
+func newOverview(s *screen) *overview {
+	o := &overview{
+		s: s, task: kit.NewTask(), axis: &kit.TimeAxis{},
+		requests: kit.NewStat("Requests"), rate: kit.NewStat("Rate"), peak: kit.NewStat("Busiest"), burstiness: kit.NewStat("Burstiness"),
+		prompts: kit.NewStat("Prompt p50"), outputs: kit.NewStat("Output p50"), reuse: kit.NewStat("Prefix reuse"),
+		lengths: kit.NewChartView(nil), latencies: kit.NewChartView(nil), name: kit.Strong("").Shrinking(), facts: kit.Column(5),
+	}
+	o.arrivals = kit.NewChartView(o.axis)
+	o.latenciesCard = kit.Grow(1, kit.ChartCard(o.latencies))
+	return o
+}
+
+func (o *overview) stats() []*kit.Stat {
+	return []*kit.Stat{o.requests, o.rate, o.peak, o.burstiness, o.prompts, o.outputs, o.reuse}
+}
+
+func (o *overview) content() fyne.CanvasObject {
+	about := kit.NewSurface(kit.Inset(12, 8, kit.Column(6, o.name, kit.Grow(1, container.NewVScroll(kit.Inset(0, 2, o.facts))))))
+	return kit.Column(kit.Gap,
+		kit.Tiles(o.stats()...),
+		kit.Grow(1, kit.ChartCard(o.arrivals)),
+		kit.Grow(1.25, kit.Row(kit.Gap, kit.Grow(1, kit.ChartCard(o.lengths)), o.latenciesCard, kit.Grow(1.15, about))))
+}
+
+// showArrivals draws traffic on the clock of the whole trace, with the chosen window marked.
+func (o *overview) showArrivals(tr *trace.Trace, chosen trace.Selection, fresh bool) {
+	if tr == nil || len(tr.Requests) == 0 {
+		o.arrivals.Set(chart.Blank("Arrivals", "Open a trace, or generate one."))
+		return
+	}
+	zero, span := o.s.whole.Requests[0].Arrival, o.s.whole.Duration()
+	if fresh {
+		o.axis.SetSpan(0, span)
+		o.axis.Reset()
+	}
+	o.arrivals.SetSource(func(v chart.View) *chart.Chart {
+		c := chart.Arrivals(tr, zero, v)
+		if c.Empty == "" && chosen.From+chosen.To > 0 {
+			window := chart.Shade{Name: "chosen window", Color: chart.Warn, From: chosen.From.Seconds(), To: min(cmp.Or(chosen.To, span), span).Seconds()}
+			c.Layers = append(c.Layers, window)
+		}
+		return c
+	})
+}
+
+// describe works out the figures of the trace on the workbench.
+func (o *overview) describe(tr *trace.Trace) {
+	if tr == nil {
+		o.task.Drop()
+		for _, stat := range o.stats() {
+			stat.Set(text.Number(math.NaN()), "", kit.Muted)
+		}
+		o.lengths.Set(chart.Blank("Lengths", "There is no trace."))
+		kit.SetVisible(o.latenciesCard, false)
+		o.name.SetText("No trace")
+		o.facts.RemoveAll()
+		return
+	}
+	kit.Start(o.task, "", func(context.Context, kit.Report) (*trace.Stats, error) { return tr.Stats(), nil },
+		func(s *trace.Stats, _ error) {
+			o.showFigures(s)
+			o.lengths.Set(chart.Lengths(s))
+			o.latencies.Set(chart.RecordedLatencies(s))
+			kit.SetVisible(o.latenciesCard, s.TTFT.Count+s.E2E.Count > 0)
+			o.showFacts(tr, s)
+		})
+}
+
+func (o *overview) showFigures(s *trace.Stats) {
+	perSecond := func(rate float64) string {
+		if math.IsNaN(rate) {
+			return text.Number(rate)
+		}
+		return text.Number(rate) + "/s"
+	}
+	span, tokens, peak := "all at once", "", "too short to tell"
+	if s.Duration > 0 {
+		span, tokens = "in "+text.Span(s.Duration), text.Number(float64(s.OutputTokens)/s.Duration.Seconds())+" tokens/s out"
+	}
+	if s.PeakWindow > 0 {
+		clock := chart.View{To: s.Duration}.Axis()
+		peak = text.Span(s.PeakWindow) + " from " + clock.Format(s.PeakStart.Round(time.Second).Seconds())
+	}
+	o.requests.Set(text.Count(s.Requests), span, kit.Muted)
+	o.rate.Set(perSecond(s.Rate()), tokens, kit.Muted)
+	o.peak.Set(perSecond(s.PeakRate), peak, kit.Muted)
+	if o.burstiness.Set(text.Number(s.Burstiness), "Poisson is 1", kit.Muted); s.Bucket > 0 {
+		o.burstiness.Set(text.Number(s.Burstiness), "from buckets", kit.Warn)
+	}
+	for stat, d := range map[*kit.Stat]*trace.Distribution{o.prompts: &s.Input, o.outputs: &s.Output} {
+		stat.Set(text.Count(int(d.Percentile(50))), "p99 "+text.Count(int(d.Percentile(99))), kit.Muted)
+	}
+	if o.reuse.Set(text.Percent(s.ReusableShare), "of prompt tokens", kit.Muted); math.IsNaN(s.ReusableShare) {
+		o.reuse.Set(text.Percent(s.ReusableShare), "no prefix ids", kit.Muted)
+	}
+}
+
+func (o *overview) showFacts(tr *trace.Trace, s *trace.Stats) {
+	o.name.SetText(text.Line(tr.Name))
+	var facts []describe.TrafficFact
+	if report := o.s.report; report != nil {
+		facts = describe.Reading(report)
+	} else if chosen, err := sampleNamed(o.s.whole.Source); err == nil {
+		facts = []describe.TrafficFact{{Name: "Sample", Value: chosen.Description}}
+	}
+	facts = append(facts, describe.TrafficLabels(s)...)
+	headings := describe.TrafficSpreadHeadings()
+	for _, spread := range describe.TrafficSpreads(s) {
+		for i, figure := range spread.Figures {
+			spread.Figures[i] = headings[i] + "\u00a0" + figure
+		}
+		facts = append(facts, describe.TrafficFact{Name: spread.Name, Value: strings.Join(spread.Figures, ",  ")})
+	}
+	o.facts.Objects = nil
+	for _, warning := range tr.Warnings {
+		o.facts.Add(kit.Note(sentence(warning)).In(kit.Warn))
+	}
+	for _, fact := range facts {
+		o.facts.Add(kit.Row(8, kit.Width(84, kit.Note(fact.Name)), kit.Grow(1, kit.Note(text.Line(fact.Value)).In(kit.Plain))))
+	}
+	o.facts.Refresh()
+}
