@@ -83,7 +83,7 @@ func (a *app) checkGPU(ctx context.Context, model string, asJSON bool) error {
 	if err != nil {
 		return err
 	}
-	check, err := hardware.RunCheck(ctx, setup.Deployment.Model, func(stage string) { a.notef("%s…", stage) })
+	check, err := hardware.Local().Check(ctx, setup.Deployment.Model, func(stage string) { a.notef("%s…", stage) })
 	switch {
 	case err != nil:
 		return err

@@ -25,10 +25,7 @@ type Check struct {
 	NotTimed string         `json:"not_timed,omitempty"` // why there are no speeds
 }
 
-// RunCheck compares tiny models' logits with a reference and, if they match,
-// times a model against the card's ceilings. It takes about half a minute.
-// stage is told what is under way.
-func RunCheck(ctx context.Context, model deploy.Model, stage func(string)) (*Check, error) {
+func runCheck(ctx context.Context, model deploy.Model, stage func(string)) (*Check, error) {
 	shape, err := cuda.ShapeOf(deploy.Deployment{Model: model})
 	if err != nil {
 		return nil, err

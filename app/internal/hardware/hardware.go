@@ -44,11 +44,15 @@ type Engine struct {
 type Machine struct {
 	Open      func() (gpu.Driver, error)
 	TryEngine func(context.Context) (cuda.Card, error)
+
+	// Check compares tiny models' logits with a reference and, if they match, times a
+	// model against the card's ceilings, in about half a minute. stage is told what is under way.
+	Check func(ctx context.Context, model deploy.Model, stage func(string)) (*Check, error)
 }
 
 // Local is this machine.
 func Local() Machine {
-	return Machine{Open: gpu.Open, TryEngine: func(ctx context.Context) (cuda.Card, error) {
+	return Machine{Open: gpu.Open, Check: runCheck, TryEngine: func(ctx context.Context) (cuda.Card, error) {
 		e, err := cuda.Start(ctx)
 		if err != nil {
 			return cuda.Card{}, err

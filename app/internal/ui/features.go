@@ -4,6 +4,7 @@ import (
 	"fyne.io/fyne/v2"
 
 	"tailroom/app/internal/ui/bench"
+	"tailroom/app/internal/ui/gpus"
 	"tailroom/app/internal/ui/home"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/app/internal/ui/runs"
@@ -29,7 +30,7 @@ func screens() []screen {
 
 		{"Runs", kit.Icons().Runs, runs.New},
 
-		// {"Hardware", kit.Icons().Hardware, hardware.New},
+		{"Hardware", kit.Icons().Hardware, gpus.New},
 
 		// {"Learn", kit.Icons().Learn, learn.New},
 	}
@@ -43,7 +44,7 @@ func replaySlots() home.Slots {
 
 			// {Name: "Diagnosis", Build: diagnosis.New},
 
-			// {Name: "GPU", Build: hardware.NewTelemetry},
+			{Name: "GPU", Build: gpus.NewTelemetry},
 		},
 		Finding: []func(*bench.Bench) fyne.CanvasObject{
 			// diagnosis.NewFinding,
@@ -60,8 +61,8 @@ func replaySlots() home.Slots {
 func Options(database string) bench.Options {
 	return bench.Options{
 		Database: database,
-		Gates:    map[scenario.Executor]bench.Gate{
-			// scenario.ExecutorCUDA: hardware.Gate,
+		Gates: map[scenario.Executor]bench.Gate{
+			scenario.ExecutorCUDA: gpus.Gate,
 
 			// scenario.ExecutorServer: serverdialog.Gate,
 		},
@@ -83,7 +84,7 @@ func attachments() []func(*bench.Bench) {
 
 		// requests.Attach,
 
-		// hardware.Attach,
+		gpus.Attach,
 
 		// deployment.Attach,
 	}

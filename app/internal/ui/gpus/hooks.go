@@ -1,0 +1,48 @@
+package gpus
+
+import (
+	"context"
+
+	"tailroom/app/internal/hardware"
+	"tailroom/app/internal/ui/bench"
+	"tailroom/app/internal/ui/kit"
+	"tailroom/replay"
+	"tailroom/replay/scenario"
+)
+
+// Gate begins a run on the cuda executor at once, unless the engine cannot run the model.
+func Gate(b *bench.Bench, begin func(bench.Runner)) {
+	if _, err := replay.CheckCUDA(b.Scenario()); err != nil {
+		b.Fail(err, kit.Action{Label: "Estimate it", Do: func() { b.Fail(b.SetKnob("executor", string(scenario.ExecutorModel))) }})
+		return
+	}
+	b.Banner.Clear()
+	begin(replay.Run)
+}
+
+// Attach makes this machine's card the GPU of each trace that is opened without one.
+func Attach(b *bench.Bench) { attach(b, hardware.Local()) }
+
+func attach(b *bench.Bench, machine hardware.Machine) {
+	detected := ""
+	adopt := func() {
+		s := b.Scenario()
+		storedRun := b.UpToDate() && b.Current().Entry != nil
+		if detected == "" || s.GPU.Name != "" || b.Trace() == nil || storedRun || b.Live() || s.UsesServer() {
+			return
+		}
+		// A card too small for the model would turn a trace that opens into an error.
+		s.GPU.Name = detected
+		if _, err := scenario.Resolve(s); err == nil {
+			b.SetScenario(s)
+		}
+	}
+	b.On(bench.TraceChanged, adopt)
+
+	detecting := kit.NewTask()
+	b.OnClose(detecting.Drop)
+	kit.Start(detecting, "", func(context.Context, kit.Report) (string, error) { return machine.DefaultGPU(), nil }, func(name string, _ error) {
+		detected = name
+		adopt()
+	})
+}
