@@ -69,8 +69,6 @@ func Options(database string) bench.Options {
 		Openers: []func(*bench.Bench, string) bool{
 			runs.OpenArchive,
 			traffic.OpenRecipe,
-
-			// runs.OpenArchive,
 		},
 
 		ReadFailed: traffic.OfferMapping,
