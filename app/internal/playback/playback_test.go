@@ -127,3 +127,10 @@ func TestFind(t *testing.T) {
 		t.Error("a run without steps has no frames")
 	}
 }
+
+func TestDescribe(t *testing.T) {
+	f := Frame{Step: engine.Step{Decodes: 2, Prefills: 1, PrefillTokens: 6, Waiting: 3, Blocked: engine.CauseSlot}, Streams: make([]Stream, 3)}
+	if got, want := f.Describe(), "2 streams got a token, and 1 prompt got 6 tokens. 1 stream sat it out. 3 requests waited for a slot."; got != want {
+		t.Error(got)
+	}
+}
