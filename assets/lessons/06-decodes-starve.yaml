@@ -45,4 +45,4 @@ takeaway: |
   With a floor of {yours prefill_floor} the document takes {yours documents:ttft.p50}, and the worst gap in a stream went from {start chat:itl.max} to
   {yours chat:itl.max}. This starvation needs a budget close to the number of streams. No real engine has a floor flag, so there
   the cure is to keep the budget well above the slots. The launch command on the Replay screen works that out.
-charts: [allocation, itl, causes]
+charts: [itl, causes, allocation]

@@ -280,6 +280,9 @@ func (f *file) readQuestion(l *Lesson, _ string) (err error) {
 	return nil
 }
 
+// IsOwn reports whether the lesson was read from a user's file.
+func (l *Lesson) IsOwn() bool { return filepath.IsAbs(l.ID) }
+
 // OffLimits lists the settings of s that differ from the start and are not the lesson's to turn.
 func (l *Lesson) OffLimits(s *scenario.Scenario) (names []string) {
 	for _, d := range scenario.Diff(&l.Start, s) {

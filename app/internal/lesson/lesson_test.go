@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"tailroom/app/internal/chart"
+	"tailroom/internal/shareddata"
 	"tailroom/replay"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
@@ -175,5 +176,22 @@ func TestProgressIsKept(t *testing.T) {
 	again, err := LoadProgress(t.Context(), db)
 	if diff := cmp.Diff(p, again); err != nil || diff != "" || len(again.Lessons) != 2 {
 		t.Error(diff, err)
+	}
+}
+
+func TestTheManualsLessonPlays(t *testing.T) {
+	page, err := os.ReadFile(filepath.Join(shareddata.ModuleRoot(t), "docs", "learn.md"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, example, _ := strings.Cut(string(page), "```yaml\n")
+	example, _, _ = strings.Cut(example, "```")
+	if _, err := begin(t, example); err != nil {
+		t.Error(err)
+	}
+	for _, name := range ChartNames() {
+		if !strings.Contains(string(page), "`"+name+"`") {
+			t.Errorf("the manual lacks the chart %s", name)
+		}
 	}
 }

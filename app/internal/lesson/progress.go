@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"tailroom/store"
@@ -44,6 +45,19 @@ func (p *Progress) Set(r Record) {
 
 func (p *Progress) index(id string) int {
 	return slices.IndexFunc(p.Lessons, func(r Record) bool { return r.ID == id })
+}
+
+// OwnLessons reads again the lesson files that have a record. One that has gone or broken is left out.
+func (p *Progress) OwnLessons() (own []*Lesson) {
+	for _, r := range p.Lessons {
+		if !filepath.IsAbs(r.ID) {
+			continue
+		}
+		if l, err := Open(r.ID); err == nil {
+			own = append(own, l)
+		}
+	}
+	return own
 }
 
 // LoadProgress reads the learner's progress, which is empty at first.

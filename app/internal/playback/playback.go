@@ -194,7 +194,7 @@ const (
 	NextPrefill    Moment = iota // the next step that begins a prompt
 	NextPreemption               // the next step that preempts
 	LongestStep
-	LongestWait // the step in which the request with the worst TTFT arrived
+	LongestWait // half-way through the worst TTFT
 )
 
 // Find returns the step of a moment, and whether there is one. The search for a
@@ -213,7 +213,7 @@ func (p *Player) Find(m Moment, after int) (int, bool) {
 		worst, at := engine.None, time.Duration(0)
 		for _, s := range p.stays {
 			if r := &p.run.Requests[s.request]; r.WaitEnd()-r.Arrival > worst {
-				worst, at = r.WaitEnd()-r.Arrival, s.from
+				worst, at = r.WaitEnd()-r.Arrival, (s.from+min(s.until, r.WaitEnd()))/2
 			}
 		}
 		return p.IndexAt(at), worst != engine.None

@@ -7,7 +7,11 @@ import (
 	"tailroom/app/internal/ui/gpus"
 	"tailroom/app/internal/ui/home"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/ui/launchdialog"
+	"tailroom/app/internal/ui/learn"
+	"tailroom/app/internal/ui/player"
 	"tailroom/app/internal/ui/runs"
+	"tailroom/app/internal/ui/serverdialog"
 	"tailroom/app/internal/ui/traffic"
 	"tailroom/replay/scenario"
 )
@@ -32,7 +36,7 @@ func screens() []screen {
 
 		{"Hardware", kit.Icons().Hardware, gpus.New},
 
-		// {"Learn", kit.Icons().Learn, learn.New},
+		{"Learn", kit.Icons().Learn, learn.New},
 	}
 }
 
@@ -45,6 +49,7 @@ func replaySlots() home.Slots {
 			// {Name: "Diagnosis", Build: diagnosis.New},
 
 			{Name: "GPU", Build: gpus.NewTelemetry},
+			{Name: "Steps", Build: player.Tab},
 		},
 		Finding: []func(*bench.Bench) fyne.CanvasObject{
 			// diagnosis.NewFinding,
@@ -52,7 +57,8 @@ func replaySlots() home.Slots {
 		Tools: []home.Command{
 			// {Label: "Deployment…", Do: deployment.Show},
 
-			// {Label: "Copy launch command…", Do: launchdialog.Show},
+			{Label: "Copy launch command…", Do: launchdialog.Show},
+			{Label: "Replay against a server…", Do: serverdialog.AskURL},
 		},
 	}
 }
@@ -64,7 +70,7 @@ func Options(database string) bench.Options {
 		Gates: map[scenario.Executor]bench.Gate{
 			scenario.ExecutorCUDA: gpus.Gate,
 
-			// scenario.ExecutorServer: serverdialog.Gate,
+			scenario.ExecutorServer: serverdialog.Gate,
 		},
 		Openers: []func(*bench.Bench, string) bool{
 			runs.OpenArchive,

@@ -1,0 +1,134 @@
+package player
+
+import (
+	"fmt"
+	"strconv"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/container"
+
+	"tailroom/app/internal/chart"
+	"tailroom/app/internal/playback"
+	"tailroom/app/internal/text"
+	"tailroom/app/internal/ui/kit"
+	"tailroom/replay/result"
+)
+
+// mostPrompts bounds the rows of prompts in prefill.
+const mostPrompts = 24
+
+// batchView draws one frame: the budget and the pool above, and a request's way from queue to stream below.
+type batchView struct {
+	content fyne.CanvasObject
+	run     *result.Run
+	frame   *playback.Frame
+
+	budget, pool *gauge
+	queue        *kit.Table
+	prompts      *fyne.Container
+	rows         []*gauge
+	further      *kit.Text
+	slots        *slotGrid
+
+	queued, prefilling, held *kit.Text
+}
+
+func newBatchView() *batchView {
+	v := &batchView{frame: &playback.Frame{}, budget: newGauge(kit.Strong("Tokens"), 16), pool: newGauge(kit.Strong("KV pool"), 16),
+		prompts: kit.Column(8), further: kit.Note(""), slots: newSlotGrid(), queued: kit.Caption(""), prefilling: kit.Caption(""), held: kit.Caption("")}
+	v.queue = kit.NewTable([]kit.TableColumn{{Title: "Request"}, {Title: "Prompt", Width: 62, Numeric: true}, {Title: "Waited", Width: 66, Numeric: true}},
+		func() int { return len(v.frame.Queue) }, v.queueCell)
+	key := kit.Row(10, swatch(chart.Decode, "stream"), swatch(chart.Good, "ending"), swatch(chart.Prefill, "prefill"))
+	v.content = kit.Column(kit.Gap,
+		kit.Row(kit.Gap, kit.Grow(3, kit.Card("", v.budget.content)), kit.Grow(2, kit.Card("", v.pool.content))),
+		kit.Grow(1, kit.Row(kit.Gap,
+			kit.Grow(1.1, kit.Card("Queue", v.queue, v.queued)),
+			kit.Grow(1.1, kit.Card("Prefill", container.NewVScroll(kit.Column(8, v.prompts, v.further)), v.prefilling)),
+			kit.Grow(0.9, kit.Card("Slots", kit.Column(6, kit.Grow(1, v.slots.raster), key), v.held)))))
+	return v
+}
+
+func (v *batchView) set(run *result.Run, replica int, f *playback.Frame) {
+	v.run, v.frame = run, f
+	setup := run.Setup
+	if run.Replicas[replica].Role == result.RolePrefill {
+		setup = setup.Prefill
+	}
+	v.setBudget(setup.Used.MaxNumBatchedTokens)
+	blocks, free := run.Replicas[replica].Blocks, int(f.FreeBlocks)
+	tone := chart.KV
+	if f.Preemptions > 0 {
+		tone = chart.Bad
+	}
+	v.pool.set(fmt.Sprintf("%s of %s blocks free", text.Count(free), text.Count(blocks)), blocks, part{blocks - free, tone, false})
+	v.setPrompts()
+	v.slots.set(setup.Used.MaxNumSeqs, f)
+	v.queued.SetText(text.Count(len(f.Queue)) + " waiting")
+	v.prefilling.SetText(text.Plural(len(f.Prompts), "prompt"))
+	v.held.SetText(text.Count(len(f.Prompts)+len(f.Streams)) + " of " + text.Count(setup.Used.MaxNumSeqs))
+	v.queue.Refresh()
+}
+
+func (v *batchView) setBudget(budget int) {
+	f := v.frame
+	parts := []part{{int(f.Decodes), chart.Decode, false}}
+	for _, p := range f.Prompts {
+		if p.Chunk > 0 {
+			parts = append(parts, part{p.Chunk, chart.Prefill, len(parts)%2 == 0})
+		}
+	}
+	used := int(f.Decodes + f.PrefillTokens)
+	about := fmt.Sprintf("%s decode + %s prefill", text.Count(f.Decodes), text.Count(f.PrefillTokens))
+	if budget > 0 {
+		about += ", of a budget of " + text.Count(budget)
+	}
+	v.budget.set(about, max(budget, used), parts...)
+}
+
+func (v *batchView) setPrompts() {
+	shown := v.frame.Prompts[:min(len(v.frame.Prompts), mostPrompts)]
+	for len(v.rows) < len(shown) {
+		v.rows = append(v.rows, newGauge(kit.Label(""), 9))
+		v.prompts.Add(v.rows[len(v.rows)-1].content)
+	}
+	for i, row := range v.rows {
+		if kit.SetVisible(row.content, i < len(shown)); i >= len(shown) {
+			continue
+		}
+		p, name := shown[i], v.name(shown[i].Request)
+		if p.Recompute {
+			name += ", again"
+		}
+		row.title.SetText(name)
+		row.set(fmt.Sprintf("%s + %s of %s", text.Count(p.Done), text.Count(p.Chunk), text.Count(p.Total)), p.Total,
+			part{p.Done, chart.Prefill, true}, part{p.Chunk, chart.Prefill, false})
+	}
+	switch left := len(v.frame.Prompts) - len(shown); {
+	case left > 0:
+		v.further.Say("and "+text.Count(left)+" more", kit.Muted)
+	case len(shown) == 0:
+		v.further.Say("No prompt is being read in this step.", kit.Muted)
+	default:
+		v.further.Say("", kit.Muted)
+	}
+}
+
+func (v *batchView) name(request int32) string {
+	return "#" + strconv.Itoa(int(request)) + " " + text.Shorten(v.run.Classes[v.run.Requests[request].Class], 16)
+}
+
+func (v *batchView) queueCell(row, column int) kit.Cell {
+	w := v.frame.Queue[row]
+	cell := kit.Cell{Text: [...]string{v.name(w.Request), text.Count(v.run.Requests[w.Request].Input), result.Latency(w.Waited).String()}[column]}
+	note := ""
+	switch {
+	case w.Preempted:
+		cell.Tone, note = kit.Bad, ", preempted"
+	case w.Late:
+		cell.Tone, note = kit.Muted, ", just in"
+	}
+	if column == 0 {
+		cell.Text += note
+	}
+	return cell
+}

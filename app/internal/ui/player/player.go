@@ -1,0 +1,263 @@
+// Package player steps through a run's iterations, showing the queue, the batch
+// and the KV pool of each.
+package player
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"strconv"
+	"time"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/container"
+	"fyne.io/fyne/v2/theme"
+	"fyne.io/fyne/v2/widget"
+
+	"tailroom/app/internal/chart"
+	"tailroom/app/internal/playback"
+	"tailroom/app/internal/text"
+	"tailroom/app/internal/ui/bench"
+	"tailroom/app/internal/ui/kit"
+	"tailroom/engine"
+	"tailroom/replay/result"
+)
+
+const (
+	framesPerSecond = 20 // at most; faster play skips steps
+	neighbours      = 40 // steps charted on each side of the one shown
+)
+
+// player is the state of one Tab.
+type player struct {
+	run     *chart.Run
+	replica int
+	steps   *playback.Player // nil while there are none to show
+	frame   *playback.Frame
+	speed   int // steps a second
+	playing bool
+	waiting bool // for the next tick
+
+	task        *kit.Task
+	body        *fyne.Container
+	stage       fyne.CanvasObject
+	painted     func() // asks for a tick once the screen has caught up
+	play        *widget.Button
+	speedMenu   *kit.Dropdown
+	replicaMenu *kit.Dropdown
+	scrubber    *kit.Slider
+	stops       []float64
+	position    *kit.Text
+	story       *kit.Text
+	batch       *batchView
+	context     *kit.ChartView
+}
+
+func newPlayer() *player {
+	p := &player{speed: 5, task: kit.NewTask(), scrubber: kit.NewSlider(), position: kit.Label(""), story: kit.Label("").Shrinking(),
+		batch: newBatchView(), context: kit.NewChartView(nil)}
+	p.play = kit.Primary("", theme.MediaPlayIcon(), func() { p.setPlaying(!p.playing) })
+	p.speedMenu, p.replicaMenu = kit.NewDropdown("", p.speeds), kit.NewDropdown("Replica", p.replicas)
+	p.setSpeed(p.speed)
+	jump := kit.NewDropdown("", p.jumps)
+	jump.Value.SetText("Jump to")
+	p.scrubber.OnChanged = func(step float64, _ bool) { p.seek(int(step)) }
+	p.context.OnTapped = func(hit chart.Hit) { p.seek(p.steps.IndexAt(time.Duration(hit.X * float64(time.Second)))) }
+	controls := kit.Row(6,
+		kit.Quiet("", theme.MediaSkipPreviousIcon(), func() { p.step(-1) }), p.play, kit.Quiet("", theme.MediaSkipNextIcon(), func() { p.step(1) }),
+		kit.Width(118, p.speedMenu), kit.Width(96, jump), kit.Width(150, p.replicaMenu), kit.Grow(1, p.scrubber))
+	p.stage, p.painted = kit.WhenSeen(kit.Column(kit.Gap,
+		kit.NewSurface(kit.Inset(10, 8, kit.Column(6, controls, kit.Row(12, p.position.In(kit.Muted), kit.Grow(1, p.story))))),
+		kit.Grow(2, p.batch.content), kit.Grow(1, kit.Height(120, kit.ChartCard(p.context)))), p.schedule)
+	p.body = container.NewStack()
+	p.show(kit.Placeholder("No run yet", "Replay something, and its steps can be played here."))
+	return p
+}
+
+// Tab is a player that follows the workbench's run. It opens where the user is
+// looking: at the selected request, or else in the middle of the zoom.
+func Tab(b *bench.Bench) fyne.CanvasObject {
+	p, selected := newPlayer(), -1
+	return b.Watch(bench.RunChanged|bench.SelectionChanged, container.NewVScroll(p.body), func() {
+		run, at := b.Run(), engine.None
+		id, hasSelection := b.Selected()
+		switch view := b.Time.View(); {
+		case run == nil:
+			return
+		case hasSelection && id != selected:
+			at, p.replica = run.Requests[id].Arrival, int(run.Requests[id].Replica)
+		case p.run != nil && p.run.Result().Trace == run.Trace:
+			at = p.now()
+		case b.Time.Zoomed():
+			at = (view.From + view.To) / 2
+		}
+		selected = id
+		p.setRun(run, at)
+	})
+}
+
+// now is when the step that shows began.
+func (p *player) now() time.Duration {
+	if p.frame == nil {
+		return 0
+	}
+	return p.frame.Start
+}
+
+// setRun shows the step of a run that was in flight at a moment. A negative
+// moment is the middle of the longest wait.
+func (p *player) setRun(run *result.Run, at time.Duration) {
+	if p.replica >= len(run.Replicas) {
+		p.replica = 0
+	}
+	replica := p.replica
+	kit.Start(p.task, "Indexing", func(context.Context, kit.Report) (*playback.Player, error) { return playback.New(run, replica) },
+		func(steps *playback.Player, err error) {
+			p.run, p.steps, p.frame = chart.Of(run), steps, nil
+			if err != nil {
+				p.setPlaying(false)
+				p.showProblem(err)
+				return
+			}
+			const mostStops = 2000
+			p.stops = nil
+			for i := range min(steps.Len(), mostStops) {
+				p.stops = append(p.stops, math.Round(float64(i)*float64(steps.Len()-1)/float64(max(1, min(steps.Len(), mostStops)-1))))
+			}
+			p.replicaMenu.Value.SetText(replicaName(run, replica))
+			kit.SetVisible(p.replicaMenu, len(run.Replicas) > 1)
+			index := steps.IndexAt(at)
+			if at < 0 {
+				index, _ = steps.Find(playback.LongestWait, 0)
+			}
+			p.show(p.stage)
+			p.seek(index)
+		})
+}
+
+func (p *player) showProblem(err error) {
+	var others []fyne.CanvasObject
+	if len(p.run.Result().Replicas) > 1 {
+		menu := kit.NewDropdown("Replica", p.replicas)
+		menu.Value.SetText(replicaName(p.run.Result(), p.replica))
+		others = append(others, kit.Width(150, menu))
+	}
+	p.show(kit.Placeholder("No steps to play", "There are none: "+err.Error()+".", others...))
+}
+
+func (p *player) show(content fyne.CanvasObject) {
+	if len(p.body.Objects) == 0 || p.body.Objects[0] != content {
+		p.body.Objects = []fyne.CanvasObject{content}
+		p.body.Refresh()
+	}
+}
+
+// seek shows a step, or the nearest that there is.
+func (p *player) seek(index int) {
+	f := p.steps.Frame(index)
+	p.frame = f
+	p.scrubber.Set(p.stops, float64(f.Index), 0)
+	p.position.SetText(fmt.Sprintf("Step %s of %s, at %.3f s, took %v", text.Count(f.Index+1), text.Count(p.steps.Len()), f.Start.Seconds(), result.Latency(f.Duration)))
+	p.story.SetText(f.Describe())
+	p.batch.set(p.run.Result(), p.replica, f)
+	if !p.playing || !p.context.Busy() {
+		p.drawContext()
+	}
+	p.painted()
+}
+
+// drawContext charts the steps around the one that shows.
+func (p *player) drawContext() {
+	run, f, log := p.run, p.frame, p.run.Result().Replicas[p.replica].Steps
+	first, _ := log.At(max(0, f.Index-neighbours))
+	last, _ := log.At(min(f.Index+neighbours, log.Len()-1))
+	replica := p.replica + 1
+	p.context.SetSource(func(v chart.View) *chart.Chart {
+		c := run.Allocation(chart.View{From: first.Start, To: last.End(), Bins: v.Bins, Replica: replica})
+		c.Layers = append(c.Layers, chart.Rule{Name: "this step", Color: chart.Ink, At: (f.Start + f.Duration/2).Seconds(), Vertical: true})
+		return c
+	})
+}
+
+func (p *player) step(by int) {
+	p.setPlaying(false)
+	p.seek(p.frame.Index + by)
+}
+
+func (p *player) setPlaying(playing bool) {
+	if playing == p.playing {
+		return
+	}
+	p.playing = playing
+	p.play.SetIcon(theme.MediaPlayIcon())
+	switch {
+	case playing && p.frame.Index == p.steps.Len()-1:
+		p.seek(0)
+		fallthrough
+	case playing:
+		p.play.SetIcon(theme.MediaPauseIcon())
+		p.schedule()
+	case p.frame != nil:
+		p.drawContext()
+	}
+}
+
+// schedule runs after each paint, so play keeps pace with the screen and rests while out of sight.
+func (p *player) schedule() {
+	if p.playing && !p.waiting {
+		p.waiting = true
+		time.AfterFunc(time.Second/time.Duration(min(p.speed, framesPerSecond)), func() { fyne.Do(p.tick) })
+	}
+}
+
+func (p *player) tick() {
+	if p.waiting = false; !p.playing {
+		return
+	}
+	if p.seek(p.frame.Index + max(1, p.speed/framesPerSecond)); p.frame.Index == p.steps.Len()-1 {
+		p.setPlaying(false)
+	}
+}
+
+func (p *player) setSpeed(speed int) {
+	p.speed = speed
+	p.speedMenu.Value.SetText(speedName(speed))
+}
+
+func speedName(speed int) string { return text.Plural(speed, "step") + "/s" }
+
+func (p *player) speeds() (items []*fyne.MenuItem) {
+	for _, speed := range []int{1, 5, 20, 100, 500} {
+		items = append(items, &fyne.MenuItem{Label: speedName(speed), Checked: speed == p.speed, Action: func() { p.setSpeed(speed) }})
+	}
+	return items
+}
+
+func (p *player) jumps() (items []*fyne.MenuItem) {
+	for moment, label := range []string{
+		playback.NextPrefill: "The next new prompt", playback.NextPreemption: "The next preemption",
+		playback.LongestStep: "The longest step", playback.LongestWait: "The longest wait",
+	} {
+		index, found := p.steps.Find(playback.Moment(moment), p.frame.Index)
+		items = append(items, &fyne.MenuItem{Label: label, Disabled: !found, Action: func() { p.step(index - p.frame.Index) }})
+	}
+	return items
+}
+
+func replicaName(run *result.Run, replica int) string {
+	if role := run.Replicas[replica].Role; role != result.RoleBoth {
+		return fmt.Sprintf("%d, %s", replica, role)
+	}
+	return strconv.Itoa(replica)
+}
+
+func (p *player) replicas() (items []*fyne.MenuItem) {
+	run := p.run.Result()
+	for replica := range run.Replicas {
+		items = append(items, &fyne.MenuItem{Label: replicaName(run, replica), Checked: replica == p.replica, Action: func() {
+			p.replica = replica
+			p.setRun(run, p.now())
+		}})
+	}
+	return items
+}
