@@ -3,9 +3,11 @@ package replay
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"tailroom/engine"
+	"tailroom/engine/gpu"
 	"tailroom/replay/internal/live"
 	"tailroom/replay/internal/openai"
 	"tailroom/replay/result"
@@ -95,8 +97,8 @@ func measureServer(ctx context.Context, traffic *traffic, opts Options) (*result
 	}
 	client := openai.NewClient(endpoint, opts.Server.APIKey)
 	defer client.Close()
-	card := findServerGPU(endpoint)
-	defer card.close()
+	card := findServerGPU(endpoint.Local(), gpu.Open)
+	defer card.stop()
 	session, err := live.Start(ctx, client, s.ServedModelName, traffic.liveLoad())
 	if err != nil {
 		return nil, err
@@ -106,9 +108,8 @@ func measureServer(ctx context.Context, traffic *traffic, opts Options) (*result
 		m := session.Measurement()
 		run := traffic.newRun(result.Measured)
 		run.Requests, run.Gaps, run.Scrapes = m.Requests, m.Gaps, m.Scrapes
-		run.Telemetry, m.Server.NoTelemetry = card.telemetry()
-		run.Summarize(append(traffic.warnings(run, stopped), m.Warnings...))
-		run.Summary.Server = &m.Server
+		run.Summarize(slices.Concat(traffic.warnings(run, stopped), m.Warnings, card.annotate(run)))
+		run.Summary.Server, m.Server.NoTelemetry = &m.Server, card.absent
 		return run
 	}
 
@@ -127,6 +128,7 @@ func measureServer(ctx context.Context, traffic *traffic, opts Options) (*result
 			opts.Progress(session.Ended(), traffic.len())
 		}
 	}
+	card.stop()
 	if err = session.Err(); errors.As(err, new(*live.UnusableError)) {
 		return nil, err
 	}

@@ -238,6 +238,9 @@ func (r *Run) scraped(c *Chart, series scrapeSeries) *Chart {
 	c.Layers, c.Empty = []Layer{line}, ""
 	if len(line.Points) == 0 {
 		c.Empty = noMetrics
+		if server := r.run.Summary.Server; server != nil && server.NoMetrics != "" {
+			c.Empty = "Nothing to draw: " + server.NoMetrics + "."
+		}
 	}
 	return c
 }
