@@ -46,7 +46,7 @@ func (d *decoder) startClock() {
 		return
 	}
 	if d.options.Rate > 0 {
-		d.warn("%s has arrival times, so --arrival-rate was not used; --load changes their pace", d.file.Name)
+		d.warn("%s has arrival times, so --arrival-rate was not used; --load changes their pace", d.base)
 	}
 	low, high, numbers, fractions := math.Inf(1), math.Inf(-1), 0, 0
 	var values []float64
@@ -69,7 +69,7 @@ func (d *decoder) startClock() {
 	stated := cmp.Or(d.options.TimeUnit, unitInName(c.name), d.unitHint)
 	assume := func(unit Unit, why string) {
 		d.clock.unit = unit
-		d.assume("%s: %q %s, and was read as %v; --time-unit sets the unit", d.file.Name, c.name, why, unit)
+		d.assume("%s: %q %s, and was read as %v; --time-unit sets the unit", d.base, c.name, why, unit)
 	}
 	switch usual := c.binding.unit; {
 	case stated != 0:
@@ -106,11 +106,11 @@ func (d *decoder) startMadeUpClock() {
 	d.clock.rng = rand.New(rand.NewPCG(d.options.Seed, uint64(len(d.report.Files))))
 	if d.clock.rate == 0 {
 		d.file.Clock = "none: all at once"
-		d.assume("%s has no arrival times, so every request arrives at once; --arrival-rate makes Poisson arrivals, and a replay's --concurrency a closed loop", d.file.Name)
+		d.assume("%s has no arrival times, so every request arrives at once; --arrival-rate makes Poisson arrivals, and a replay's --concurrency a closed loop", d.base)
 		return
 	}
 	d.file.Clock = fmt.Sprintf("none: Poisson at %g a second", d.clock.rate)
-	d.warn("%s has no arrival times; they were made up, as Poisson arrivals at %g a second (--arrival-rate)", d.file.Name, d.clock.rate)
+	d.warn("%s has no arrival times; they were made up, as Poisson arrivals at %g a second (--arrival-rate)", d.base, d.clock.rate)
 }
 
 // arrival sets the request's arrival, and returns it under both date orders.
@@ -232,7 +232,7 @@ func (d *decoder) scaled(c cell, n scalar.Number, unit Unit) (time.Duration, err
 			if n.Doubt == d.decimal {
 				reading = "a decimal mark"
 			}
-			d.assume("%s: %v; the mark was taken as %s, and --decimal-mark settles it", d.file.Name, c.fault("which can be read two ways"), reading)
+			d.assume("%s: %v; the mark was taken as %s, and --decimal-mark settles it", d.base, c.fault("which can be read two ways"), reading)
 		}
 	}
 	if n.Doubt != 0 && n.Doubt != d.decimal {

@@ -3,6 +3,7 @@ package read
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -22,6 +23,7 @@ const (
 type decoder struct {
 	*session
 	file      *File
+	base      string  // its name in warnings, which travel with stored runs and so leave out its folder
 	separator byte    // of a delimited table; 0 in other containers
 	unitHint  Unit    // from a row of units under the header
 	rateHint  float64 // the arrival rate that a benchmark without times was run at
@@ -43,7 +45,7 @@ type decoder struct {
 }
 
 func newDecoder(s *session, file *File) *decoder {
-	d := &decoder{session: s, file: file, ignored: map[*column]bool{}}
+	d := &decoder{session: s, file: file, base: filepath.Base(file.Name), ignored: map[*column]bool{}}
 	d.columns.visit = func(c *column, text []byte) {
 		if len(c.samples) < surveyRows && !isMissing(text, arrivalTime) {
 			c.samples = append(c.samples, text)
@@ -186,7 +188,7 @@ func (d *decoder) reject(r *row, err error) error {
 	case errors.Is(err, trace.ErrTooLarge):
 		return fault
 	case r.open && (errors.As(err, &cut) || isCutJSON(err)):
-		d.warn("%s: the last line is cut off, and was left out", fault.place())
+		d.warn("%s: the last line is cut off, and was left out", filepath.Base(fault.place()))
 	case d.options.SkipBadRows:
 		if d.firstBad == nil {
 			d.firstBad = fault
@@ -206,6 +208,6 @@ type cutShort struct{ error }
 func (d *decoder) ignore(c *column, why string, args ...any) {
 	if !d.ignored[c] {
 		d.ignored[c] = true
-		d.warn("%s: %s", d.file.Name, fmt.Sprintf(why, args...))
+		d.warn("%s: %s", d.base, fmt.Sprintf(why, args...))
 	}
 }

@@ -79,7 +79,8 @@ func isList(value []byte) bool { return len(value) > 0 && value[0] == '[' }
 func (doc *document) reader() func() error {
 	hasInput, inputIsColumn := false, false
 	for _, m := range doc.members {
-		if b, ok := usualNames()[fold(m.Key)]; ok && b.field == inputTokens && !b.weak {
+		b, ok := usualNames()[fold(m.Key)]
+		if mapped, _, _ := strings.Cut(doc.options.Columns.Input, "."); ok && b.field == inputTokens && !b.weak || mapped != "" && mapped == m.Key {
 			hasInput, inputIsColumn = true, isList(m.Value) || jsonscan.Get(m.Value, "0") != nil
 		}
 	}
@@ -94,7 +95,7 @@ func (doc *document) reader() func() error {
 		return doc.readColumns
 	case isList(doc.get("columns")) && isList(doc.get("data", "rows")):
 		return doc.readSplit
-	case hasInput || doc.get("usage", "attributes", "traceId") != nil:
+	case hasInput || doc.get("usage", "usage_details", "attributes", "traceId") != nil:
 		return nil
 	}
 	for key := range strings.FieldsSeq(wrapperKeys) {
@@ -154,13 +155,16 @@ func (doc *document) readOTLP() error {
 
 func (doc *document) readGuideLLM() error {
 	benchmarks := jsonscan.Elements(doc.get("benchmarks"))
+	if doc.preview != nil {
+		doc.preview.Benchmarks = len(benchmarks)
+	}
 	switch pick := doc.options.Benchmark; {
 	case pick > len(benchmarks):
 		return fmt.Errorf("--benchmark is %d, but the report holds %s", pick, counted(len(benchmarks), "benchmark"))
 	case pick > 0:
 		benchmarks = benchmarks[pick-1 : pick]
 	case len(benchmarks) > 1:
-		doc.warn("%s holds %d benchmarks, which were read one after another as they ran; --benchmark picks one", doc.file.Name, len(benchmarks))
+		doc.warn("%s holds %d benchmarks, which were read one after another as they ran; --benchmark picks one", doc.base, len(benchmarks))
 	}
 	doc.file.Container = "JSON"
 	made := 0.0
@@ -175,7 +179,7 @@ func (doc *document) readGuideLLM() error {
 		}
 	}
 	if made > float64(doc.count) {
-		doc.warn("%s lists only %d of the %.0f requests that were made, so the load is lighter than it was", doc.file.Name, doc.count, made)
+		doc.warn("%s lists only %d of the %.0f requests that were made, so the load is lighter than it was", doc.base, doc.count, made)
 	}
 	return nil
 }
@@ -200,7 +204,7 @@ func (doc *document) readBench() error {
 		doc.rateHint = rate
 	}
 	if limit := numberIn(doc.get("max_concurrency")); limit > 0 {
-		doc.warn("%s was recorded with at most %.0f requests in flight, so its arrivals follow that server's pace; replay it with --concurrency %.0f", doc.file.Name, limit, limit)
+		doc.warn("%s was recorded with at most %.0f requests in flight, so its arrivals follow that server's pace; replay it with --concurrency %.0f", doc.base, limit, limit)
 	}
 	var names []string
 	var columns [][][]byte

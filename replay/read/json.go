@@ -98,7 +98,7 @@ func (d *decoder) readValues(in *stream.Text) error {
 	for {
 		next, err := in.SkipAny(" \t\r\n,")
 		if errors.Is(err, io.EOF) && inList && !in.Open {
-			d.warn("%s: the list is cut off before its end", d.file.Name)
+			d.warn("%s: the list is cut off before its end", d.base)
 		}
 		switch {
 		case err != nil:

@@ -20,7 +20,8 @@ type layout struct {
 
 func columnNumber(index int) string { return "column " + strconv.Itoa(index+1) }
 
-// chooseLayout picks the first format whose signature the columns have, and binds them.
+// chooseLayout binds the columns under the first format whose signature they have
+// and that finds the lengths in them, or failing that under the first that matches.
 func chooseLayout(columns []*column, asked Columns) *layout {
 	present := map[string]bool{}
 	for _, c := range columns {
@@ -29,12 +30,17 @@ func chooseLayout(columns []*column, asked Columns) *layout {
 			present[fold(head)] = true
 		}
 	}
-	l := &layout{}
-	for _, f := range formats() {
-		if l.format = &f; f.matches(func(name string) bool { return present[name] }) {
-			break
+	matching := slices.DeleteFunc(formats(), func(f format) bool { return !f.matches(func(name string) bool { return present[name] }) })
+	for _, f := range matching {
+		if l := newLayout(&f, columns, present, asked); l.lacks(columns, asked, f.lengthsOnly) == nil {
+			return l
 		}
 	}
+	return newLayout(&matching[0], columns, present, asked)
+}
+
+func newLayout(format *format, columns []*column, present map[string]bool, asked Columns) *layout {
+	l := &layout{format: format}
 	l.own = newVocabulary(l.format.columns, 1, false)
 	for _, name := range asked.mappable() {
 		folded := fold(*name)
@@ -102,6 +108,9 @@ func (l *layout) lookup(c *column) (binding, bool) {
 		return binding{}, false
 	}
 	if b, ok := usualNames().lookup(c.folded); ok {
+		if _, plural := usualNames()[strings.TrimSuffix(c.folded, "s")]; plural && unitInName(c.name) == 0 && !strings.HasSuffix(c.name, "S") {
+			b.unit = 0 // the s of timestamps is no unit
+		}
 		return b, true
 	}
 	// Token counts are known wherever they nest, as in response.usage.prompt_tokens.

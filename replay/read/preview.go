@@ -12,6 +12,8 @@ type Preview struct {
 	Columns []string
 	Rows    [][]string // a few, with long values cut short
 	Found   Columns    // what would be used under the options given
+
+	Benchmarks int // how many a report holds, or 0
 }
 
 var errPreviewed = errors.New("the preview is complete")

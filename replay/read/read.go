@@ -161,16 +161,18 @@ func (s *session) build(sources []string) (*trace.Trace, error) {
 		doubt.Err = fmt.Errorf("%w: set --date-order to dmy or mdy", doubt.Err)
 		return nil, doubt
 	} else if doubt != nil {
+		doubt.File = filepath.Base(doubt.File)
 		s.warn("%v; all are on one day, so the gaps are the same either way (--date-order sets it)", doubt)
 	}
 	t := s.builder.BuildWith(s.revise)
 	for _, file := range s.empty {
-		s.warn("%s has no rows", file.Name)
+		s.warn("%s has no rows", filepath.Base(file.Name))
 	}
 	if n := s.report.SkippedRows(); n > 0 {
 		s.warn("skipped %s (%s)", counted(n, "row"), s.report.skipSummary())
 	}
 	if s.firstBad != nil {
+		s.firstBad.File = filepath.Base(s.firstBad.File)
 		s.warn("the first bad row was %v", s.firstBad)
 	}
 	if s.noOutput > 0 {

@@ -213,6 +213,13 @@ func TestGuessedColumnsDoNotStopAFile(t *testing.T) {
 	wantWarnings(t, tr, `priority is "high"`)
 }
 
+func TestAResemblanceToAFormatDoesNotStopAFile(t *testing.T) {
+	wantRequests(t, mustRead(t, "start_time,prompt_tokens,output_tokens,cache_hit\n1700000000,5,6,true\n", Options{}), "0s 5/6")
+	wantRequests(t, mustRead(t, "timestamps,input,output\n1700000000000,5,6\n1700000000500,5,6\n", Options{}), "0s 5/6", "500ms 5/6")
+	withEvents := `{"at":1700000000,"a":5,"b":6,"events":[{"name":"queued"}]}`
+	wantRequests(t, mustRead(t, withEvents, Options{Columns: Columns{Time: "at", Input: "a", Output: "b"}}), "0s 5/6")
+}
+
 func TestKeysMayFirstAppearLate(t *testing.T) {
 	early := strings.Repeat(`{"start_time":"2025-01-01T00:00:00Z","response_code":200}`+"\n", 3*surveyRows)
 	wantRequests(t, mustRead(t, early+`{"start_time":"2025-01-01T00:00:09Z","response_code":200,"llm_input_token":3,"llm_output_token":4}`, Options{}), "0s 3/4 completed")

@@ -155,7 +155,7 @@ func (d *decoder) readText(in *stream.Text) (err error) {
 		err = d.readTable(in)
 	}
 	if in.Truncated {
-		d.warn("%s: the compressed data is cut off, and was read as far as it goes", d.file.Name)
+		d.warn("%s: the compressed data is cut off, and was read as far as it goes", d.base)
 	}
 	return err
 }

@@ -61,7 +61,7 @@ func (d *decoder) readTable(in *stream.Text) error {
 		}
 	}
 	if short > 0 {
-		d.warn("%s: the header has more cells than %s, whose last columns were taken as empty", d.file.Name, counted(short, "row"))
+		d.warn("%s: the header has more cells than %s, whose last columns were taken as empty", d.base, counted(short, "row"))
 	}
 	return nil
 }
@@ -92,7 +92,7 @@ func (d *decoder) isDecoration(cells [][]byte, header []string, first bool) bool
 		// A label may be one of these words too, but not in a column of numbers or with gaps beside it.
 		b, known := usualNames().lookup(fold(header[min(at, len(header)-1)]))
 		if !known || b.field != classLabel && b.field != modelLabel || slices.ContainsFunc(cells, func(cell []byte) bool { return len(cell) == 0 }) {
-			d.warn("%s: a row of totals was left out", d.file.Name)
+			d.warn("%s: a row of totals was left out", d.base)
 			return true
 		}
 	case at < len(header) && string(bytes.TrimPrefix(lead, []byte("\ufeff"))) == header[at] && !slices.ContainsFunc(cells, isNumber):

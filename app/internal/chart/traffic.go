@@ -71,7 +71,7 @@ func RecordedLatencies(s *trace.Stats) *Chart {
 	return c
 }
 
-func shareOfRequests() Axis { return Axis{Label: "at or below", Unit: Share, Max: 1} }
+func shareOfRequests() Axis { return Axis{Label: "cumulative", Unit: Share, Max: 1} }
 
 func cumulative(name string, color Color, d *trace.Distribution) Line {
 	line := Line{Name: name, Color: color}

@@ -106,7 +106,7 @@ func (c *choice) timeField(placeholder string, field func(*trace.Selection) *tim
 
 func (c *choice) busiestMenu() (items []*fyne.MenuItem) {
 	for _, length := range []time.Duration{10 * time.Second, time.Minute, 5 * time.Minute, 15 * time.Minute, time.Hour, 24 * time.Hour} {
-		item := fyne.NewMenuItem("The busiest "+text.Span(length), func() { c.change(func(s *trace.Selection) { s.Busiest = length }) })
+		item := fyne.NewMenuItem("The busiest "+writeDuration(length), func() { c.change(func(s *trace.Selection) { s.Busiest = length }) })
 		item.Disabled = length >= c.s.whole.Duration()
 		items = append(items, item)
 	}

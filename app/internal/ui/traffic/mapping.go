@@ -118,6 +118,13 @@ func (m *mapping) content(fault *read.Error) fyne.CanvasObject {
 	skip := widget.NewCheck("Skip and count bad rows", func(on bool) { o.SkipBadRows = on })
 	skip.Checked = o.SkipBadRows
 
+	benchmarks := []option[int]{{"every benchmark", 0}}
+	for n := 1; n <= m.preview.Benchmarks; n++ {
+		benchmarks = append(benchmarks, option[int]{"benchmark " + text.Count(n), n})
+	}
+	benchmark := kit.Width(170, pick(&o.Benchmark, benchmarks, m.update))
+	benchmark.Hidden = m.preview.Benchmarks < 2
+
 	m.table = m.newTable()
 	m.update()
 	why := kit.Note("Only lengths, times and these labels are kept.")
@@ -125,7 +132,7 @@ func (m *mapping) content(fault *read.Error) fyne.CanvasObject {
 		why = kit.Note(sentence(fault.Error())).In(kit.Warn)
 	}
 	return kit.Column(kit.Gap, why, kit.Grow(1, kit.NewSurface(m.table)), kit.Row(kit.Gap, menus[:4]...), kit.Row(kit.Gap, menus[4:]...), spelling,
-		kit.Row(kit.Gap, skip, kit.Grow(1, nil), kit.Caption("Without arrival times, make them at"), kit.Width(110, rate)), m.missing)
+		kit.Row(kit.Gap, skip, benchmark, kit.Grow(1, nil), kit.Caption("Without arrival times, make them at"), kit.Width(110, rate)), m.missing)
 }
 
 // newTable has a line for each of the file's columns, since a log may have hundreds.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"math"
 	"strings"
-	"time"
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/container"
@@ -47,11 +46,11 @@ func (o *overview) stats() []*kit.Stat {
 }
 
 func (o *overview) content() fyne.CanvasObject {
-	about := kit.NewSurface(kit.Inset(12, 8, kit.Column(6, o.name, kit.Grow(1, container.NewVScroll(kit.Inset(0, 2, o.facts))))))
+	about := kit.NewSurface(kit.Inset(0, 8, kit.Column(6, kit.Inset(12, 0, o.name), kit.Grow(1, container.NewVScroll(kit.Inset(12, 2, o.facts))))))
 	return kit.Column(kit.Gap,
 		kit.Tiles(o.stats()...),
 		kit.Grow(1, kit.ChartCard(o.arrivals)),
-		kit.Grow(1.25, kit.Row(kit.Gap, kit.Grow(1, kit.ChartCard(o.lengths)), o.latenciesCard, kit.Grow(1.15, about))))
+		kit.Grow(1.25, kit.Row(kit.Gap, kit.Grow(1, kit.ChartCard(o.lengths)), o.latenciesCard, kit.Grow(1.25, about))))
 }
 
 // showArrivals draws traffic on the clock of the whole trace, with the chosen window marked.
@@ -110,8 +109,7 @@ func (o *overview) showFigures(s *trace.Stats) {
 		span, tokens = "in "+text.Span(s.Duration), text.Number(float64(s.OutputTokens)/s.Duration.Seconds())+" tokens/s out"
 	}
 	if s.PeakWindow > 0 {
-		clock := chart.View{To: s.Duration}.Axis()
-		peak = text.Span(s.PeakWindow) + " from " + clock.Format(s.PeakStart.Round(time.Second).Seconds())
+		peak = "over " + writeDuration(s.PeakWindow)
 	}
 	o.requests.Set(text.Count(s.Requests), span, kit.Muted)
 	o.rate.Set(perSecond(s.Rate()), tokens, kit.Muted)
@@ -148,7 +146,11 @@ func (o *overview) showFacts(tr *trace.Trace, s *trace.Stats) {
 		o.facts.Add(kit.Note(sentence(warning)).In(kit.Warn))
 	}
 	for _, fact := range facts {
-		o.facts.Add(kit.Row(8, kit.Width(84, kit.Note(fact.Name)), kit.Grow(1, kit.Note(text.Line(fact.Value)).In(kit.Plain))))
+		lines := kit.Column(1)
+		for part := range strings.SplitSeq(fact.Value, "; ") {
+			lines.Add(kit.Note(text.Line(part)).In(kit.Plain))
+		}
+		o.facts.Add(kit.Row(8, kit.Width(84, kit.Note(fact.Name)), kit.Grow(1, lines)))
 	}
 	o.facts.Refresh()
 }

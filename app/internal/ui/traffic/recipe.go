@@ -92,8 +92,8 @@ func newBuilder(b *bench.Bench) *builder {
 
 func (d *builder) show() {
 	preview := kit.Column(kit.Gap, kit.Grow(1, kit.ChartCard(d.arrivals)), kit.Grow(1, kit.ChartCard(d.lengths)), kit.Height(48, d.verdict))
-	content := kit.Row(14, kit.Grow(1.6, d.tabs.Content(kit.Width(250, d.start))), kit.Grow(1, preview))
-	d.dialog = kit.ShowDialog(d.b.Window, "Generate traffic", fyne.NewSize(1080, 680), content, "Cancel", d.save, d.confirm)
+	content := kit.Row(14, kit.Grow(2.1, d.tabs.Content(kit.Width(250, d.start))), kit.Grow(1, preview))
+	d.dialog = kit.ShowDialog(d.b.Window, "Generate traffic", fyne.NewSize(1160, 680), content, "Cancel", d.save, d.confirm)
 	d.dialog.OnClosed = d.previews.Drop
 }
 
