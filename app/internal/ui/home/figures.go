@@ -9,6 +9,7 @@ import (
 
 	"fyne.io/fyne/v2"
 
+	"tailroom/app/internal/chart"
 	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
@@ -115,7 +116,7 @@ func latencyChange(was, is result.Latency) (string, kit.Tone) {
 	case !was.Known() || !is.Known() || was == 0:
 		return "was " + was.String(), tone
 	case ratio >= 2:
-		return "↑ " + text.Number(math.Round(ratio*10)/10) + "×", tone
+		return "↑ " + chart.Figure(math.Round(ratio*10)/10) + "×", tone
 	case ratio > 1:
 		return fmt.Sprintf("↑ %.0f%%", 100*(ratio-1)), tone
 	default:
