@@ -1,9 +1,6 @@
 package ui
 
 import (
-	"slices"
-	"strings"
-
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/canvas"
 	"fyne.io/fyne/v2/container"
@@ -11,7 +8,6 @@ import (
 	"tailroom/app/internal/ui/kit"
 	"tailroom/assets/icon"
 	"tailroom/internal/version"
-	"tailroom/replay/scenario"
 )
 
 // Icon is the program's icon.
@@ -35,7 +31,7 @@ func (s *Shell) showShortcuts() {
 		{"Ctrl+S, Ctrl+P", "Save the run; pin it as the baseline"},
 		{"Ctrl+Z, Ctrl+Y", "Undo and redo a change of the knobs"},
 		{"Ctrl+B, F, M, L", "Go to the Budget, Floor, Max seqs or Load slider; the arrows move it"},
-		{"Ctrl+K", "Find any knob by its name or flag"},
+		{"Ctrl+K, Ctrl+E", "Find any knob; open a saved run"},
 		{"Ctrl+R, Ctrl+.", "Start a measured run; stop the work in flight"},
 		{"Ctrl+1 to 7, Ctrl+[ and ]", "Go to a screen; go through the Replay screen's tabs"},
 		{"Drag, or the wheel", "Zoom the time axis, down to single steps"},
@@ -49,48 +45,4 @@ func (s *Shell) showShortcuts() {
 		list.Add(kit.Row(10, kit.Width(180, kit.Strong(line[0])), kit.Grow(1, kit.Label(line[1]).Shrinking())))
 	}
 	kit.ShowDialog(s.b.Window, "Keyboard and mouse", fyne.NewSize(690, 440), container.NewVScroll(list), "Close")
-}
-
-// matchingKnobs lists the knobs with a text in their name or label, and then those with it in their help.
-func matchingKnobs(query string) []*scenario.Knob {
-	plain := strings.NewReplacer("-", " ", "_", " ")
-	query = strings.TrimSpace(plain.Replace(strings.ToLower(query)))
-	has := func(text string) bool { return strings.Contains(plain.Replace(strings.ToLower(text)), query) }
-	var named, described []*scenario.Knob
-	for _, k := range scenario.Knobs() {
-		switch {
-		case strings.EqualFold(query, k.Label) || query == plain.Replace(k.Name):
-			named = slices.Insert(named, 0, k)
-		case has(k.Name) || has(k.Label):
-			named = append(named, k)
-		case has(k.Help):
-			described = append(described, k)
-		}
-	}
-	return append(named, described...)
-}
-
-func (s *Shell) findKnob() {
-	var dialog *kit.Dialog
-	found := scenario.Knobs()
-	columns := []kit.TableColumn{{Title: "Knob", Width: 150}, {Title: "Flag", Width: 230}, {Title: "What it does"}}
-	table := kit.NewTable(columns, func() int { return len(found) }, func(row, column int) kit.Cell {
-		k := found[row]
-		return [...]kit.Cell{{Text: k.Label, Bold: row == 0}, {Text: "--" + k.Flag(), Tone: kit.Muted}, {Text: k.Help}}[column]
-	})
-	table.OnSelected = func(row int) {
-		if row < len(found) {
-			dialog.Close()
-			s.goToKnob(found[row].Name)
-		}
-	}
-	query := kit.NewEntry("a name, a flag or a word; Return goes to the first")
-	query.OnChanged = func(text string) {
-		found = matchingKnobs(text)
-		table.List.ScrollToTop()
-		table.Refresh()
-	}
-	query.OnSubmitted = func(string) { table.OnSelected(0) }
-	dialog = kit.ShowDialog(s.b.Window, "Find a knob", fyne.NewSize(1000, 500), kit.Column(6, query, kit.Grow(1, table)), "Close")
-	s.b.Window.Canvas().Focus(query)
 }

@@ -43,6 +43,7 @@ func (s *Shell) fileMenu() *fyne.Menu {
 	return fyne.NewMenu("File",
 		s.item("Open a trace…", control, fyne.KeyO, b.ChooseTrace),
 		&fyne.MenuItem{Label: "Open a sample", ChildMenu: fyne.NewMenu("", home.SampleMenu(b)...)},
+		s.item("Open a saved run…", control, fyne.KeyE, s.findRun),
 		s.item("Save the run…", control, fyne.KeyS, b.AskToSave),
 		fyne.NewMenuItemSeparator(),
 		s.item("Open a scenario…", controlShift, fyne.KeyO, func() { kit.OpenFile(b.Window, "Open a scenario", b.OpenScenario) }),
