@@ -15,6 +15,7 @@ type constants struct {
 	kernelExpert float64 // more when it routes to experts
 
 	weightShare float64 // of bandwidth, reading weights
+	unpackShare float64 // of that, when 4-bit weights must be unpacked
 	kvShare     float64 // of bandwidth, reading KV
 
 	// A GPU sustains 1 / (matrixBase + matrixPower × TFLOPS per watt) of its peak:
@@ -23,12 +24,17 @@ type constants struct {
 	narrowShare             float64 // of that, with quantised weights
 	attentionShare          float64 // of that, in attention
 	knee                    float64 // see overlap
+	padding                 float64 // see rows
 
 	hiddenPasses float64 // how often a layer's norms and residuals move each hidden value
 	logitBytes   float64 // traffic of the sampler for each logit
 	queryRows    float64 // the tile of queries that a lone query pays for in a prefill kernel
+	idleKeys     float64 // the keys' worth of time that it then waits for longer sequences
 
-	expertReadShare, expertMatrixShare float64 // of the dense figures, in expert kernels
+	// Expert kernels do worse than dense ones, and the worse the thinner each GPU's
+	// slice of an expert: at these widths they reach half their best.
+	expertReadWidth, expertMatrixWidth float64
+	expertMatrixShare                  float64 // their best, as a share of the dense figure
 	expertSkew                         float64 // see touched
 
 	nvlinkShare, nvlinkLatency float64 // of an all-reduce; the latency is for each doubling of the GPUs
@@ -37,31 +43,35 @@ type constants struct {
 
 func general() constants {
 	return constants{
-		frontEnd:          2e6,
-		hostStep:          500e3,
-		hostSeq:           15e3,
-		hostToken:         200,
-		launchLayer:       250e3,
-		kernelStep:        200e3,
-		kernelLayer:       25e3,
-		kernelNarrow:      15e3,
-		kernelExpert:      25e3,
-		weightShare:       0.9,
+		frontEnd:          1720e3,
+		hostStep:          463e3,
+		hostSeq:           39.3e3,
+		hostToken:         165,
+		launchLayer:       216e3,
+		kernelStep:        127e3,
+		kernelLayer:       37.1e3,
+		kernelNarrow:      50.6e3,
+		kernelExpert:      28e3,
+		weightShare:       0.877,
+		unpackShare:       0.817,
 		kvShare:           0.9,
-		matrixBase:        1,
-		matrixPower:       0.27,
-		narrowShare:       0.9,
-		attentionShare:    0.8,
-		knee:              0.3,
-		hiddenPasses:      10,
-		logitBytes:        30,
-		queryRows:         128,
-		expertReadShare:   0.9,
-		expertMatrixShare: 0.6,
-		expertSkew:        1,
-		nvlinkShare:       0.68,
-		nvlinkLatency:     5e3,
-		pcieShare:         0.32,
-		pcieLatency:       12e3,
+		matrixBase:        0.867,
+		matrixPower:       0.361,
+		narrowShare:       0.734,
+		attentionShare:    0.868,
+		knee:              0.299,
+		padding:           0.108,
+		idleKeys:          133,
+		hiddenPasses:      8.22,
+		logitBytes:        36.9,
+		queryRows:         130,
+		expertReadWidth:   130,
+		expertMatrixWidth: 263,
+		expertMatrixShare: 0.535,
+		expertSkew:        0.553,
+		nvlinkShare:       0.692,
+		nvlinkLatency:     3.2e3,
+		pcieShare:         0.243,
+		pcieLatency:       18.8e3,
 	}
 }

@@ -15,11 +15,12 @@ type costs struct {
 	seq, token float64 // memory traffic that grows with the batch
 
 	dense, experts          matrixCost
-	knee                    float64
+	knee, padding           float64
 	expertShare, expertSkew float64
 
 	full, windowed attentionCost
 	window         int64
+	mixedDecode    float64 // a decode in a step with a prefill, whatever its context
 
 	linkStep, linkSeq, linkToken float64
 }
@@ -53,9 +54,10 @@ func price(d deploy.Deployment, k constants, f Factors) costs {
 		density = d.GPU.TFLOPS / d.GPU.Watts
 	}
 	p := pricer{Deployment: d, k: k, f: f, shard: d.Shard(), gpus: float64(max(d.TensorParallel, 1))}
-	p.sustained = 1 / (k.matrixBase + k.matrixPower*density)
+	p.sustained = 1 / max(1, k.matrixBase+k.matrixPower*density)
 
 	m, s := d.Model, p.shard
+	width := max(1, float64(m.Experts.Width)/p.gpus)
 	c := costs{
 		hostStep: f.Host * k.hostStep, hostSeq: f.Sequence * k.hostSeq, hostToken: f.Host * k.hostToken,
 		launches: f.Launch * k.launchLayer * float64(m.Layers+m.Experts.Layers),
@@ -63,19 +65,21 @@ func price(d deploy.Deployment, k constants, f Factors) costs {
 		seq:      p.perSequence(),
 		token:    p.perToken(),
 		dense: matrixCost{
-			read: p.read(s.Dense.Bytes+s.Head.Bytes, k.weightShare/f.Weights),
+			read: p.load(s.Dense, 1) + p.load(s.Head, 1),
 			row:  p.multiply(s.Dense, 1),
 		},
 		experts: matrixCost{
-			read: p.read(s.Experts.Bytes, k.weightShare*k.expertReadShare/f.Weights),
-			row:  p.multiply(s.Experts, k.expertMatrixShare) * s.ExpertShare,
+			read: p.load(s.Experts, width/(width+k.expertReadWidth)),
+			row:  p.multiply(s.Experts, k.expertMatrixShare*width/(width+k.expertMatrixWidth)) * s.ExpertShare,
 		},
 		knee:        min(1, f.Knee*k.knee),
+		padding:     min(1, f.Padding*k.padding),
 		expertShare: s.ExpertShare, expertSkew: k.expertSkew,
 		full:     p.attention(s.Full, m.KVHeads),
 		windowed: p.attention(s.Windowed, m.Window.KVHeads),
 		window:   int64(m.Window.Tokens),
 	}
+	c.mixedDecode = f.MixedDecode * k.idleKeys * (c.full.mixedKey + c.windowed.mixedKey)
 	c.linkStep, c.linkSeq, c.linkToken = p.link()
 	return c
 }
@@ -87,6 +91,14 @@ func (p *pricer) read(bytes, share float64) float64 {
 
 // compute is the time for FLOPs at a share of a peak rate, which is never above 1.
 func compute(flops, peak, share float64) float64 { return 1e9 * flops / (peak * min(share, 1)) }
+
+// load is the time to read matrices once.
+func (p *pricer) load(m deploy.Matrices, share float64) float64 {
+	if m.Bytes < m.Params {
+		share *= p.k.unpackShare
+	}
+	return p.read(m.Bytes, share*p.k.weightShare/p.f.Weights)
+}
 
 // multiply is the time to pass one token through matrices.
 func (p *pricer) multiply(m deploy.Matrices, share float64) float64 {

@@ -14,6 +14,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"math/bits"
 	"time"
 
 	"tailroom/engine"
@@ -107,8 +108,9 @@ func (c *costs) host(seqs, tokens int) float64 {
 
 // pass is the GPU's time for everything but attention.
 func (c *costs) pass(seqs, tokens int) float64 {
-	ns := c.kernels + c.linkStep + (c.seq+c.linkSeq)*float64(seqs) + (c.token+c.linkToken)*float64(tokens) +
-		c.overlap(c.dense.read, c.dense.row*rows(tokens))
+	rows := c.rows(tokens)
+	ns := c.kernels + c.linkStep + (c.seq+c.linkSeq)*float64(seqs) + c.linkToken*float64(tokens) +
+		c.token*rows + c.overlap(c.dense.read, c.dense.row*rows)
 	if c.expertShare > 0 {
 		ns += c.overlap(c.experts.read*c.touched(tokens), c.experts.row*float64(tokens))
 	}
@@ -116,16 +118,20 @@ func (c *costs) pass(seqs, tokens int) float64 {
 }
 
 // rows pads a batch to the tiles that matrix kernels work in.
-func rows(tokens int) float64 {
-	mask := 127
+// Tiles run in waves, and some kernels make a ragged last wave cost as much as a
+// whole one: padding is how far a large batch moves towards the next of four sizes in each doubling.
+func (c *costs) rows(tokens int) float64 {
 	switch {
 	case tokens <= 64:
-		mask = 15
+		return roundUp(tokens, 16)
 	case tokens <= 256:
-		mask = 63
+		return roundUp(tokens, 64)
 	}
-	return float64((tokens + mask) &^ mask)
+	tiles := roundUp(tokens, 128)
+	return tiles + c.padding*(roundUp(tokens, max(256, 1<<bits.Len(uint(tokens-1))/8))-tiles)
 }
+
+func roundUp(n, powerOfTwo int) float64 { return float64((n + powerOfTwo - 1) &^ (powerOfTwo - 1)) }
 
 // overlap is the time of a kernel that reads and computes at once: the longer
 // of the two, and more the closer they are. It rises with both while knee ≤ 1.
@@ -146,7 +152,7 @@ func (c *costs) touched(tokens int) float64 {
 // mixedAttention prices the attention of a step that holds a prefill: going
 // through each sequence's keys, and the prompts' query-key pairs.
 func (c *costs) mixedAttention(t *engine.Totals) (keys, pairs float64) {
-	keys = c.full.mixedKey * float64(t.DecodeContext+t.PrefillContext)
+	keys = c.full.mixedKey*float64(t.DecodeContext+t.PrefillContext) + c.mixedDecode*float64(t.Decodes)
 	pairs = c.full.pair * float64(t.PrefillPairs)
 	if c.window > 0 {
 		inWindow := min(t.PrefillContext, int64(t.Prefills)*c.window+int64(t.PrefillTokens))
@@ -166,7 +172,7 @@ type Shares struct {
 func (m *Model) Split(t engine.Totals) Shares {
 	seqs, tokens := float64(t.Decodes+t.Prefills), float64(t.Tokens())
 	var compute float64
-	memory := m.seq*seqs + m.token*tokens
+	memory := m.seq*seqs + m.token*m.rows(t.Tokens())
 	matrices := func(read, multiply float64) {
 		if multiply > read {
 			compute += m.overlap(read, multiply)
@@ -174,7 +180,7 @@ func (m *Model) Split(t engine.Totals) Shares {
 			memory += m.overlap(read, multiply)
 		}
 	}
-	matrices(m.dense.read, m.dense.row*rows(t.Tokens()))
+	matrices(m.dense.read, m.dense.row*m.rows(t.Tokens()))
 	matrices(m.experts.read*m.touched(t.Tokens()), m.experts.row*tokens)
 	if t.Prefills == 0 {
 		memory += m.full.key*float64(t.DecodeContext) + m.windowed.key*float64(t.DecodeWindowContext)

@@ -65,8 +65,10 @@ type Factors struct {
 	Weights          float64 `json:"weight_reads"`
 	Matrices         float64 `json:"matrices"`
 	Knee             float64 `json:"knee"`
+	Padding          float64 `json:"padding"`
 	DecodeAttention  float64 `json:"decode_attention"`
 	MixedAttention   float64 `json:"mixed_attention"`
+	MixedDecode      float64 `json:"mixed_decode"`
 	PrefillAttention float64 `json:"prefill_attention"`
 	Interconnect     float64 `json:"interconnect"`
 }
@@ -78,13 +80,13 @@ const (
 )
 
 // Neutral returns the factors that change nothing.
-func Neutral() Factors { return Factors{1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1} }
+func Neutral() Factors { return Factors{1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1} }
 
 // All returns the address of every factor, in the order of the fields.
 func (f *Factors) All() []*float64 {
 	return []*float64{
-		&f.Host, &f.Launch, &f.Kernels, &f.Sequence, &f.Weights, &f.Matrices, &f.Knee,
-		&f.DecodeAttention, &f.MixedAttention, &f.PrefillAttention, &f.Interconnect,
+		&f.Host, &f.Launch, &f.Kernels, &f.Sequence, &f.Weights, &f.Matrices, &f.Knee, &f.Padding,
+		&f.DecodeAttention, &f.MixedAttention, &f.MixedDecode, &f.PrefillAttention, &f.Interconnect,
 	}
 }
 

@@ -52,8 +52,9 @@ func (p *Problem) Solve(ctx context.Context, start []float64) ([]float64, error)
 		}
 		from, before := x, p.loss(x, r)
 		best := before
-		for _, damping := range []float64{0, 0.01, 0.1, 1, 10} {
-			next := descend(from, hessian, gradient, damping)
+		// Outliers and jumps make the loss look more curved than it is, so longer steps are tried too.
+		for _, try := range [][2]float64{{0, 4}, {0, 2}, {0, 1}, {0, 0.5}, {0.03, 2}, {0.03, 1}, {0.3, 2}, {0.3, 1}, {3, 1}} {
+			next := descend(from, hessian, gradient, try[0], try[1])
 			nextR, err := p.Residuals(next)
 			if err != nil {
 				return nil, err
@@ -62,7 +63,7 @@ func (p *Problem) Solve(ctx context.Context, start []float64) ([]float64, error)
 				x, r, best = next, nextR, loss
 			}
 		}
-		const worthARound = 1e-3
+		const worthARound = 3e-4
 		if before-best <= worthARound*before {
 			break
 		}
@@ -127,7 +128,7 @@ func (p *Problem) linearise(ctx context.Context, x []float64, r []Residual) (*ma
 }
 
 // descend takes one damped Newton step, in which no parameter moves by more than 1.
-func descend(x []float64, hessian *mat.SymDense, gradient *mat.VecDense, damping float64) []float64 {
+func descend(x []float64, hessian *mat.SymDense, gradient *mat.VecDense, damping, stretch float64) []float64 {
 	damped := mat.NewSymDense(len(x), nil)
 	damped.CopySym(hessian)
 	for i := range x {
@@ -138,7 +139,7 @@ func descend(x []float64, hessian *mat.SymDense, gradient *mat.VecDense, damping
 	if !factors.Factorize(damped) || factors.SolveVecTo(&step, gradient) != nil {
 		return x
 	}
-	scale := 1 / max(1, mat.Norm(&step, math.Inf(1)))
+	scale := min(stretch, 1/mat.Norm(&step, math.Inf(1)))
 	next := make([]float64, len(x))
 	for i := range x {
 		next[i] = x[i] - scale*step.AtVec(i)

@@ -1,0 +1,165 @@
+// Package calibrate holds the step-time model against reality. Fit adjusts the
+// model to a Measurement and returns a profile; Validate compares what a
+// scenario predicts with one.
+//
+// A measurement is steps with their times, requests with their latencies, or
+// both. Steps are fitted directly. Latencies are fitted by replaying their
+// trace again and again, so queueing and batching are accounted for. Either way
+// only the profile's few factors move, and the same input gives the same profile.
+package calibrate
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"tailroom/engine"
+	"tailroom/engine/deploy"
+	"tailroom/replay/read"
+	"tailroom/replay/result"
+	"tailroom/replay/scenario"
+	"tailroom/replay/trace"
+)
+
+// The kinds of measurement, as profiles record them.
+const (
+	kindSteps      = "step log"
+	kindIterations = "iteration log"
+	kindLatencies  = "measured latencies"
+	kindGPUProbe   = "GPU probe"
+	kindStandIn    = "probe of a CPU stand-in, not a GPU"
+)
+
+// Measurement is what was seen of one real deployment.
+type Measurement struct {
+	Names    []string
+	Steps    []Step         // in the order of their logs
+	Traces   []*trace.Trace // each is replayed by itself
+	Warnings []string
+
+	kinds      []string
+	deviceOnly bool // the steps were timed with no engine around them
+}
+
+// Kind says in words what the measurement is made of.
+func (m *Measurement) Kind() string { return strings.Join(m.kinds, " and ") }
+
+func (m *Measurement) note(name, kind string, warnings []string) {
+	m.Names, m.Warnings = append(m.Names, name), append(m.Warnings, warnings...)
+	if !slices.Contains(m.kinds, kind) {
+		m.kinds = append(m.kinds, kind)
+	}
+}
+
+// AddFile reads a step log, vLLM's iteration lines, or any trace with measured
+// latencies, and tells them apart by content. The model gives the sliding window.
+func (m *Measurement) AddFile(ctx context.Context, source string, model deploy.Model, o read.Options) error {
+	if strings.HasPrefix(source, "sample:") {
+		return fmt.Errorf("%s is made-up traffic, with no measured latencies", source)
+	}
+	var piped []byte // standard input may have to be read twice
+	if source == "-" && o.Stdin != nil {
+		var err error
+		if piped, err = io.ReadAll(o.Stdin); err != nil {
+			return fmt.Errorf("standard input: %w", err)
+		}
+	}
+	text, err := read.Text(source, bytes.NewReader(piped))
+	if err != nil {
+		return err
+	}
+	steps := stepReader{window: model.Window.Tokens}
+	err = steps.read(ctx, source, text)
+	if closeErr := text.Close(); err == nil {
+		err = closeErr
+	}
+	switch {
+	case errors.Is(err, errNoSteps):
+		o.Stdin = bytes.NewReader(piped)
+		tr, _, err := read.Open(ctx, []string{source}, o)
+		if err != nil {
+			return err
+		}
+		return m.AddTrace(tr)
+	case err != nil:
+		return err
+	case steps.iterations != nil:
+		m.note(filepath.Base(source), kindIterations, append(steps.warnings,
+			source+": iteration lines hold no context lengths, so these were inferred; they are too short if prompts hit the prefix cache or the log begins mid-run"))
+	default:
+		m.note(filepath.Base(source), kindSteps, steps.warnings)
+	}
+	m.Steps = append(m.Steps, steps.steps...)
+	return nil
+}
+
+// AddTrace adds a trace that has measured latencies for at least some requests.
+func (m *Measurement) AddTrace(tr *trace.Trace) error {
+	if !HasLatencies(tr) {
+		return fmt.Errorf("%s has no measured latencies (ttft_ms or e2e_ms), and is not a step log", tr.Name)
+	}
+	m.Traces = append(m.Traces, tr)
+	m.note(tr.Name, kindLatencies, tr.Warnings)
+	return nil
+}
+
+// HasLatencies reports whether any request of a trace has a measured TTFT or E2E.
+func HasLatencies(tr *trace.Trace) bool { return slices.ContainsFunc(tr.Requests, isMeasured) }
+
+func isMeasured(r trace.Request) bool { return r.TTFT != trace.None || r.E2E != trace.None }
+
+// AddRun adds a run that was measured on a GPU or a server. sent is the trace
+// that it replayed, which gives the shared prefixes; it may be nil.
+func (m *Measurement) AddRun(name string, run *result.Run, sent *trace.Trace) error {
+	if run.Timing != result.Measured {
+		return fmt.Errorf("the times of %s are %s, not measured", name, run.Timing)
+	}
+	var b trace.Builder
+	if sent != nil {
+		b.HashBlockSize = sent.HashBlockSize
+	}
+	for id := range run.Requests {
+		q := &run.Requests[id]
+		if q.Outcome == engine.Rejected || q.Outcome == engine.Unfinished && q.FirstToken == engine.None {
+			continue // it gave the engine no work
+		}
+		var extra trace.Extra
+		if sent != nil && id < len(sent.Requests) && sent.Requests[id].Input == q.Input {
+			for _, hash := range sent.Prefix(&sent.Requests[id]) {
+				extra.Hashes = append(extra.Hashes, uint64(hash))
+			}
+		}
+		if err := b.Add(asRecorded(q), extra); err != nil {
+			return fmt.Errorf("%s, request %d: %w", name, id, err)
+		}
+	}
+	tr := b.Build()
+	tr.Name = name
+	return m.AddTrace(tr)
+}
+
+// ScenarioOf returns the scenario that describes a measured run's deployment, to predict it with.
+func ScenarioOf(run *result.Run) scenario.Scenario {
+	if run.Setup.Used.Executor == scenario.ExecutorCUDA {
+		return asMeasured(onCard(run.Setup))
+	}
+	return asMeasured(run.Setup.Given)
+}
+
+func asRecorded(q *result.Request) trace.Request {
+	r := trace.NewRequest(q.Arrival, q.Input, q.Output)
+	if q.FirstToken != engine.None {
+		r.TTFT = q.FirstToken - q.Arrival
+	}
+	if q.Outcome == engine.Completed {
+		r.Output, r.E2E, r.Status = max(1, q.Generated), q.End-q.Arrival, trace.Completed
+	} else {
+		r.Cancel, r.Status = max(q.End, q.Arrival), trace.Cancelled
+	}
+	return r
+}
