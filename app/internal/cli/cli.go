@@ -39,6 +39,9 @@ func (a *app) commands() []*cobra.Command {
 		a.planCommand(),
 		a.searchesCommand(),
 		a.launchCommand(),
+		a.calibrateCommand(),
+		a.validateCommand(),
+		a.profilesCommand(),
 	}
 }
 

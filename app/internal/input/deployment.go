@@ -1,9 +1,11 @@
 package input
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"tailroom/app/internal/text"
@@ -82,4 +84,23 @@ func (f *Flags) set(s *scenario.Scenario, given setting) error {
 	data, err := db.Get(f.cmd.Context(), store.Profile, name)
 	s.Profile = scenario.Source{Name: given.text, Data: string(data)}
 	return errors.Join(err, db.Close())
+}
+
+// NewProfileName suggests a name, after a scenario's model and GPU, that no stored profile has.
+func NewProfileName(ctx context.Context, db *store.Store, s scenario.Scenario) (string, error) {
+	setup, err := scenario.Resolve(s)
+	if err != nil {
+		return "", err
+	}
+	taken, err := db.Documents(ctx, store.Profile)
+	short := func(name string) string {
+		name = strings.TrimSuffix(strings.TrimSuffix(filepath.Base(name), ".json"), ".yaml")
+		return text.Shorten(text.Line(name), 40)
+	}
+	base := short(setup.Used.Model.Name) + "-" + short(setup.Used.GPU.Name)
+	name := base
+	for n := 2; slices.ContainsFunc(taken, func(d store.Document) bool { return d.Name == name }); n++ {
+		name = fmt.Sprintf("%s-%d", base, n)
+	}
+	return name, err
 }

@@ -1,0 +1,69 @@
+package describe
+
+import (
+	"fmt"
+	"strings"
+
+	"tailroom/app/internal/text"
+	"tailroom/engine/steptime"
+	"tailroom/planner/calibrate"
+)
+
+// Source says what a profile was fitted to.
+func Source(p *steptime.Profile) string {
+	return fmt.Sprintf("%s, %s: %s", p.Source.Kind, text.Plural(p.Source.Samples, "sample"), text.Shorten(strings.Join(p.Source.Names, ", "), 100))
+}
+
+// Range says how large the batches were that a profile saw.
+func Range(r steptime.Range) string {
+	return fmt.Sprintf("up to %s with %s tokens of context, and %s",
+		text.Plural(r.Decodes, "decode"), text.Count(r.DecodeContext), text.Plural(r.PrefillTokens, "prefill token"))
+}
+
+// HeldOut lists a profile's errors: the quantity, its samples, and the median error before and after.
+func HeldOut(p *steptime.Profile) [][]string {
+	var rows [][]string
+	for _, h := range p.HeldOut {
+		rows = append(rows, []string{h.What, text.Count(h.Samples), fmt.Sprintf("%.1f%%", h.BeforePercent), fmt.Sprintf("%.1f%%", h.AfterPercent)})
+	}
+	return rows
+}
+
+// WorstError is the largest of a profile's held-out errors.
+func WorstError(p *steptime.Profile) string {
+	if len(p.HeldOut) == 0 {
+		return "–"
+	}
+	var worst float64
+	for _, h := range p.HeldOut {
+		worst = max(worst, h.AfterPercent)
+	}
+	return fmt.Sprintf("%.1f%%", worst)
+}
+
+// ThinNote explains the mark that Points puts on some percentiles.
+const ThinNote = "* fewer than ten samples lie above this percentile"
+
+// Points lists a comparison: each point's name, the measurement, the prediction and the error.
+func Points(c *calibrate.Comparison) (rows [][]string, anyThin bool) {
+	names := []string{"p50", "p90", "p95", "p99", "mean"}
+	for i, p := range []calibrate.Point{c.P50, c.P90, c.P95, c.P99, c.Mean} {
+		name, off := names[i], "–"
+		if p.Thin {
+			name, anyThin = name+"*", true
+		}
+		if p.ErrorPercent != nil {
+			off = fmt.Sprintf("%+.1f%%", *p.ErrorPercent)
+		}
+		rows = append(rows, []string{name, p.Measured.String(), p.Predicted.String(), off})
+	}
+	return rows, anyThin
+}
+
+// Scatter says how many samples a comparison has, and how far off a single prediction usually is.
+func Scatter(c *calibrate.Comparison) string {
+	if c.MedianErrorPercent == nil {
+		return text.Plural(c.Count, "sample")
+	}
+	return fmt.Sprintf("%s, median error %.1f%%", text.Plural(c.Count, "sample"), *c.MedianErrorPercent)
+}
