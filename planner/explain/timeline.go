@@ -1,0 +1,334 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"sort"
+	"time"
+
+	"tailroom/engine"
+	"tailroom/internal/figure"
+	"tailroom/replay/result"
+)
+
+// State is what a request is doing during a Span.
+type State string
+
+// The states.
+const (
+	Queued       State = "queued"
+	Prefilling   State = "prefill"
+	Stalled      State = "stalled" // it has a slot, and the step gave it no tokens
+	Preempted    State = "preempted"
+	Recomputing  State = "recompute"
+	Transferring State = "transfer"
+	Decoding     State = "decode"
+	FrontEnd     State = "overhead"
+	Unseen       State = "queued or prefill" // in a run measured from outside
+)
+
+// Span is a stretch of a request's life.
+type Span struct {
+	From    result.Latency `json:"from_ms"`
+	To      result.Latency `json:"to_ms"`
+	State   State          `json:"state"`
+	Cause   string         `json:"cause,omitempty"` // of a Queued span: what held the head of the queue
+	Steps   int            `json:"steps"`
+	Tokens  int            `json:"tokens"`
+	Derived bool           `json:"derived"`
+}
+
+// Detail puts the span's cause or work into words.
+func (s *Span) Detail() string {
+	switch s.State {
+	case Queued:
+		for cause := range engine.NumCauses {
+			if cause.String() == s.Cause {
+				return Meaning(cause)
+			}
+		}
+	case Prefilling, Recomputing:
+		return figure.Plural(s.Tokens, "token") + " in " + figure.Plural(s.Steps, "chunk")
+	case Stalled:
+		return "it had a slot, and got no tokens in " + figure.Plural(s.Steps, "step")
+	case Preempted:
+		return "it lost the KV of " + figure.Plural(s.Tokens, "token") + " and queued again"
+	case Transferring:
+		return Meaning(engine.CauseTransfer)
+	case FrontEnd:
+		return Meaning(engine.CauseOverhead)
+	case Decoding:
+		return figure.Plural(s.Tokens, "token")
+	}
+	return ""
+}
+
+// Chunk is one step's work on the request's prompt, or on recomputing it.
+type Chunk struct {
+	At        result.Latency `json:"at_ms"`
+	Duration  result.Latency `json:"duration_ms"`
+	Tokens    int            `json:"tokens"`
+	Recompute bool           `json:"recompute"`
+}
+
+// Gap is a wait between two tokens. It is Derived where some streams skipped a
+// step, since a run does not keep which.
+type Gap struct {
+	At      result.Latency `json:"at_ms"`
+	Length  result.Latency `json:"length_ms"`
+	Why     string         `json:"why"`
+	Derived bool           `json:"derived"`
+}
+
+// life follows a request through the steps of the replicas that it was on.
+type life struct {
+	run *result.Run
+	id  int
+	q   *result.Request
+
+	spans  []Span
+	chunks []Chunk
+	gaps   []gap
+	stays  []stay
+
+	at        time.Duration // on the engine's clock; the spans reach this far
+	overhead  time.Duration
+	state     State
+	done      int // tokens that have KV
+	redoUntil int
+	open      gap // since the last token
+}
+
+// stay is the time that a request spent on one replica.
+type stay struct {
+	replica  int
+	from, to time.Duration
+}
+
+type gap struct {
+	from, to  time.Duration
+	prefill   int // prompt tokens of others in its steps
+	decodes   int
+	preempted bool
+	derived   bool
+}
+
+const mostGaps = 5
+
+func follow(run *result.Run, id int) *life {
+	q := &run.Requests[id]
+	l := &life{run: run, id: id, q: q, at: q.Arrival, overhead: q.Parts[engine.CauseOverhead], spans: []Span{}, chunks: []Chunk{}}
+	l.stays = l.findStays()
+	for _, s := range l.stays {
+		l.extend(s.from, Span{State: Transferring})
+		l.state = Queued
+		l.walk(s)
+	}
+	l.placeOverhead()
+	return l
+}
+
+// findStays lists the replicas that the request was on, in order.
+func (l *life) findStays() []stay {
+	from, end := l.q.Arrival, l.q.End-l.overhead
+	var stays []stay
+	last := int(l.q.Replica)
+	i := slices.IndexFunc(l.run.Transfers, func(t result.Transfer) bool { return int(t.Request) == l.id })
+	if lost := &l.run.Replicas[0]; lost.Down > from && lost.Down < end && last != 0 && l.wasOnLostReplica() {
+		stays, from = append(stays, stay{0, from, lost.Down}), lost.Down
+	}
+	if i >= 0 && l.run.Transfers[i].Queued >= from {
+		t := &l.run.Transfers[i]
+		stays, from = append(stays, stay{int(t.From), from, t.Queued}), t.End
+	}
+	return append(stays, stay{last, from, end})
+}
+
+func (l *life) wasOnLostReplica() bool {
+	return len(l.eventsOn(stay{0, l.q.Arrival, l.run.Replicas[0].Down})) > 0 && !slices.ContainsFunc(l.run.Transfers, func(t result.Transfer) bool {
+		return int(t.Request) == l.id && t.From == 0
+	})
+}
+
+// eventsBetween are the events of the steps that start from from and before to.
+func eventsBetween(events []engine.Event, from, to time.Duration) []engine.Event {
+	at := func(t time.Duration) int {
+		return sort.Search(len(events), func(i int) bool { return events[i].At >= t })
+	}
+	return events[at(from):at(max(from, to))]
+}
+
+func (l *life) eventsOn(s stay) (own []engine.Event) {
+	for _, e := range eventsBetween(l.run.Replicas[s.replica].Events, s.from, s.to) {
+		if int(e.Request) == l.id {
+			own = append(own, e)
+		}
+	}
+	return own
+}
+
+func (l *life) walk(s stay) {
+	events := l.eventsOn(s)
+	for _, step := range l.run.Replicas[s.replica].Steps.Between(s.from, s.to) {
+		l.pass(step.Start, nil)
+		chunk := 0
+		for ; len(events) > 0 && events[0].At <= step.Start; events = events[1:] {
+			switch e := events[0]; e.Kind() {
+			case engine.EventChunk:
+				chunk = e.Tokens()
+			case engine.EventResume:
+				l.done = e.Tokens()
+			case engine.EventPreempt:
+				l.state, l.redoUntil, l.open.preempted = Preempted, max(l.redoUntil, e.Tokens()), true
+				l.spans = append(l.spans, Span{From: l.since(l.at), To: l.since(l.at), State: Preempted, Tokens: e.Tokens()})
+			}
+		}
+		if end := min(step.End(), s.to); chunk == 0 {
+			l.pass(end, step)
+		} else {
+			l.compute(end, step, chunk, events)
+		}
+	}
+	l.pass(s.to, nil)
+}
+
+// compute accounts for a step in which the request got a chunk. later are its events after that step.
+func (l *life) compute(end time.Duration, step *engine.Step, tokens int, later []engine.Event) {
+	first := l.q.FirstToken - l.overhead
+	streaming := l.q.FirstToken != engine.None && step.Start >= first
+	if len(l.chunks) == 0 {
+		l.done = int(l.q.Cached)
+	}
+	span := Span{State: Prefilling, Steps: 1, Tokens: tokens}
+	if streaming || l.done < l.redoUntil {
+		span.State = Recomputing
+	}
+	l.chunks = append(l.chunks, Chunk{At: l.since(step.Start), Duration: result.Latency(step.Duration), Tokens: tokens, Recompute: span.State == Recomputing})
+	l.extend(end, span)
+	l.done, l.state = l.done+tokens, Stalled
+	switch {
+	case l.q.FirstToken != engine.None && end == first:
+		l.state, l.open = Decoding, gap{from: end}
+	case streaming && l.done > l.redoUntil && (len(later) == 0 || later[0].Kind() != engine.EventChunk):
+		l.state = Decoding
+		l.closeGap(end)
+	}
+}
+
+// pass accounts for time in which the request got no chunk. step is nil while the engine is idle.
+func (l *life) pass(to time.Duration, step *engine.Step) {
+	span := Span{State: l.state}
+	if step != nil {
+		span.Steps = 1
+	}
+	switch {
+	case l.state == Queued:
+		span.Cause, span.Derived = l.heldBy(step).String(), true
+	case l.state == Decoding && step != nil:
+		streams := step.Running - step.Prefills
+		l.open.prefill += int(step.PrefillTokens)
+		if step.Decodes > 0 && to == step.End() {
+			l.open.decodes, l.open.derived = int(step.Decodes), step.Decodes < streams && (step.Preemptions > 0 || l.skipsSome())
+			span.Tokens, span.Derived = 1, l.open.derived
+			l.closeGap(to)
+		}
+	}
+	l.extend(to, span)
+}
+
+// skipsSome reports whether the run's settings ever leave some streams out of a step.
+func (l *life) skipsSome() bool {
+	s := &l.run.Setup.Used
+	return s.PrefillFloor > s.FreeFloor() || s.PrefillAgeAfter > 0 || (s.MaxNumBatchedTokens > 0 && s.MaxNumSeqs > s.MaxNumBatchedTokens)
+}
+
+// heldBy names the cause of a step's wait. A step records only what held the head
+// of the queue, so a cause that the request's own exact parts lack was a policy's.
+func (l *life) heldBy(step *engine.Step) engine.Cause {
+	switch parts := &l.q.Parts; {
+	case step == nil || step.Blocked == engine.CausePrefill || l.at-l.q.Arrival < parts[engine.CauseStep]:
+		return engine.CauseStep
+	case parts[step.Blocked] == 0 && parts[engine.CausePolicy] > 0:
+		return engine.CausePolicy
+	}
+	return step.Blocked
+}
+
+func (l *life) closeGap(at time.Duration) {
+	l.open.to = at
+	i, _ := slices.BinarySearchFunc(l.gaps, l.open, func(a, b gap) int { return cmp.Or(cmp.Compare(b.to-b.from, a.to-a.from), -1) })
+	if i < mostGaps {
+		l.gaps = slices.Insert(l.gaps[:min(len(l.gaps), mostGaps-1)], i, l.open)
+	}
+	l.open = gap{from: at}
+}
+
+func (l *life) since(t time.Duration) result.Latency { return result.Latency(t - l.q.Arrival) }
+
+// extend carries the timeline on to a time, in the last span if that is of the same kind.
+func (l *life) extend(to time.Duration, span Span) {
+	if to <= l.at {
+		return
+	}
+	span.From, span.To, l.at = l.since(l.at), l.since(to), to
+	if n := len(l.spans); n > 0 && l.spans[n-1].State == span.State && l.spans[n-1].Cause == span.Cause {
+		last := &l.spans[n-1]
+		last.To, last.Steps, last.Tokens, last.Derived = span.To, last.Steps+span.Steps, last.Tokens+span.Tokens, last.Derived || span.Derived
+		return
+	}
+	l.spans = append(l.spans, span)
+}
+
+// placeOverhead moves what follows the first token onto the client's clock, with the overhead before it.
+func (l *life) placeOverhead() {
+	l.countDecodes()
+	if l.overhead == 0 {
+		return
+	}
+	at, delay := l.since(l.q.WaitEnd()-l.overhead), result.Latency(l.overhead)
+	i := sort.Search(len(l.spans), func(i int) bool { return l.spans[i].From >= at })
+	for j := i; j < len(l.spans); j++ {
+		l.spans[j].From, l.spans[j].To = l.spans[j].From+delay, l.spans[j].To+delay
+	}
+	for j := range l.chunks {
+		if l.chunks[j].At >= at {
+			l.chunks[j].At += delay
+		}
+	}
+	l.spans = slices.Insert(l.spans, i, Span{From: at, To: at + delay, State: FrontEnd})
+}
+
+// countDecodes makes the token counts of spans with skipped steps agree with what the client received.
+func (l *life) countDecodes() {
+	var decoding []*Span
+	for i := range l.spans {
+		if l.spans[i].State == Decoding {
+			decoding = append(decoding, &l.spans[i])
+		}
+	}
+	if len(decoding) == 1 && l.q.Preemptions == 0 {
+		decoding[0].Tokens = int(l.q.Generated) - 1
+	}
+}
+
+func (l *life) longestGaps() []Gap {
+	if l.q.FirstToken != engine.None && l.q.Outcome != engine.Completed && l.at > l.open.from {
+		l.closeGap(l.at)
+	}
+	gaps := make([]Gap, len(l.gaps))
+	for i, g := range l.gaps {
+		gaps[i] = Gap{At: l.since(g.from + l.overhead), Length: result.Latency(g.to - g.from), Derived: g.derived}
+		switch {
+		case g.preempted:
+			gaps[i].Why = "it was preempted"
+		case g.decodes == 0:
+			gaps[i].Why = "no further token came"
+		case g.prefill > 0:
+			gaps[i].Why = fmt.Sprintf("%s of other prompts ran first or beside it", figure.Plural(g.prefill, "token"))
+		default:
+			gaps[i].Why = "a step of " + figure.Plural(g.decodes, "decode")
+		}
+	}
+	return gaps
+}
