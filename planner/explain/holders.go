@@ -31,6 +31,20 @@ type Holder struct {
 	Amount float64 `json:"amount"`
 }
 
+// Held writes a holder's amount with its unit, after a ~ if it is derived.
+func (h *Holding) Held(holder Holder) string {
+	amount := figure.Count(int64(holder.Amount)) + " " + h.Unit
+	if h.Unit == seconds {
+		amount = "a slot for " + figure.Span(time.Duration(holder.Amount*float64(time.Second)))
+	}
+	if h.Derived {
+		return "~" + amount
+	}
+	return amount
+}
+
+const seconds = "seconds"
+
 const mostHolders = 5
 
 // interval is a stretch of the engine's clock.
@@ -197,7 +211,7 @@ func (l *life) slotHolders() Holding {
 			}
 		}
 	}
-	h := l.rank("seconds", amounts)
+	h := l.rank(seconds, amounts)
 	h.Summary = fmt.Sprintf("%s held the slots while it queued.", figure.Plural(h.Count, "request"))
 	return h
 }

@@ -27,6 +27,8 @@ func (a *app) commands() []*cobra.Command {
 		a.replayCommand(),
 		a.runsCommand(),
 		a.showCommand(),
+		a.explainCommand(),
+		a.diagnoseCommand(),
 		a.compareCommand(),
 		a.exportCommand(),
 		a.importCommand(),

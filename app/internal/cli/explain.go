@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"tailroom/app/internal/text"
+	"tailroom/planner/explain"
+	"tailroom/replay/result"
+)
+
+func (a *app) explainCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "explain RUN",
+		Short: "Show why one request was slow",
+		Long: `Shows one request's TTFT by cause, its timeline of waiting, chunks, preemptions and gaps, and which
+requests held what it waited for. What is marked ~ is rebuilt from the steps' totals; the rest is exact.`,
+		Example: `  tailroom explain last
+  tailroom explain before --request 1742 --json`,
+		Args:              needs(1, 1, "a RUN"),
+		ValidArgsFunction: a.completeRun,
+	}
+	request := cmd.Flags().String("request", "worst", "The request's `ID`, or worst for the one that waited longest for a first token.")
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		id, err := strconv.Atoi(*request)
+		if err != nil && *request != "worst" {
+			return badInput(fmt.Errorf("--request %q is neither a request's id nor worst", *request))
+		}
+		_, run, err := a.loadRun(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		if *request == "worst" {
+			id = explain.Worst(run)
+		}
+		story, err := explain.Request(run, id)
+		if err != nil {
+			return badInput(err)
+		}
+		if *asJSON {
+			return a.printJSON(story)
+		}
+		a.printStory(story)
+		return nil
+	}
+	return cmd
+}
+
+// derivedMark marks what a run does not hold exactly.
+func derivedMark(derived bool) string {
+	if derived {
+		return "~"
+	}
+	return ""
+}
+
+func (a *app) printStory(s *explain.Story) {
+	a.printf("Request %d, class %s: %s tokens in, %s out, arrived at %s, %s (%s)\n",
+		s.ID, s.Class, text.Count(s.Input), text.Count(s.Output), text.Span(time.Duration(s.Arrival)), s.Outcome, s.Timing)
+	a.printWrapped("", s.Summary)
+	if s.Parts != nil && s.Parts.Total() > 0 {
+		parts := newTable("CAUSE", ">TIME", ">SHARE", "")
+		for _, cause := range s.Parts.Ranked() {
+			parts.row(cause.String(), result.Latency(s.Parts[cause]).String(), text.Percent(float64(s.Parts[cause])/float64(s.Parts.Total())), explain.Meaning(cause))
+		}
+		a.printSection(parts)
+	}
+	a.printTimeline(s.Timeline)
+	gaps := newTable(">AT", ">LONGEST GAPS", "")
+	for _, gap := range s.Gaps[:min(len(s.Gaps), 3)] {
+		gaps.row(gap.At.String(), derivedMark(gap.Derived)+gap.Length.String(), gap.Why)
+	}
+	a.printSection(gaps)
+	for _, h := range s.Holdings {
+		a.printf("\n")
+		a.printWrapped("", fmt.Sprintf("Waited %s on %s. %s", h.Waited, h.Cause, h.Summary))
+		holders := newTable(">REQUEST", "CLASS", ">IN", ">OUT", ">HELD")
+		for _, other := range h.Holders {
+			holders.row(strconv.Itoa(other.ID), other.Class, text.Count(other.Input), text.Count(other.Output), h.Held(other))
+		}
+		if len(h.Holders) > 0 {
+			a.printTable(holders)
+		}
+	}
+	a.printNotes(s.Notes)
+}
+
+func (a *app) printTimeline(spans []explain.Span) {
+	const eachEnd = 12
+	timeline := newTable(">AT", ">FOR", "STATE", "")
+	for i, span := range spans {
+		switch skipped := len(spans) - 2*eachEnd; {
+		case skipped < 2 || i < eachEnd || i >= eachEnd+skipped:
+			timeline.row(span.From.String(), (span.To - span.From).String(), string(span.State), derivedMark(span.Derived)+span.Detail())
+		case i == eachEnd:
+			timeline.row(span.From.String(), (spans[eachEnd+skipped].From - span.From).String(), "…", text.Count(skipped)+" more spans, which --json lists")
+		}
+	}
+	a.printSection(timeline)
+}
+
+// printSection prints a table with headings after an empty line, unless it has no rows.
+func (a *app) printSection(t *table) {
+	if len(t.rows) > 1 {
+		a.print("\n")
+		a.printTable(t)
+	}
+}
+
+func (a *app) printNotes(notes []string) {
+	for _, note := range notes {
+		a.print("\n")
+		a.printWrapped("", note)
+	}
+}

@@ -1,0 +1,258 @@
+// Package diagnose finds out why a run was slow, in four steps: it confirms which
+// percentile is off, locates the phase that grew, explains it with evidence, and
+// replays changes to find the smallest that helps.
+//
+// Examine takes the first three steps from the run alone, in a few milliseconds;
+// Verify takes the fourth. Read confirm.go, then wait.go and gaps.go, which say
+// how a symptom came about, and shift.go, which says what changed.
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"tailroom/engine"
+	"tailroom/internal/figure"
+	"tailroom/replay/result"
+	"tailroom/replay/trace"
+)
+
+// Window takes the requests that arrive from From and before To, on the run's
+// clock. A To of 0 is the end, so the zero value takes all.
+type Window struct{ From, To time.Duration }
+
+// Case is what to diagnose.
+type Case struct {
+	Run    *result.Run
+	Window Window
+
+	// Trace is the run's traffic. Without it nothing can be verified, and prefix
+	// hits can be missed only against a baseline.
+	Trace *trace.Trace
+
+	// Baseline, if not nil, makes the question "what got worse?". It may be Run
+	// itself, with another window.
+	Baseline       *result.Run
+	BaselineWindow Window
+}
+
+// Report is a diagnosis.
+type Report struct {
+	Headline string        `json:"headline"`
+	Standard string        `json:"standard"` // what the run was held to
+	Timing   result.Timing `json:"timing"`
+	Findings []Finding     `json:"findings"` // most important first; none for a healthy run
+	Promises []Promise     `json:"promises"`
+
+	// Floor is set when slots or KV, and not the budget, kept prompts waiting, so that a prefill floor cannot help.
+	Floor string   `json:"floor,omitempty"`
+	Notes []string `json:"notes"`
+
+	subject  *view
+	baseline *view // or nil
+}
+
+// Finding is one cause, with all that it explains.
+type Finding struct {
+	Phase    Phase       `json:"phase"`
+	Cause    Cause       `json:"cause"`
+	Summary  string      `json:"summary"`
+	Symptoms []Symptom   `json:"symptoms"` // the gravest first
+	Phases   []PhaseTime `json:"phases"`   // of the requests behind the first symptom
+	Evidence []string    `json:"evidence"`
+
+	// Inferred says that the cause was seen in a model replay of a measured run, and not in the run.
+	Inferred bool `json:"inferred"`
+
+	// Advice is what to try, and after Verify what was found to work. The rest are set by Verify.
+	Advice        string `json:"advice"`
+	Fix           *Fix   `json:"fix"`
+	Alternatives  []Fix  `json:"alternatives"`
+	Tried         int    `json:"changes_tried"`
+	CapacityShort bool   `json:"capacity_short"`
+
+	mechanism mechanism
+}
+
+// Examine confirms, locates and explains, and replays nothing. It fails only on
+// a window that holds no requests.
+func Examine(c Case) (*Report, error) {
+	subject, err := newView(c.Run, c.Window, c.Trace)
+	if err != nil {
+		return nil, err
+	}
+	r := &Report{Timing: c.Run.Timing, Findings: []Finding{}, Notes: []string{}, Promises: subject.promises(), subject: subject}
+	if c.Baseline == nil {
+		r.examineAlone()
+	} else {
+		if r.baseline, err = newView(c.Baseline, c.BaselineWindow, nil); err != nil {
+			return nil, fmt.Errorf("in the baseline, %w", err)
+		}
+		r.examineAgainstBaseline()
+	}
+	r.conclude()
+	return r, nil
+}
+
+func (r *Report) examineAlone() {
+	v := r.subject
+	r.Standard = v.describeStandard()
+	r.Findings = v.findings(v.breaches(), nil)
+	if len(r.Findings) == 0 {
+		return
+	}
+	shifts := v.slownessAlone()
+	// An incident that begins partway has the time before it for a baseline.
+	if during := v.focus(&r.Findings[0].Symptoms[0], nil); len(shifts) == 0 && during.lo-v.lo >= max(fewestToCompare, during.len()/5) {
+		shifts = during.shiftsFrom(v.part(v.lo, during.lo), pickedScore, "before "+figure.Span(during.from))
+	}
+	r.lead(shifts, false)
+}
+
+func (r *Report) examineAgainstBaseline() {
+	v, base := r.subject, r.baseline
+	r.Standard = "the baseline"
+	if v.run.Timing != base.run.Timing {
+		r.note("The run is %s and its baseline %s, so a difference may lie in the timing and not in the serving.", v.run.Timing, base.run.Timing)
+	}
+	shifts := v.shiftsFrom(base, plainScore, "in the baseline")
+	tolerance := Amount(1.2)
+	if len(shifts) > 0 || v.sameTraffic(base) {
+		tolerance = 1.1 // something is known to have changed, so less is chance
+	}
+	symptoms := v.regressions(base, tolerance)
+	if len(symptoms) == 0 {
+		for _, s := range shifts {
+			r.note("%s No percentile suffered for it.", s.summary)
+		}
+		if standing := v.breaches(); len(standing) > 0 {
+			r.note("The run has trouble that the baseline had too (%s); diagnose it without a baseline to see why.", standing[0])
+		}
+		return
+	}
+	r.Findings = v.findings(symptoms, base)
+	if len(shifts) == 0 && !v.sameTraffic(base) {
+		during := v.focus(&symptoms[0], base)
+		shifts = during.shiftsFrom(base, pickedScore, "in the baseline")
+		for i := range shifts {
+			shifts[i].evidence = append(shifts[i].evidence, fmt.Sprintf("The slow requests arrived between %s and %s.", figure.Span(during.from), figure.Span(during.to)))
+		}
+	}
+	changes := v.changesFrom(base)
+	if len(shifts) == 0 && len(changes) == 0 && !v.sameTraffic(base) && !slices.ContainsFunc(symptoms, Symptom.beyondChance) {
+		r.note("%s. Traffic, settings and speed are alike and the run is within %s, so that is put down to chance.", upperFirst(symptoms[0].String()), v.describeStandard())
+		r.Findings = []Finding{}
+		return
+	}
+	r.lead(shifts, true)
+	if len(changes) > 0 {
+		first := &r.Findings[0]
+		first.Evidence = append(first.Evidence, "Settings that differ from the baseline: "+joinChanges(changes)+".")
+	}
+}
+
+// findings groups symptoms by how they came about.
+func (v *view) findings(symptoms []Symptom, base *view) []Finding {
+	findings := []Finding{}
+	for _, s := range symptoms {
+		m, phases := v.explain(&s, base)
+		f := Finding{Phase: m.phase, Cause: m.cause, Summary: m.summary, Symptoms: []Symptom{s}, Phases: phases, Evidence: m.evidence, mechanism: m}
+		switch i := slices.IndexFunc(findings, func(f Finding) bool { return f.Cause == m.cause }); {
+		case i < 0:
+			findings = append(findings, f)
+		case s.Measure == WorstGap && findings[i].Symptoms[0].Measure == TTFT && s.grave && s.Value > findings[i].Symptoms[0].Value:
+			// Streams that stall for longer than anyone queues are the worse side of one cause.
+			f.Symptoms = append(f.Symptoms, findings[i].Symptoms...)
+			findings[i] = f
+		default:
+			findings[i].Symptoms = append(findings[i].Symptoms, s)
+		}
+	}
+	return findings
+}
+
+// lead puts what changed in front of how it hurt. A scheduling failure stays in
+// front where the change only exposed it, as when a few long prompts turn up.
+func (r *Report) lead(shifts []shift, asked bool) {
+	first := &r.Findings[0]
+	exposes := func(s shift) bool {
+		exposed := s.narrow && first.Cause != Load && first.Cause != s.cause && first.Cause != Unknown
+		if exposed = exposed || (!asked && s.cause != SlowerGPU && (first.Cause == StarvedPrefill || first.Cause == StarvedByPolicy)); exposed {
+			first.Evidence = append(first.Evidence, s.evidence[0])
+		}
+		return exposed
+	}
+	if shifts = slices.DeleteFunc(shifts, exposes); len(shifts) == 0 {
+		return
+	}
+	var symptoms []Symptom
+	for _, f := range r.Findings {
+		symptoms = append(symptoms, f.Symptoms...)
+	}
+	rankSymptoms(symptoms)
+	var led []Finding
+	for _, s := range shifts {
+		f := Finding{Phase: s.phase(symptoms, first.Phase), Cause: s.cause, Summary: s.summary, Symptoms: symptoms, Phases: first.Phases, mechanism: first.mechanism}
+		f.Evidence = slices.Concat(s.evidence, first.Evidence)
+		led = append(led, f)
+	}
+	for _, f := range r.Findings {
+		named := slices.ContainsFunc(shifts, func(s shift) bool { return s.cause == f.Cause })
+		if !named && f.Cause.isScheduling() && f.Symptoms[0].grave {
+			led = append(led, f)
+		}
+	}
+	r.Findings = led
+}
+
+func (r *Report) conclude() {
+	v := r.subject
+	for i := range r.Findings {
+		f := &r.Findings[i]
+		f.Symptoms, f.Alternatives = f.Symptoms[:min(len(f.Symptoms), mostSymptoms)], []Fix{}
+		f.Advice = f.Cause.about().advice
+		if m := &f.mechanism; r.Floor == "" && f.Symptoms[0].Measure == TTFT && (m.limit == engine.CauseSlot || m.limit == engine.CauseKV) {
+			r.Floor = "A floor cannot help: prompts wait for " + resourceName(m.limit) + ", not for the budget."
+		}
+	}
+	if !v.run.HasCauses() {
+		r.note("The run was measured from outside the engine, so its waits have no recorded causes and queue and prefill are told apart by estimate.")
+	}
+	if !v.whole() && v.run.HasCauses() {
+		r.note("Within a window, ITL is rebuilt from the steps, for all classes together and without preemption stalls.")
+	}
+	r.Headline = r.headline()
+}
+
+const mostSymptoms = 6
+
+func (r *Report) headline() string {
+	switch {
+	case len(r.Findings) > 0:
+		f := &r.Findings[0]
+		return fmt.Sprintf("%s: %s. %s", f.Cause.Title(), f.Symptoms[0], f.Summary)
+	case r.baseline != nil:
+		return "No finding: nothing is worse than in the baseline."
+	case len(r.subject.used.SLOs) > 0:
+		return "No finding: every SLO is met."
+	}
+	return "No finding: nobody waited long for others, and no stream stalled."
+}
+
+func (r *Report) note(format string, args ...any) {
+	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
+}
+
+func rankSymptoms(symptoms []Symptom) {
+	slices.SortStableFunc(symptoms, func(a, b Symptom) int { return cmp.Compare(b.severity, a.severity) })
+}
+
+func upperFirst(s string) string {
+	if s == "" || s[0] > 'z' {
+		return s
+	}
+	return strings.ToUpper(s[:1]) + s[1:]
+}

@@ -1,0 +1,84 @@
+package diagnose
+
+import (
+	"time"
+
+	"tailroom/engine"
+	"tailroom/internal/figure"
+	"tailroom/replay/result"
+)
+
+// stream is what some requests' slow gaps were made of, summed.
+type stream struct {
+	gaps                     float64
+	time, prefill, preempted time.Duration
+	tokens, decodes, context float64
+	frozen                   int // gaps that spanned steps with no decodes at all
+}
+
+// explainGaps finds why tokens came slowly, by sharing the time of the slow gaps
+// between preemptions, other requests' prompts, and the decodes themselves.
+func (v *view) explainGaps(m *mechanism, s *Symptom, slow *crowd) {
+	var least time.Duration
+	if s.Measure == ITL || s.Measure == WorstGap {
+		least = time.Duration(s.limit * Amount(time.Millisecond))
+	}
+	var st stream
+	for _, id := range spread(slow.ids, mostWatched/2) {
+		v.listen(&st, &v.run.Requests[id], least, s.Measure != ITL)
+	}
+	st.gaps = max(st.gaps, 1)
+	m.running, m.chunk = int(st.decodes/st.gaps), st.tokens/st.gaps
+	mean := result.Latency(float64(st.time) / st.gaps)
+	// What one stream alone would pay for each token is nobody's doing.
+	decode := st.time - st.prefill - time.Duration(st.gaps*float64(v.measureWork().lone))
+	if least > 0 {
+		decode = st.time - st.prefill
+	}
+	switch {
+	case st.preempted > max(st.prefill, decode) || (s.Measure == WorstGap && slow.preempted > 0.5):
+		m.name(KVPressure, "Streams outgrow the KV pool, are preempted and wait to be recomputed.")
+		m.running = int(v.measureWork().total.MaxRunning)
+		v.citePool(m, slow)
+	case st.prefill > decode && float64(st.frozen) > st.gaps/2, st.prefill > decode && v.used.EnableMixedChunk == engine.Off:
+		m.name(Interference, "Prompts run first, and streams get nothing until they are done.")
+		m.cite("The gaps looked at average %s, %s of it in steps of prompts alone.", mean, share(st.prefill, st.time))
+	case st.prefill > decode:
+		m.name(Interference, "Streams share their steps with %s prompt tokens.", whole(m.chunk))
+		m.cite("The gaps looked at average %s, and prompt chunks account for about %s of that.", mean, share(st.prefill, st.time))
+	default:
+		m.name(DecodeLoad, "A step decodes %s with %s tokens of context each.", figure.Plural(m.running, "sequence"), whole(st.context/max(1, st.decodes)))
+		m.cite("The gaps looked at average %s, of which prompt chunks account for only about %s. One stream alone would see %s.",
+			mean, share(st.prefill, st.time), result.Latency(v.measureWork().lone))
+	}
+}
+
+// listen adds a request's gaps of at least some length. Its preemption counts if stalls do.
+func (v *view) listen(st *stream, q *result.Request, least time.Duration, stalls bool) {
+	if q.FirstToken == engine.None {
+		return
+	}
+	if stalls && q.Preemptions > 0 {
+		st.preempted += q.MaxGap
+	}
+	p, steps := pacer{yardstick: v.measureWork().yardstick}, 0
+	for _, step := range v.run.Replicas[q.Replica].Steps.Between(q.FirstToken-q.Parts[engine.CauseOverhead], q.End) {
+		if steps++; steps > 4*mostStepsWatched && st.gaps > 0 {
+			break
+		}
+		waiting := p.gap > 0
+		if ended, ok := p.next(step, true); ok && ended.gap >= least {
+			st.gaps, st.time, st.prefill = st.gaps+1, st.time+ended.gap, st.prefill+ended.prefill
+			st.tokens, st.decodes, st.context = st.tokens+float64(ended.tokens), st.decodes+float64(step.Decodes), st.context+float64(step.DecodeContext)
+			if waiting {
+				st.frozen++
+			}
+		}
+	}
+	// A stream that was cut off ends in a gap that no step closed.
+	if p.gap >= max(1, least) {
+		st.gaps, st.time, st.prefill, st.frozen = st.gaps+1, st.time+p.gap, st.prefill+p.prefill, st.frozen+1
+	}
+}
+
+func share(part, of time.Duration) string { return figure.Percent(float64(part) / float64(max(1, of))) }

@@ -1,0 +1,207 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"tailroom/engine"
+	"tailroom/internal/figure"
+	"tailroom/planner/explain"
+	"tailroom/replay/result"
+)
+
+// PhaseTime is the mean time that some requests spent in a phase.
+type PhaseTime struct {
+	Phase Phase          `json:"phase"`
+	Slow  result.Latency `json:"slow_ms"`
+	// Usual is the same for as large a tail of the baseline, or without one for the group's other requests.
+	Usual result.Latency `json:"usual_ms"`
+}
+
+// Location says where the slow requests' time went.
+func (f *Finding) Location() string {
+	var words []string
+	for _, p := range f.Phases {
+		if words = append(words, fmt.Sprintf("%s %s", p.Phase, p.Slow)); p.Usual.Known() {
+			words[len(words)-1] += fmt.Sprintf(" (usually %s)", p.Usual)
+		}
+	}
+	return "On average the slow requests spent in " + strings.Join(words, ", in ") + "."
+}
+
+// mechanism is how a symptom came about.
+type mechanism struct {
+	cause    Cause
+	phase    Phase
+	summary  string
+	evidence []string
+
+	limit   engine.Cause // the largest part of the victims' wait, if the symptom is a wait
+	reason  engine.Reason
+	running int     // sequences in the steps that the victims sat through
+	chunk   float64 // prompt tokens in those steps, where they had any
+}
+
+func (m *mechanism) name(cause Cause, format string, args ...any) {
+	m.cause, m.summary = cause, fmt.Sprintf(format, args...)
+}
+
+func (m *mechanism) cite(format string, args ...any) {
+	m.evidence = append(m.evidence, fmt.Sprintf(format, args...))
+}
+
+// crowd is the means over some requests.
+type crowd struct {
+	ids    []int
+	parts  explain.Parts
+	phases [3]time.Duration
+
+	input, cached, missed, output, chunks, preempted float64
+}
+
+func (v *view) crowd(ids []int) *crowd {
+	c := &crowd{ids: ids}
+	n := time.Duration(len(ids))
+	for _, id := range ids {
+		q := &v.run.Requests[id]
+		for cause, spent := range q.Parts {
+			c.parts[cause] += spent / n
+		}
+		for phase, spent := range v.phases(q) {
+			c.phases[phase] += spent / n
+		}
+		each := 1 / float64(n)
+		c.input, c.output, c.chunks = c.input+each*float64(q.Input), c.output+each*float64(q.Generated), c.chunks+each*float64(q.Chunks)
+		c.cached, c.missed, c.preempted = c.cached+each*float64(q.Cached), c.missed+each*float64(v.missed(id)), c.preempted+each*float64(min(1, q.Preemptions))
+	}
+	return c
+}
+
+// mostInCrowd is enough requests for a mean.
+const mostInCrowd = 2000
+
+// peers are the requests to compare a symptom's victims with.
+func (v *view) peers(s *Symptom, base *view) *crowd {
+	var ids []int
+	if base == nil {
+		for id := range v.members(s.Group) {
+			if _, hit := slices.BinarySearch(s.victims, id); !hit {
+				ids = append(ids, id)
+			}
+		}
+		return v.crowd(spread(ids, mostInCrowd))
+	}
+	limit := Amount(-1)
+	if g := s.Gauge; g.Percentile > 0 {
+		if g.Measure == ITL {
+			g.Measure = WorstGap
+		}
+		_, of := v.victims(g, 0)
+		limit = Amount(base.distribution(g).Served().At(100*(1-float64(s.Requests)/float64(of))).Ms()) * 0.999
+	}
+	for id, q := range base.members(s.Group) {
+		if limit < 0 || base.suffered(q, s.Measure) >= limit {
+			ids = append(ids, id)
+		}
+	}
+	return base.crowd(spread(ids, mostInCrowd))
+}
+
+// explain locates the phase of a symptom and finds its mechanism.
+func (v *view) explain(s *Symptom, base *view) (m mechanism, phases []PhaseTime) {
+	slow, usual := v.crowd(spread(s.victims, mostInCrowd)), v.peers(s, base)
+	var grown [3]time.Duration
+	for i, phase := range Phases() {
+		grown[i] = slow.phases[i] - usual.phases[i]
+		phases = append(phases, PhaseTime{phase, result.Latency(slow.phases[i]), result.Absent})
+		if len(usual.ids) > 0 {
+			phases[i].Usual = result.Latency(usual.phases[i])
+		}
+	}
+	switch s.Measure {
+	case ITL, TPOT, WorstGap:
+		m.phase = Decode
+	case TTFT:
+		m.phase = Phases()[slices.Index(grown[:2], slices.Max(grown[:2]))]
+	case E2E:
+		m.phase = Phases()[slices.Index(grown[:], slices.Max(grown[:]))]
+	default:
+		m.phase = Phases()[slices.Index(slow.phases[:], slices.Max(slow.phases[:]))]
+	}
+	switch {
+	case s.Measure == Unserved && v.explainRefusals(&m, slow):
+	case !v.run.HasCauses():
+		v.explainFromOutside(&m, slow, usual)
+	case s.Measure == Throughput && slow.phases[0] < slow.phases[2]/10 && v.used.Concurrency == 0:
+		m.name(Unknown, "Hardly anyone queued, so the traffic does not ask for that many tokens.")
+	case m.phase == Decode:
+		v.explainGaps(&m, s, slow)
+	default:
+		if base == nil || !base.run.HasCauses() {
+			usual = &crowd{}
+		}
+		v.explainWait(&m, slow, usual)
+	}
+	return m, phases
+}
+
+// explainRefusals reports whether most of the unserved were turned away or lost, and did not merely wait too long.
+func (v *view) explainRefusals(m *mechanism, unserved *crowd) bool {
+	var counts [256]int
+	for _, id := range unserved.ids {
+		switch q := &v.run.Requests[id]; {
+		case q.Outcome == engine.TimedOut:
+			counts[engine.NoFirstToken]++
+		case q.Outcome == engine.Failed && q.Reason == engine.NoReason:
+			counts[engine.ServerError]++
+		default:
+			counts[q.Reason]++
+		}
+	}
+	m.reason = engine.Reason(slices.Index(counts[:], slices.Max(counts[:])))
+	cause := RequestLimits
+	switch m.reason {
+	case engine.NoReason, engine.NoFirstToken:
+		return false
+	case engine.QueueFull, engine.PredictedLate, engine.ServerRefused:
+		cause = Load
+	case engine.ReplicaLost, engine.ServerError:
+		cause = Failures
+	}
+	m.name(cause, "Most often %s.", m.reason)
+	m.cite("For %s of them %s; their prompts average %s tokens.", figure.Percent(float64(counts[m.reason])/float64(len(unserved.ids))), m.reason, whole(unserved.input))
+	if cause == Load {
+		v.citeLoad(m)
+	}
+	return true
+}
+
+// explainFromOutside has only the server's own metrics to go by, if those.
+func (v *view) explainFromOutside(m *mechanism, slow, usual *crowd) {
+	m.name(Unknown, "The time went to %s, and a measurement from outside does not say why.", m.phase)
+	if len(usual.ids) > 0 {
+		m.cite("The slow requests average %s prompt and %s output tokens, against %s and %s.", whole(slow.input), whole(slow.output), whole(usual.input), whole(usual.output))
+	}
+	first, last := result.Scrape{Preemptions: -1}, result.Scrape{}
+	var most result.Scrape
+	for _, scrape := range v.run.Scrapes {
+		if scrape.At >= v.from && scrape.At <= v.to {
+			if last = scrape; first.Preemptions < 0 {
+				first = scrape
+			}
+			most.KVUsage, most.Waiting = max(most.KVUsage, scrape.KVUsage), max(most.Waiting, scrape.Waiting)
+		}
+	}
+	switch preemptions := last.Preemptions - first.Preemptions; {
+	case first.Preemptions >= 0 && preemptions > 0 && (m.phase == Decode || !v.growing(Group{})):
+		m.name(KVPressure, "The server ran out of KV blocks and preempted %s.", figure.Plural(preemptions, "time"))
+		m.cite("By the server's own metrics, KV use reached %s and %s waited at once.", figure.Percent(most.KVUsage), figure.Plural(most.Waiting, "request"))
+	case m.phase == Queue && v.growing(Group{}):
+		m.name(Load, "Requests arrived faster than they were served.")
+		v.citeLoad(m)
+	}
+}
+
+func whole(v float64) string { return figure.Count(int64(v + 0.5)) }

@@ -1,0 +1,310 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"tailroom/engine"
+	"tailroom/internal/figure"
+	"tailroom/replay/result"
+	"tailroom/replay/scenario"
+)
+
+// shift is something that the engine was given and that changed for the worse.
+type shift struct {
+	cause    Cause
+	size     float64 // the logarithm of the ratio
+	summary  string
+	evidence []string
+	narrow   bool // it is in a few requests, and the rest are as they were
+}
+
+// A shift is a ratio of at least leastShift, and so many standard errors from none:
+// more where the stretch compared was picked for being slow.
+const (
+	leastShift      = 1.1
+	plainScore      = 3.5
+	pickedScore     = 4.5
+	fewestToCompare = 50
+)
+
+// phase is where the shift enters a request's life, if the symptoms bear that out.
+func (s *shift) phase(symptoms []Symptom, located Phase) Phase {
+	late := slices.ContainsFunc(symptoms, func(s Symptom) bool { return s.Measure == TTFT || s.Measure == Unserved })
+	switch {
+	case s.cause == DecodeLoad || (s.cause == Load && !late):
+		return Decode
+	case s.cause == Load:
+		return Queue
+	case s.cause == PromptMix || s.cause == CacheMisses:
+		return Prefill
+	}
+	return located
+}
+
+// shiftsFrom lists what changed since a baseline. Traffic and speed come first, the
+// largest first, since they can fill the pool and evict the cache but not the reverse.
+func (v *view) shiftsFrom(base *view, score float64, then string) (shifts []shift) {
+	if v.sameRequests(base) {
+		score = 0
+	}
+	c := comparison{v, base, score, then}
+	for _, find := range []func() (shift, bool){c.arrivals, c.prompts, c.outputs, c.speed} {
+		if s, ok := find(); ok {
+			shifts = append(shifts, s)
+		}
+	}
+	slices.SortStableFunc(shifts, func(a, b shift) int { return cmp.Compare(b.size, a.size) })
+	for _, find := range []func() (shift, bool){c.pool, c.hits} {
+		if s, ok := find(); ok {
+			shifts = append(shifts, s)
+		}
+	}
+	return shifts
+}
+
+type comparison struct {
+	now, base *view
+	score     float64
+	then      string // names the baseline
+}
+
+func (v *view) rate() float64 {
+	return float64(v.len()) / max(v.run.Requests[v.hi-1].Arrival-v.from, time.Second).Seconds()
+}
+
+// blocks is how many stretches a baseline is cut into, to see how much its own figures wander.
+const blocks = 10
+
+func (c comparison) arrivals() (shift, bool) {
+	now, base := c.now, c.base
+	if clients, before := now.used.Concurrency, base.used.Concurrency; clients > 0 || before > 0 {
+		// In closed loop the rate is a result, and the clients are the load.
+		return shift{
+			cause: Load, size: math.Log(float64(clients) / float64(before)), summary: fmt.Sprintf("There are %d clients, where there were %d.", clients, before),
+			evidence: []string{fmt.Sprintf("Concurrency is %d, against %d %s.", clients, before, c.then)},
+		}, before > 0 && float64(clients) >= leastShift*float64(before)
+	}
+	var counts [blocks]float64
+	span := float64(base.run.Requests[base.hi-1].Arrival-base.from) + 1
+	for _, q := range base.members(Group{}) {
+		counts[min(blocks-1, int(blocks*float64(q.Arrival-base.from)/span))]++
+	}
+	mean, variance := moments(counts[:])
+	ratio := now.rate() / base.rate()
+	noise := math.Sqrt(max(1, variance/mean) * (1/float64(now.len()) + 1/float64(base.len())))
+	return shift{
+		cause: Load, size: math.Log(ratio), summary: fmt.Sprintf("Requests arrive %s times as fast.", figure.Number(ratio)),
+		evidence: []string{fmt.Sprintf("%s requests arrived a second, against %s %s.", figure.Number(now.rate()), figure.Number(base.rate()), c.then)},
+	}, ratio >= leastShift && math.Log(ratio) >= c.score*noise
+}
+
+func moments(values []float64) (mean, variance float64) {
+	for _, x := range values {
+		mean += x / float64(len(values))
+	}
+	for _, x := range values {
+		variance += (x - mean) * (x - mean) / float64(max(1, len(values)-1))
+	}
+	return mean, variance
+}
+
+// series is one figure of each request that has it, in both views.
+type series struct {
+	now, base         []float64
+	meanNow, meanBase float64
+	sure              bool // the means differ by more than chance
+}
+
+func (c comparison) series(of func(*result.Request) (int32, bool)) (s series) {
+	collect := func(v *view) (values []float64) {
+		for id := v.lo; id < v.hi; id += 1 + v.len()/(10*mostInCrowd) {
+			if x, ok := of(&v.run.Requests[id]); ok {
+				values = append(values, float64(x))
+			}
+		}
+		return values
+	}
+	if s.now, s.base = collect(c.now), collect(c.base); len(s.now) == 0 || len(s.base) == 0 {
+		return s
+	}
+	var varianceNow, varianceBase float64
+	s.meanNow, varianceNow = moments(s.now)
+	s.meanBase, varianceBase = moments(s.base)
+	// Neighbours can be alike, as in a conversation, which makes each sample worth less.
+	clumping := 1.0
+	if each := len(s.base) / blocks; each >= 5 && varianceBase > 0 {
+		var means [blocks]float64
+		for i := range means {
+			means[i], _ = moments(s.base[i*each : (i+1)*each])
+		}
+		_, between := moments(means[:])
+		clumping = max(1, between*float64(each)/varianceBase)
+	}
+	s.sure = math.Abs(s.meanNow-s.meanBase) >= c.score*math.Sqrt(clumping*(varianceNow/float64(len(s.now))+varianceBase/float64(len(s.base))))
+	return s
+}
+
+func (s *series) grew() bool { return s.sure && s.meanNow >= leastShift*s.meanBase }
+
+func (c comparison) prompts() (shift, bool) {
+	s := c.series(func(q *result.Request) (int32, bool) { return q.Input, true })
+	if !s.grew() {
+		// A longer tail behind a large shared prefix hardly moves the length, and multiplies the work.
+		work := c.series(func(q *result.Request) (int32, bool) { return q.Input - q.Cached, q.Scheduled != engine.None })
+		if !s.sure || !work.grew() || s.meanNow-s.meanBase < (work.meanNow-work.meanBase)/2 {
+			return shift{}, false
+		}
+	}
+	slices.Sort(s.now)
+	slices.Sort(s.base)
+	at := func(values []float64, share float64) float64 { return values[int(share*float64(len(values)))] }
+	return shift{
+		cause: PromptMix, size: math.Log(s.meanNow / s.meanBase), summary: fmt.Sprintf("Prompts are %s times as long.", figure.Number(s.meanNow/s.meanBase)),
+		narrow: at(s.now, 0.85) < at(s.base, 0.85)+(s.meanNow-s.meanBase)/2,
+		evidence: []string{fmt.Sprintf("Prompts average %s tokens, against %s %s; the median went from %s to %s.",
+			whole(s.meanNow), whole(s.meanBase), c.then, whole(at(s.base, 0.5)), whole(at(s.now, 0.5)))},
+	}, true
+}
+
+func (c comparison) outputs() (shift, bool) {
+	s := c.series(func(q *result.Request) (int32, bool) { return q.Output, true })
+	return shift{
+		cause: DecodeLoad, size: math.Log(s.meanNow / s.meanBase), summary: fmt.Sprintf("Outputs are %s times as long.", figure.Number(s.meanNow/s.meanBase)),
+		evidence: []string{fmt.Sprintf("Outputs average %s tokens, against %s %s.", whole(s.meanNow), whole(s.meanBase), c.then)},
+	}, s.grew()
+}
+
+// hits counts cached tokens and not their share, which longer prompts lower too.
+func (c comparison) hits() (shift, bool) {
+	cached := c.series(func(q *result.Request) (int32, bool) { return q.Cached, q.Scheduled != engine.None })
+	work := c.series(func(q *result.Request) (int32, bool) { return q.Input - q.Cached, q.Scheduled != engine.None })
+	lost := min(cached.meanBase-cached.meanNow, work.meanNow-work.meanBase)
+	now, before := cached.meanNow/(cached.meanNow+work.meanNow), cached.meanBase/(cached.meanBase+work.meanBase)
+	return shift{
+		cause: CacheMisses, summary: fmt.Sprintf("Prefix hits fell from %s to %s.", figure.Percent(before), figure.Percent(now)),
+		evidence: []string{fmt.Sprintf("A prompt finds %s tokens in the cache and computes %s, against %s and %s %s.",
+			whole(cached.meanNow), whole(work.meanNow), whole(cached.meanBase), whole(work.meanBase), c.then)},
+	}, cached.sure && now < before && lost >= (leastShift-1)*work.meanBase
+}
+
+func (c comparison) speed() (shift, bool) {
+	y := newYardstick(c.base.run.Setup, c.now.used.AsyncScheduling)
+	ratio := c.now.pace(y) / c.base.pace(c.base.measureWork().yardstick)
+	if !c.now.run.HasCauses() || !c.base.run.HasCauses() {
+		return c.now.throttling()
+	}
+	s := slower(ratio, "as "+c.then)
+	if throttled, ok := c.now.throttling(); ok {
+		s.evidence = append(s.evidence, throttled.evidence...)
+	}
+	return s, ratio >= leastShift
+}
+
+func slower(ratio float64, than string) shift {
+	return shift{
+		cause: SlowerGPU, size: math.Log(ratio), summary: fmt.Sprintf("The same work takes %s times as long.", figure.Number(ratio)),
+		evidence: []string{fmt.Sprintf("For equal tokens and context, steps take %s times as long %s.", figure.Number(ratio), than)},
+	}
+}
+
+// slownessAlone finds a slow card without a baseline: from its own word, or from
+// steps that fall behind a model which is known to hold for it.
+func (v *view) slownessAlone() []shift {
+	if s, ok := v.throttling(); ok {
+		return []shift{s}
+	}
+	const beyondTheModelsError = 1.2
+	if v.run.Timing != result.Measured || v.used.Profile.Name != "" {
+		if ratio := v.pace(v.measureWork().yardstick); ratio >= beyondTheModelsError {
+			return []shift{slower(ratio, "as this GPU should need")}
+		}
+	}
+	return nil
+}
+
+// throttling reports whether the card said, for much of the view, that it was slowed by heat or by its supply.
+func (v *view) throttling() (shift, bool) {
+	// NVML's hardware slowdown, software thermal, hardware thermal and power brake. A busy card at its power cap is normal.
+	const faults = 0x8 | 0x20 | 0x40 | 0x80
+	var samples, throttled float64
+	if t := v.run.Telemetry; t != nil {
+		for _, sample := range t.Samples {
+			if sample.At >= v.from && sample.At <= v.to {
+				if samples++; sample.ThrottleReasons&faults != 0 {
+					throttled++
+				}
+			}
+		}
+	}
+	return shift{
+		cause: SlowerGPU, summary: "The card was throttled.",
+		evidence: []string{fmt.Sprintf("The card reported a thermal or hardware slowdown in %s of its readings.", figure.Percent(throttled/samples))},
+	}, throttled > samples/5
+}
+
+// pool counts a smaller pool only if requests felt it, as waits for blocks or as preemptions.
+func (c comparison) pool() (shift, bool) {
+	now, before := c.now.run.Setup.Memory.KVTokens, c.base.run.Setup.Memory.KVTokens
+	if !c.now.run.HasCauses() || float64(now) > 0.97*float64(before) {
+		return shift{}, false
+	}
+	short := func(v *view) (blocks, all float64) {
+		for _, q := range v.members(Group{}) {
+			blocks += (q.Parts[engine.CauseKV] + q.Parts[engine.CausePreempted]).Seconds() / float64(v.len())
+			if all += waited(q).Seconds() / float64(v.len()); q.Preemptions > 0 {
+				stall := max(0, q.MaxGap).Seconds() / float64(v.len())
+				blocks, all = blocks+stall, all+stall
+			}
+		}
+		return blocks, all
+	}
+	blocksNow, allNow := short(c.now)
+	blocksBefore, allBefore := short(c.base)
+	return shift{
+		cause: KVPressure, summary: fmt.Sprintf("The KV pool is %s smaller, and runs out.", figure.Percent(1-float64(now)/float64(before))),
+		evidence: []string{fmt.Sprintf("The pool holds %s tokens, against %s %s.", figure.Count(now), figure.Count(before), c.then)},
+	}, blocksNow > blocksBefore && blocksNow-blocksBefore > (allNow-allBefore)/4
+}
+
+// focus is the stretch of the view in which a symptom's victims are thickest.
+func (v *view) focus(s *Symptom, base *view) *view {
+	_, of := v.victims(s.Gauge, s.limit)
+	usual := 0.0
+	if base != nil {
+		ids, n := base.victims(s.Gauge, s.limit)
+		usual = float64(len(ids)) / float64(max(1, n))
+	}
+	toll := (usual + float64(s.Requests)/float64(of)) / 2
+	var sum, best float64
+	start, lo, hi, victims := v.lo, v.lo, v.hi, s.victims
+	for id := range v.members(s.Group) {
+		if sum <= 0 {
+			sum, start = 0, id
+		}
+		if sum -= toll; len(victims) > 0 && victims[0] == id {
+			sum, victims = sum+1, victims[1:]
+		}
+		if sum > best {
+			best, lo, hi = sum, start, id+1
+		}
+	}
+	if hi-lo < fewestToCompare {
+		return v
+	}
+	return v.part(lo, hi)
+}
+
+// changesFrom lists the settings of the deployment and its engines that were given otherwise than in a baseline.
+func (v *view) changesFrom(base *view) (changes []Change) {
+	for _, k := range scenario.Knobs() {
+		set := k.Get(&v.run.Setup.Given) != k.Get(&base.run.Setup.Given) && k.Get(v.used) != k.Get(base.used)
+		if set && k.Group != scenario.GroupTraffic && !slices.Contains([]string{"executor", "url", "server_api", "served_model_name"}, k.Name) {
+			changes = append(changes, Change{Knob: k.Name, From: k.Get(base.used), To: k.Get(v.used)})
+		}
+	}
+	return changes
+}

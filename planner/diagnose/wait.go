@@ -1,0 +1,321 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+	"sort"
+	"time"
+
+	"tailroom/engine"
+	"tailroom/internal/figure"
+	"tailroom/planner/explain"
+	"tailroom/replay/result"
+	"tailroom/replay/scenario"
+)
+
+// scene is what went on around some requests while they waited for a first token.
+type scene struct {
+	watched            int
+	steps              float64
+	busy               time.Duration
+	running            float64 // summed over the steps, as are the tokens
+	decodes, prompts   float64
+	blocked, overtaken int // of the watched, those that mostly waited for a few far longer prompts, or for later arrivals
+	blocker            int // the longest such prompt's id
+}
+
+// How much of a run is read to explain one symptom.
+const (
+	mostWatched      = 24
+	mostStepsWatched = 1024
+)
+
+func (v *view) watch(ids []int) *scene {
+	sc := &scene{blocker: ids[0]}
+	for _, id := range spread(ids, mostWatched) {
+		q := &v.run.Requests[id]
+		replica := &v.run.Replicas[v.entryReplica(id)]
+		// What kept a request waiting is mostly what ran before and beside it, so a long wait is read from its middle.
+		from, to := q.Arrival, q.WaitEnd()-q.Parts[engine.CauseOverhead]
+		first, end := replica.Steps.Index(from), replica.Steps.Index(to)
+		first += max(0, end-first-mostStepsWatched) / 2
+		for i, step := range replica.Steps.From(first) {
+			if i >= min(max(end, first+1), first+mostStepsWatched) {
+				break
+			}
+			if i == first {
+				from = min(from, step.Start)
+			}
+			sc.steps, sc.busy, sc.running = sc.steps+1, sc.busy+step.Duration, sc.running+float64(step.Running)
+			sc.decodes, sc.prompts = sc.decodes+float64(step.Decodes), sc.prompts+float64(step.PrefillTokens)
+		}
+		sc.watched++
+		v.watchPrompts(sc, id, replica.Events, from, to)
+	}
+	sc.steps = max(sc.steps, 1)
+	return sc
+}
+
+// entryReplica is where a request's prompt was computed.
+func (v *view) entryReplica(id int) int {
+	if i := slices.IndexFunc(v.run.Transfers, func(t result.Transfer) bool { return int(t.Request) == id }); i >= 0 {
+		return int(v.run.Transfers[i].From)
+	}
+	return int(v.run.Requests[id].Replica)
+}
+
+// A request is blocked at the head of the line when so few prompts, each long and
+// so many times its length, took most of the prompt tokens during its wait.
+const (
+	fewBlockers   = 3
+	blockerLength = 4
+)
+
+func (v *view) watchPrompts(sc *scene, id int, events []engine.Event, from, to time.Duration) {
+	events = events[sort.Search(len(events), func(i int) bool { return events[i].At >= from }):]
+	long := max(blockerLength*v.run.Requests[id].Input, int32(v.used.LongPromptTokens))
+	var all, chunks, later int
+	byBlocker := map[int32]int{}
+	for _, e := range events[:min(len(events), 4*mostStepsWatched)] {
+		if e.At >= to {
+			break
+		}
+		if e.Kind() != engine.EventChunk || int(e.Request) == id {
+			continue
+		}
+		if all, chunks = all+e.Tokens(), chunks+1; int(e.Request) > id {
+			later++
+		}
+		if input := v.run.Requests[e.Request].Input; input >= long {
+			if byBlocker[e.Request] += e.Tokens(); input > v.run.Requests[sc.blocker].Input {
+				sc.blocker = int(e.Request)
+			}
+		}
+	}
+	taken := make([]int, 0, len(byBlocker))
+	for _, tokens := range byBlocker {
+		taken = append(taken, tokens)
+	}
+	slices.Sort(taken)
+	most := 0
+	for _, tokens := range taken[max(0, len(taken)-fewBlockers):] {
+		most += tokens
+	}
+	if 2*most > all {
+		sc.blocked++
+	}
+	if 2*later > chunks {
+		sc.overtaken++
+	}
+}
+
+// explainWait finds why first tokens were late, from the part of the wait that grew most.
+func (v *view) explainWait(m *mechanism, slow, usual *crowd) {
+	var grown explain.Parts
+	for cause := range grown {
+		grown[cause] = slow.parts[cause] - usual.parts[cause]
+	}
+	// Missing a step and missing its budget are both waits for the GPU's time.
+	grown[engine.CauseBudget], grown[engine.CauseStep] = grown[engine.CauseBudget]+grown[engine.CauseStep], 0
+	m.limit = engine.Cause(slices.Index(grown[:], slices.Max(grown[:])))
+	sc := v.watch(slow.ids)
+	m.running, m.chunk = int(sc.running/sc.steps), sc.prompts/sc.steps
+	m.cite("%s", describeWait(slow))
+
+	switch m.limit {
+	case engine.CausePrefill:
+		v.explainOwnPrefill(m, slow)
+	case engine.CauseBudget:
+		v.explainBudget(m, slow, sc)
+	case engine.CauseSlot:
+		v.explainSlots(m, sc)
+	case engine.CauseKV, engine.CausePreempted:
+		v.explainBlocks(m, slow, sc)
+	case engine.CausePolicy:
+		v.explainPolicy(m, sc)
+	case engine.CauseTransfer:
+		m.name(KVTransfer, "Prompts wait for their KV to cross a link of %s Gbit/s.", figure.Number(v.used.KVTransferGbps))
+	default:
+		m.name(Overhead, "The front end and network add %s to every first token.", result.Latency(slow.parts[engine.CauseOverhead]))
+	}
+}
+
+func describeWait(c *crowd) string {
+	total := c.parts.Total()
+	words := fmt.Sprintf("The slow requests waited %s on average", result.Latency(total))
+	for i, cause := range c.parts.Ranked() {
+		share := float64(c.parts[cause]) / float64(total)
+		switch {
+		case i == 0:
+			words += ": "
+		case share < 0.1:
+			return words + "."
+		default:
+			words += "; "
+		}
+		words += figure.Percent(share) + " of it " + explain.Meaning(cause)
+	}
+	return words + "."
+}
+
+func (v *view) explainOwnPrefill(m *mechanism, slow *crowd) {
+	m.cite("Their prompts average %s tokens, %s of them cached, in %s chunks.", whole(slow.input), whole(slow.cached), figure.Number(slow.chunks))
+	if !v.explainMisses(m, slow) {
+		m.name(PromptMix, "Prompts of %s tokens take %s to compute even alone.", whole(slow.input), result.Latency(slow.parts[engine.CausePrefill]))
+	}
+}
+
+// explainMisses reports whether most of what some requests computed had been computed before.
+func (v *view) explainMisses(m *mechanism, c *crowd) bool {
+	share := c.missed / (c.input - c.cached)
+	if !(share > 0.5) {
+		return false
+	}
+	m.phase = Prefill
+	m.name(CacheMisses, "%s of the prompt tokens computed had been seen before.", figure.Percent(share))
+	m.cite("The prefix cache gave %s of prompt tokens, of %s that earlier requests shared.", figure.Percent(c.cached/c.input), figure.Percent((c.cached+c.missed)/c.input))
+	return true
+}
+
+func (v *view) explainBudget(m *mechanism, slow *crowd, sc *scene) {
+	decodes, prompts, budget := sc.decodes/sc.steps, sc.prompts/sc.steps, float64(v.used.MaxNumBatchedTokens)
+	switch {
+	case decodes > prompts && 2*decodes > budget && budget > 0:
+		v.nameStarved(m, sc)
+		m.cite("Their prompts average %s tokens and took %s chunks, where the whole budget would need %s.",
+			whole(slow.input), figure.Number(slow.chunks), figure.Number(max(1, (slow.input-slow.cached)/budget)))
+	case 2*sc.blocked > sc.watched:
+		v.nameBlocked(m, slow, sc)
+	default:
+		v.explainOverload(m, "the GPU's time")
+		m.cite("The steps that they sat through averaged %s prompt tokens and %s decodes, and took %s.", whole(prompts), whole(decodes), result.Latency(float64(sc.busy)/sc.steps))
+	}
+}
+
+func (v *view) nameStarved(m *mechanism, sc *scene) {
+	m.name(StarvedPrefill, "Decodes take %s of the %s tokens in a step and leave prompts %s.", whole(sc.decodes/sc.steps), figure.Count(v.used.MaxNumBatchedTokens), whole(sc.prompts/sc.steps))
+}
+
+func (v *view) nameBlocked(m *mechanism, slow *crowd, sc *scene) {
+	longest := v.run.Requests[sc.blocker].Input
+	m.name(HeadOfLine, "They queue behind prompts of up to %s tokens.", figure.Count(longest))
+	m.cite("Of %s looked at, %d waited mainly for a few far longer prompts, such as request %d. Their own average %s tokens.",
+		figure.Plural(sc.watched, "slow request"), sc.blocked, sc.blocker, whole(slow.input))
+}
+
+func (v *view) explainSlots(m *mechanism, sc *scene) {
+	v.explainOverload(m, "sequence slots")
+	m.cite("All %s were taken, with %s decoding on average.", figure.Plural(v.used.MaxNumSeqs, "slot"), whole(sc.decodes/sc.steps))
+}
+
+// explainBlocks tells a pool that holds the GPU back from one that is full because the GPU is.
+// A larger batch pays as far as a step's time is the fixed cost of reading the weights.
+func (v *view) explainBlocks(m *mechanism, slow *crowd, sc *scene) {
+	const worthALargerBatch = 0.3
+	fixed := float64(v.measureWork().lone) * sc.steps / float64(max(1, sc.busy))
+	switch {
+	case m.limit == engine.CausePreempted:
+		m.name(KVPressure, "Prompts are admitted, run out of KV blocks and start again.")
+	case fixed < worthALargerBatch && v.growing(Group{}):
+		v.explainOverload(m, "KV blocks")
+	default:
+		m.name(KVPressure, "The KV pool is full at %s, so arrivals wait for blocks.", figure.Plural(m.running, "sequence"))
+	}
+	v.citePool(m, slow)
+}
+
+func (v *view) citePool(m *mechanism, slow *crowd) {
+	w, pool := v.measureWork(), v.run.Setup.Memory.KVTokens
+	m.cite("The pool holds %s tokens, and its headroom fell to %s.", figure.Count(pool), figure.Percent(w.headroom))
+	if w.total.Preemptions > 0 {
+		var recomputed int64
+		for _, q := range v.members(Group{}) {
+			recomputed += int64(q.Recomputed)
+		}
+		m.cite("There were %s, which hit %s of the slow requests and had %s tokens computed again.",
+			figure.Plural(w.total.Preemptions, "preemption"), figure.Percent(min(1, slow.preempted+1e-9)), figure.Count(recomputed))
+	}
+	if smaller := v.run.Setup.Given.Clone(); v.used.MaxNumBatchedTokens > modestBudget {
+		smaller.MaxNumBatchedTokens, smaller.MaxNumSeqs = modestBudget, min(v.used.MaxNumSeqs, modestBudget)
+		if setup, err := scenario.Resolve(smaller); err == nil && setup.Memory.KVTokens > pool+pool/20 {
+			m.cite("The budget's activations come out of the pool: at %s it would hold %s tokens.", figure.Count(modestBudget), figure.Count(setup.Memory.KVTokens))
+		}
+	}
+}
+
+func (v *view) explainPolicy(m *mechanism, sc *scene) {
+	s := v.used
+	switch {
+	case s.SchedulingPolicy != engine.FCFS && 2*sc.overtaken > sc.watched:
+		m.name(StarvedByPolicy, "Under the %s order, later arrivals keep passing them.", s.SchedulingPolicy)
+		m.cite("Of %s looked at, %d waited mainly for requests that came after them.", figure.Plural(sc.watched, "slow request"), sc.overtaken)
+	default:
+		m.name(StarvedByPolicy, "A cap, a reservation or a priority holds them back.")
+	}
+	var policies []Change
+	for _, knob := range holdingKnobs() {
+		if k, err := scenario.Lookup(knob); err == nil && k.Get(s) != "" && k.Get(s) != string(engine.FCFS) {
+			policies = append(policies, Change{Knob: knob, To: k.Get(s)})
+		}
+	}
+	if len(policies) > 0 {
+		m.cite("In force: %s.", joinSettings(policies))
+	}
+}
+
+// holdingKnobs are those that can hold a request back.
+func holdingKnobs() []string {
+	return []string{"scheduling_policy", "long_prefill_token_threshold", "max_long_prefills", "step_time_target"}
+}
+
+func (v *view) explainOverload(m *mechanism, resource string) {
+	var ids []int
+	for id := v.lo; id < v.hi; id += max(1, v.len()/mostInCrowd) {
+		ids = append(ids, id)
+	}
+	if m.limit != engine.CauseBudget || !v.explainMisses(m, v.crowd(ids)) {
+		m.name(Load, "More arrives than can be served, and requests queue for %s.", resource)
+	}
+	v.citeLoad(m)
+}
+
+func (v *view) citeLoad(m *mechanism) {
+	if v.used.Concurrency > 0 {
+		m.cite("%s each keep a request open.", figure.Plural(v.used.Concurrency, "client"))
+		return
+	}
+	words := fmt.Sprintf("Requests arrived at %s a second", figure.Number(v.rate()))
+	if most := v.measureWork().total.MaxWaiting; most > 0 {
+		words += fmt.Sprintf(", and up to %s waited on one replica", figure.Count(most))
+	}
+	if v.growing(Group{}) {
+		words += "; waits were still growing when arrivals ended"
+	}
+	m.cite("%s.", words)
+}
+
+// growing reports whether a group's waits rose from quarter to quarter of the view, as they do when a queue has no steady state.
+func (v *view) growing(g Group) bool {
+	const quarters = 4
+	var waits []result.Latency
+	for _, q := range v.members(g) {
+		if q.Outcome != engine.Rejected {
+			waits = append(waits, result.Latency(waited(q)-v.own(q)))
+		}
+	}
+	if len(waits) < 5*quarters || v.used.Concurrency > 0 {
+		return false
+	}
+	var medians [quarters]result.Latency
+	for i := range medians {
+		medians[i] = result.NewDistribution(waits[i*len(waits)/quarters : (i+1)*len(waits)/quarters]).At(50)
+	}
+	return medians[3] > medians[2] && medians[2] >= medians[1] && medians[3] > medians[1]*3/2 && Amount(medians[3].Ms()) > millis(noticedWait)*v.stretch()
+}
+
+func resourceName(limit engine.Cause) string {
+	if limit == engine.CauseSlot {
+		return "a slot"
+	}
+	return "KV blocks"
+}
