@@ -46,6 +46,11 @@ func (s Symptom) String() string {
 	return fmt.Sprintf("%s is %s", s.Gauge, value)
 }
 
+// Brief is the symptom as a short sentence.
+func (s Symptom) Brief() string {
+	return upperFirst(s.Gauge.String()) + " is " + s.Format(s.Value) + "."
+}
+
 // Sentence is String with how many requests it rests on.
 func (s Symptom) Sentence() string {
 	words := fmt.Sprintf("%s; %s affected.", upperFirst(s.String()), figure.Plural(s.Requests, "request"))

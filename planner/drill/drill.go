@@ -127,6 +127,17 @@ func (m *Mark) Score() (right int) {
 	return right
 }
 
+// FixVerdict says why the learner's fix is right or not.
+func (m *Mark) FixVerdict() string {
+	switch best := m.Truth.Fix; {
+	case m.Fix:
+		return "as good as the best, or nearly"
+	case best != nil && m.Theirs.Kind == diagnose.Capacity && best.Kind != diagnose.Capacity:
+		return "no further GPU was needed"
+	}
+	return "another change does better"
+}
+
 // Check replays the learner's fix and the best that a diagnosis finds. Moves that
 // contradict each other give a *scenario.Error.
 func (d *Drill) Check(ctx context.Context, a Answer) (*Mark, error) {
@@ -165,24 +176,11 @@ func isRight(fix, best *diagnose.Fix) bool {
 
 // rightPhases are the one where the fault enters and the one that grew most. A slower GPU lengthens all.
 func (d *Drill) rightPhases(enters diagnose.Phase) []diagnose.Phase {
-	then, now := MeanPhases(d.Yesterday), MeanPhases(d.Today)
+	then, now := meanPhases(d.Yesterday), meanPhases(d.Today)
 	var growth []float64
 	for i := range now {
 		growth = append(growth, float64(now[i])/float64(max(1, then[i])))
 	}
 	most := diagnose.Phases()[slices.Index(growth, slices.Max(growth))]
 	return slices.DeleteFunc(diagnose.Phases(), func(p diagnose.Phase) bool { return p != enters && p != most && d.Incident.Fault != SlowerGPU })
-}
-
-// MeanPhases is the mean time that a run's completed requests spent in each of diagnose.Phases.
-func MeanPhases(run *result.Run) (mean [3]result.Latency) {
-	n := result.Latency(max(1, run.Summary.Requests.Completed))
-	for i := range run.Requests {
-		if q := &run.Requests[i]; q.Outcome == engine.Completed {
-			mean[0] += result.Latency(q.Scheduled-q.Arrival) / n
-			mean[1] += result.Latency(q.FirstToken-q.Scheduled) / n
-			mean[2] += result.Latency(q.End-q.FirstToken) / n
-		}
-	}
-	return mean
 }

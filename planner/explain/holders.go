@@ -37,10 +37,7 @@ func (h *Holding) Held(holder Holder) string {
 	if h.Unit == seconds {
 		amount = "a slot for " + figure.Span(time.Duration(holder.Amount*float64(time.Second)))
 	}
-	if h.Derived {
-		return "~" + amount
-	}
-	return amount
+	return marked(amount, h.Derived)
 }
 
 const seconds = "seconds"

@@ -39,27 +39,31 @@ type Span struct {
 	Derived bool           `json:"derived"`
 }
 
+// Waits returns the cause of a span in which nothing was done for the request, if it has one.
+func (s *Span) Waits() (engine.Cause, bool) {
+	name := cmp.Or(s.Cause, string(s.State))
+	for cause := engine.CauseBudget; cause < engine.NumCauses; cause++ {
+		if cause.String() == name {
+			return cause, true
+		}
+	}
+	return 0, false
+}
+
 // Detail puts the span's cause or work into words.
 func (s *Span) Detail() string {
 	switch s.State {
-	case Queued:
-		for cause := range engine.NumCauses {
-			if cause.String() == s.Cause {
-				return Meaning(cause)
-			}
-		}
 	case Prefilling, Recomputing:
 		return figure.Plural(s.Tokens, "token") + " in " + figure.Plural(s.Steps, "chunk")
 	case Stalled:
 		return "it had a slot, and got no tokens in " + figure.Plural(s.Steps, "step")
 	case Preempted:
 		return "it lost the KV of " + figure.Plural(s.Tokens, "token") + " and queued again"
-	case Transferring:
-		return Meaning(engine.CauseTransfer)
-	case FrontEnd:
-		return Meaning(engine.CauseOverhead)
 	case Decoding:
-		return figure.Plural(s.Tokens, "token")
+		return marked(figure.Plural(s.Tokens, "token"), s.Derived)
+	}
+	if cause, ok := s.Waits(); ok {
+		return marked(Meaning(cause), s.Derived)
 	}
 	return ""
 }
@@ -79,6 +83,16 @@ type Gap struct {
 	Length  result.Latency `json:"length_ms"`
 	Why     string         `json:"why"`
 	Derived bool           `json:"derived"`
+}
+
+// Shown writes the gap's length, after a ~ if it is derived.
+func (g *Gap) Shown() string { return marked(g.Length.String(), g.Derived) }
+
+func marked(words string, derived bool) string {
+	if derived {
+		return "~" + words
+	}
+	return words
 }
 
 // life follows a request through the steps of the replicas that it was on.

@@ -50,14 +50,6 @@ requests held what it waited for. What is marked ~ is rebuilt from the steps' to
 	return cmd
 }
 
-// derivedMark marks what a run does not hold exactly.
-func derivedMark(derived bool) string {
-	if derived {
-		return "~"
-	}
-	return ""
-}
-
 func (a *app) printStory(s *explain.Story) {
 	a.printf("Request %d, class %s: %s tokens in, %s out, arrived at %s, %s (%s)\n",
 		s.ID, s.Class, text.Count(s.Input), text.Count(s.Output), text.Span(time.Duration(s.Arrival)), s.Outcome, s.Timing)
@@ -72,7 +64,7 @@ func (a *app) printStory(s *explain.Story) {
 	a.printTimeline(s.Timeline)
 	gaps := newTable(">AT", ">LONGEST GAPS", "")
 	for _, gap := range s.Gaps[:min(len(s.Gaps), 3)] {
-		gaps.row(gap.At.String(), derivedMark(gap.Derived)+gap.Length.String(), gap.Why)
+		gaps.row(gap.At.String(), gap.Shown(), gap.Why)
 	}
 	a.printSection(gaps)
 	for _, h := range s.Holdings {
@@ -95,7 +87,7 @@ func (a *app) printTimeline(spans []explain.Span) {
 	for i, span := range spans {
 		switch skipped := len(spans) - 2*eachEnd; {
 		case skipped < 2 || i < eachEnd || i >= eachEnd+skipped:
-			timeline.row(span.From.String(), (span.To - span.From).String(), string(span.State), derivedMark(span.Derived)+span.Detail())
+			timeline.row(span.From.String(), (span.To - span.From).String(), string(span.State), span.Detail())
 		case i == eachEnd:
 			timeline.row(span.From.String(), (spans[eachEnd+skipped].From - span.From).String(), "…", text.Count(skipped)+" more spans, which --json lists")
 		}

@@ -4,12 +4,14 @@ import (
 	"fyne.io/fyne/v2"
 
 	"tailroom/app/internal/ui/bench"
+	"tailroom/app/internal/ui/diagnosis"
 	"tailroom/app/internal/ui/gpus"
 	"tailroom/app/internal/ui/home"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/app/internal/ui/launchdialog"
 	"tailroom/app/internal/ui/learn"
 	"tailroom/app/internal/ui/player"
+	"tailroom/app/internal/ui/requests"
 	"tailroom/app/internal/ui/runs"
 	"tailroom/app/internal/ui/serverdialog"
 	"tailroom/app/internal/ui/traffic"
@@ -44,15 +46,15 @@ func screens() []screen {
 func replaySlots() home.Slots {
 	return home.Slots{
 		Tabs: []home.Part{
-			// {Name: "Requests", Build: requests.New},
+			{Name: requests.Tab, Build: requests.New},
 
-			// {Name: "Diagnosis", Build: diagnosis.New},
+			{Name: diagnosis.Tab, Build: diagnosis.New},
 
 			{Name: "GPU", Build: gpus.NewTelemetry},
 			{Name: "Steps", Build: player.Tab},
 		},
 		Finding: []func(*bench.Bench) fyne.CanvasObject{
-			// diagnosis.NewFinding,
+			diagnosis.NewFinding,
 		},
 		Tools: []home.Command{
 			// {Label: "Deployment…", Do: deployment.Show},
@@ -86,7 +88,7 @@ func attachments() []func(*bench.Bench) {
 	return []func(*bench.Bench){
 		traffic.Attach,
 
-		// requests.Attach,
+		requests.Attach,
 
 		gpus.Attach,
 

@@ -14,6 +14,7 @@ import (
 
 	"tailroom/app/internal/lesson"
 	"tailroom/app/internal/ui/bench"
+	"tailroom/app/internal/ui/drills"
 	"tailroom/app/internal/ui/home"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/app/internal/ui/player"
@@ -25,6 +26,7 @@ import (
 func parts() []home.Part {
 	return []home.Part{
 		{Name: "Steps", Build: player.Tab},
+		{Name: "Drills", Build: drills.New},
 	}
 }
 

@@ -1,0 +1,179 @@
+// Package diagnosis is the Replay screen's one-line finding and its Diagnosis
+// tab: the four steps, the verified fix with a button that applies it, and the promises.
+package diagnosis
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/container"
+
+	"tailroom/app/internal/ui/bench"
+	"tailroom/app/internal/ui/kit"
+	"tailroom/planner/diagnose"
+)
+
+// Tab is the name of the tab that New builds.
+const Tab = "Diagnosis"
+
+// standard is what the run is compared with.
+type standard string
+
+const (
+	alone   standard = "its targets"
+	pinned  standard = "the pinned run"
+	earlier standard = "the time before"
+)
+
+type panel struct {
+	b        *bench.Bench
+	standard standard
+	against  *kit.Dropdown
+	from, to *kit.Entry
+	task     *kit.Task
+	page     *fyne.Container
+}
+
+// New builds the tab. It replays changes only while it is on screen.
+func New(b *bench.Bench) fyne.CanvasObject {
+	p := &panel{b: b, standard: alone, from: kit.NewEntry("start"), to: kit.NewEntry("end"), task: kit.NewTask(), page: kit.Column(kit.Gap)}
+	p.against = kit.NewDropdown("Compare with", func() (items []*fyne.MenuItem) {
+		for _, s := range []standard{alone, pinned, earlier} {
+			items = append(items, &fyne.MenuItem{Label: string(s), Checked: s == p.standard, Action: func() { p.choose(s) }})
+		}
+		return items
+	})
+	p.against.Value.SetText(string(alone))
+	p.from.OnCommit = func(string) { p.update() }
+	p.to.OnCommit = p.from.OnCommit
+	b.On(bench.TraceChanged, func() {
+		p.from.Display("")
+		p.to.Display("")
+	})
+	b.On(bench.RunChanged, p.task.Drop)
+	b.OnClose(p.task.Drop)
+	bar := kit.Row(6, p.against, kit.Caption("  Arrivals from"), kit.Width(72, p.from), kit.Caption("to"), kit.Width(72, p.to),
+		kit.Quiet("As zoomed", nil, p.takeZoom), kit.Grow(1, p.task))
+	return b.Watch(bench.RunChanged|bench.PinChanged, kit.Column(6, bar, kit.Grow(1, container.NewVScroll(p.page))), p.update)
+}
+
+func (p *panel) choose(s standard) {
+	p.standard = s
+	p.against.Value.SetText(string(s))
+	if run := p.b.Run(); s == earlier && p.from.Text == "" && run != nil {
+		if p.b.Time.Zoomed() {
+			p.takeZoom()
+			return
+		}
+		p.from.Display(run.Requests[len(run.Requests)/2].Arrival.Round(time.Second).String())
+	}
+	p.update()
+}
+
+// takeZoom makes the window what the charts over time show.
+func (p *panel) takeZoom() {
+	var from, to string
+	if view := p.b.Time.View(); p.b.Time.Zoomed() {
+		from, to = view.From.Truncate(time.Second).String(), (view.To.Truncate(time.Second) + time.Second).String()
+	}
+	p.from.Display(from)
+	p.to.Display(to)
+	p.update()
+}
+
+// question is the case that the controls ask about.
+func (p *panel) question() (c diagnose.Case, err error) {
+	shown := p.b.Current()
+	if c.Run, c.Trace = shown.Run, shown.Trace; c.Run == nil {
+		return c, errors.New("there is no run yet")
+	}
+	moment := func(e *kit.Entry) time.Duration {
+		at, bad := time.ParseDuration(cmp.Or(strings.TrimSpace(e.Text), "0"))
+		if bad != nil || at < 0 {
+			err = fmt.Errorf("%q is not a time such as 90s or 12m30s", e.Text)
+		}
+		return at
+	}
+	if c.Window = (diagnose.Window{From: moment(p.from), To: moment(p.to)}); err != nil {
+		return c, err
+	}
+	switch p.standard {
+	case pinned:
+		if c.Baseline = p.b.Pinned(); c.Baseline == nil {
+			return c, errors.New("no run is pinned: pin one, then turn a knob or open other traffic")
+		}
+	case earlier:
+		if c.Baseline, c.BaselineWindow.To = c.Run, c.Window.From; c.Window.From == 0 {
+			return c, errors.New("give the time from which arrivals were slow; what came before it is the baseline")
+		}
+	}
+	return c, nil
+}
+
+func (p *panel) update() {
+	c, err := p.question()
+	if err != nil {
+		p.task.Drop()
+		p.show(nil, err)
+		return
+	}
+	kit.Start(p.task, "Examining", func(context.Context, kit.Report) (*diagnose.Report, error) { return diagnose.Examine(c) }, func(report *diagnose.Report, err error) {
+		if p.show(report, err); err == nil && len(report.Findings) > 0 && !p.b.Live() {
+			p.verify(report)
+		}
+	})
+}
+
+func (p *panel) verify(report *diagnose.Report) {
+	const whole = 1000
+	kit.Start(p.task, "Replaying changes", func(ctx context.Context, progress kit.Report) (*diagnose.Report, error) {
+		return report, report.Verify(ctx, func(share float64) { progress(int64(share*whole), whole) })
+	}, func(_ *diagnose.Report, err error) {
+		if !errors.Is(err, context.Canceled) {
+			p.b.Fail(err)
+		}
+		p.show(report, nil)
+	})
+}
+
+func (p *panel) show(report *diagnose.Report, err error) {
+	p.page.Objects = nil
+	defer p.page.Refresh()
+	if err != nil {
+		p.page.Add(kit.Height(160, kit.Placeholder("Nothing to diagnose", sentence(err.Error()))))
+		return
+	}
+	if len(report.Findings) == 0 {
+		title, words, tone := gist(report)
+		healthy := kit.NewSurface(kit.Inset(14, 12, kit.Column(4, kit.Heading(title).In(tone), kit.Paragraph(words))))
+		healthy.Tone = tone
+		p.page.Add(healthy)
+	}
+	for i := range report.Findings {
+		p.page.Add(findingCard(i, &report.Findings[i], p.apply))
+	}
+	p.page.Add(promisesCard(report.Promises))
+	for _, note := range append([]string{report.Floor, "The run is " + string(report.Timing) + ", and was held to " + report.Standard + "."}, report.Notes...) {
+		if note != "" {
+			p.page.Add(kit.Note(note))
+		}
+	}
+}
+
+// apply turns the knobs, with the run as it was pinned for comparison.
+func (p *panel) apply(fix *diagnose.Fix) {
+	if p.b.Pinned() == nil {
+		p.b.PinCurrent()
+	}
+	p.b.SetScenario(fix.Scenario)
+	p.b.Notify("Applied " + fix.Title() + ". Undo takes it back.")
+}
+
+func sentence(words string) string {
+	return strings.ToUpper(words[:1]) + strings.TrimSuffix(words[1:], ".") + "."
+}
