@@ -142,14 +142,32 @@ func (r *Run) rankLazily() {
 			if r.pooled() {
 				return []*result.Distribution{r.run.Distribution(metric, result.Everyone)}
 			}
-			byClass := make([]*result.Distribution, len(r.run.Classes))
-			for class := range byClass {
-				byClass[class] = r.run.Distribution(metric, class)
-			}
-			return byClass
+			return rankByClass(r.run, metric)
 		})
 	}
 	r.ttft, r.itl, r.tpot, r.e2e = rank(scenario.TTFT), rank(scenario.ITL), rank(scenario.TPOT), rank(scenario.E2E)
+}
+
+// rankByClass ranks every class in one pass over the requests.
+func rankByClass(run *result.Run, metric scenario.Metric) []*result.Distribution {
+	ranked, latencies := make([]*result.Distribution, len(run.Classes)), make([][]result.Latency, len(run.Classes))
+	if metric == scenario.ITL {
+		for class := range ranked {
+			ranked[class] = run.Distribution(metric, class)
+		}
+		return ranked
+	}
+	for class, name := range run.Classes {
+		latencies[class] = make([]result.Latency, 0, min(max(run.Summary.Classes[name].Requests.Offered, 0), int64(len(run.Requests))))
+	}
+	for i := range run.Requests {
+		q := &run.Requests[i]
+		latencies[q.Class] = append(latencies[q.Class], q.Latency(metric))
+	}
+	for class := range ranked {
+		ranked[class] = result.NewDistribution(latencies[class])
+	}
+	return ranked
 }
 
 // curves has one curve for each class that has samples.

@@ -22,8 +22,8 @@ type band struct {
 	color Color
 	waits []wait // in order of arrival
 	ends  []time.Duration
-	// leaders are the waits that outlast all earlier ones. Only they are ever the oldest.
-	leaders []wait
+	// leaders index the waits that outlast all earlier ones. Only they are ever the oldest.
+	leaders []int32
 }
 
 // bandsOf splits the prompts at the length that counts as long, at an eighth
@@ -36,13 +36,24 @@ func bandsOf(run *result.Run) []band {
 		{name: "under " + name(0), color: Series(0)}, {name: name(0) + " to " + name(1), color: Series(2)},
 		{name: name(1) + " to " + name(2), color: Series(1)}, {name: name(2) + " and over", color: Series(3)},
 	}
-	for i := range run.Requests {
-		q, b := &run.Requests[i], 0
+	bandOf := func(q *result.Request) (b int) {
 		for b < len(edges) && q.Input >= edges[b] {
 			b++
 		}
-		if end := q.WaitEnd(); end > q.Arrival {
-			bands[b].waits = append(bands[b].waits, wait{q.Arrival, end, q.Replica})
+		return b
+	}
+	// Counting first is several times faster than growing lists of a million.
+	var counts [len(edges) + 1]int
+	for i := range run.Requests {
+		counts[bandOf(&run.Requests[i])]++
+	}
+	for b := range bands {
+		bands[b].waits = make([]wait, 0, counts[b])
+	}
+	for i := range run.Requests {
+		if q := &run.Requests[i]; q.WaitEnd() > q.Arrival {
+			b := &bands[bandOf(q)]
+			b.waits = append(b.waits, wait{q.Arrival, q.WaitEnd(), q.Replica})
 		}
 	}
 	bands = slices.DeleteFunc(bands, func(b band) bool { return len(b.waits) == 0 })
@@ -54,11 +65,11 @@ func bandsOf(run *result.Run) []band {
 
 func (b *band) index() {
 	slices.SortFunc(b.waits, func(x, y wait) int { return cmp.Compare(x.from, y.from) })
-	b.ends, b.leaders = make([]time.Duration, len(b.waits)), nil
+	b.ends, b.leaders = make([]time.Duration, len(b.waits)), make([]int32, 0, len(b.waits))
+	var latest time.Duration
 	for i, w := range b.waits {
-		b.ends[i] = w.to
-		if n := len(b.leaders); n == 0 || w.to > b.leaders[n-1].to {
-			b.leaders = append(b.leaders, w)
+		if b.ends[i] = w.to; w.to > latest {
+			b.leaders, latest = append(b.leaders, int32(i)), w.to
 		}
 	}
 	slices.Sort(b.ends)
@@ -86,12 +97,12 @@ func (r *Run) bandsIn(v View) []band {
 // oldest is the longest that anyone had been waiting during each bin, in ms.
 func (b *band) oldest(v View) []float64 {
 	ages := make([]float64, v.Bins)
-	i := sort.Search(len(b.leaders), func(i int) bool { return b.leaders[i].to > v.From })
+	i := sort.Search(len(b.leaders), func(i int) bool { return b.waits[b.leaders[i]].to > v.From })
 	for bin := range ages {
 		end := v.edge(bin + 1)
 		var age time.Duration
-		for ; i < len(b.leaders) && b.leaders[i].from < end; i++ {
-			w := b.leaders[i]
+		for ; i < len(b.leaders) && b.waits[b.leaders[i]].from < end; i++ {
+			w := b.waits[b.leaders[i]]
 			age = max(age, min(w.to, end)-w.from)
 			if w.to > end {
 				break

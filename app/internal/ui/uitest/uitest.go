@@ -99,7 +99,7 @@ func (w *Window) Until(what string, holds func() bool) {
 		select {
 		case f := <-w.queue:
 			f()
-		case <-time.After(2 * time.Millisecond):
+		case <-time.After(20 * time.Millisecond):
 		}
 	}
 }
