@@ -112,27 +112,29 @@ func measureServer(ctx context.Context, traffic *traffic, opts Options) (*result
 		run.Summary.Server, m.Server.NoTelemetry = &m.Server, card.absent
 		return run
 	}
-
-	ticker := time.NewTicker(time.Second / 2)
-	defer ticker.Stop()
-	for running := true; running; {
-		select {
-		case <-session.Done():
-			running = false
-		case <-ticker.C:
-			if opts.Snapshot != nil {
-				opts.Snapshot(runSoFar(true))
-			}
-		}
+	report := func() {
 		if opts.Progress != nil {
 			opts.Progress(session.Ended(), traffic.len())
 		}
 	}
-	card.stop()
-	if err = session.Err(); errors.As(err, new(*live.UnusableError)) {
-		return nil, err
+
+	ticker := time.NewTicker(time.Second / 2)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			if report(); opts.Snapshot != nil {
+				opts.Snapshot(runSoFar(true))
+			}
+		case <-session.Done():
+			if err = session.Err(); errors.As(err, new(*live.UnusableError)) {
+				return nil, err
+			}
+			card.stop()
+			report()
+			return runSoFar(err != nil), err
+		}
 	}
-	return runSoFar(err != nil), err
 }
 
 func (t *traffic) liveLoad() live.Load {

@@ -44,5 +44,5 @@ solution: {prefill_floor: 112}
 takeaway: |
   With a floor of {yours prefill_floor} the document takes {yours documents:ttft.p50}, and the worst gap in a stream went from {start chat:itl.max} to
   {yours chat:itl.max}. This starvation needs a budget close to the number of streams. No real engine has a floor flag, so there
-  the cure is to keep the budget well above the slots. The launch command on the Replay screen works that out.
+  the cure is to keep the budget well above the slots. "Copy launch command", under Tools, says by how much.
 charts: [itl, causes, allocation]

@@ -105,7 +105,7 @@ func New(given scenario.Scenario, o Options) (*Export, error) {
 	weights, weightsNote := chooseWeights(kept, o)
 	x := &Export{Target: o.Target, given: given.Clone(), Scenario: left, Changed: len(scenario.Diff(&asked.Used, &kept.Used)) > 0}
 	x.Knobs = slices.Concat(d.engineMapping(asked), d.mappings(asked, kept), d.classMappings(asked), d.fleetMappings(asked))
-	x.Notes = slices.DeleteFunc([]string{weightsNote, d.caveat}, func(note string) bool { return note == "" })
+	x.Notes = slices.DeleteFunc([]string{weightsNote, d.floorAdvice(asked, kept), d.caveat}, func(note string) bool { return note == "" })
 
 	if kept.Prefill == nil {
 		serve := d.command(kept, weights, "", o.Port)

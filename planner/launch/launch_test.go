@@ -137,6 +137,14 @@ func someValues(k *scenario.Knob) []string {
 	return []string{"2", "40"}
 }
 
+func TestAdviceKeepsFloorAndSlots(t *testing.T) {
+	notes := export(t, with(t, "max_num_batched_tokens=256 max_num_seqs=256 prefill_floor=128"), Options{}).Notes
+	followed := export(t, with(t, "max_num_batched_tokens=383 max_num_seqs=256 prefill_floor=128"), Options{})
+	if len(notes) != 1 || !strings.Contains(notes[0], "to 383") || followed.Scenario.MaxNumSeqs != 256 || len(followed.Notes) > 0 {
+		t.Errorf("%q leads to %+v", notes, followed)
+	}
+}
+
 func TestDeployable(t *testing.T) {
 	for knobs, want := range map[string]bool{
 		"": true, "watermark=0.1 load=3 replicas=4": true, "prefill_floor=0": true, "kv_admission=chunk": true,

@@ -81,6 +81,16 @@ func (d *dialect) floorMapping(m Mapping, asked, kept *scenario.Setup) Mapping {
 	return m
 }
 
+// floorAdvice offers the other way to make a floor, when it has cost slots.
+func (d *dialect) floorAdvice(asked, kept *scenario.Setup) string {
+	a := &asked.Used
+	if !d.keepsFloor(asked) || kept.Used.FreeFloor() != a.PrefillFloor || kept.Used.MaxNumSeqs >= a.MaxNumSeqs {
+		return ""
+	}
+	return fmt.Sprintf("To keep the floor and all %d slots, raise max_num_batched_tokens to %d instead; the longest steps then grow.",
+		a.MaxNumSeqs, a.MaxNumSeqs+a.PrefillFloor-1)
+}
+
 func (d *dialect) classMappings(asked *scenario.Setup) (all []Mapping) {
 	for _, c := range asked.Used.Classes {
 		bare := withoutPolicies(c)

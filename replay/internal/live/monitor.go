@@ -99,7 +99,7 @@ func (m *monitor) readings() ([]result.Scrape, string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.absent == "" && len(m.scrapes) == 0 {
-		return nil, "no reading of the server's /metrics came back during the run"
+		return nil, "no reading of the server's /metrics has come back"
 	}
 	return slices.Clone(m.scrapes), m.absent
 }
