@@ -43,4 +43,4 @@ takeaway: |
   Preemptions went from {start preemptions} to {yours preemptions}, and the worst gap from {start itl.max} to {yours itl.max}.
   The pool is no larger, so the waiting moved to the front door: p99 TTFT went from {start ttft.p99} to {yours ttft.p99}.
   There it wastes no work, and a router can see it. To remove it takes more KV, from an FP8 cache or another GPU.
-charts: [headroom, itl, ttft]
+charts: [itl, ttft, headroom]
