@@ -2,8 +2,8 @@ package read
 
 import (
 	"bytes"
-	"strconv"
 
+	"tailroom/replay/read/internal/scalar"
 	"tailroom/replay/trace"
 )
 
@@ -29,7 +29,7 @@ func (c *cells) set(col *column, text []byte) {
 	}
 	f := col.binding.field
 	switch {
-	case text[0]-'0' > 9 && isMissing(text, f):
+	case len(text) <= len("#n/a") && text[0]-'0' > 9 && isMissing(text, f):
 	case f > fieldCount:
 		c.more = append(c.more, cell{text, col})
 	case !c.has(f) || col.binding.rank < c.values[f].column.binding.rank:
@@ -62,9 +62,13 @@ func isAny(text []byte, words ...string) bool {
 	return false
 }
 
-func (c *cells) isTrue(f field) bool { return isAny(c.text(f), "true", "t", "1", "1.0", "yes") }
+func (c *cells) isTrue(f field) bool {
+	return c.has(f) && isAny(c.text(f), "true", "t", "1", "1.0", "yes")
+}
 
-func (c *cells) isFalse(f field) bool { return isAny(c.text(f), "false", "f", "0", "0.0", "no") }
+func (c *cells) isFalse(f field) bool {
+	return c.has(f) && isAny(c.text(f), "false", "f", "0", "0.0", "no")
+}
 
 func (c *cells) mentions(f field, words ...string) bool {
 	text := c.text(f)
@@ -99,24 +103,26 @@ func (c *cells) outcome() trace.Status {
 }
 
 func statusNamed(text []byte, boolean bool) trace.Status {
+	if code, n := scalar.Digits(text); n == 3 && (len(text) == n || string(text[n:]) == ".0") {
+		switch {
+		case code == 499: // the client closed the connection
+			return trace.Cancelled
+		case code >= 400:
+			return trace.Failed
+		case code/100 == 2:
+			return trace.Completed
+		}
+	}
 	switch {
 	case len(text) == 0:
-		return trace.Unrecorded
-	case isAny(text, "completed", "success", "successful", "succeeded", "ok", "complete", "done", "finished", "true", "STATUS_CODE_OK"),
+	case isAny(text, "ok", "success", "completed", "successful", "succeeded", "complete", "done", "finished", "true", "STATUS_CODE_OK"),
 		boolean && isAny(text, "1", "yes", "t"):
 		return trace.Completed
 	case isAny(text, "failed", "failure", "fail", "error", "errored", "false", "rejected", "timeout", "timed_out", "STATUS_CODE_ERROR"),
 		boolean && isAny(text, "0", "no", "f"):
 		return trace.Failed
-	case isAny(text, "cancelled", "canceled", "aborted", "abort", "incomplete", "499"):
+	case isAny(text, "cancelled", "canceled", "aborted", "abort", "incomplete"):
 		return trace.Cancelled
-	}
-	if text = bytes.TrimSuffix(text, []byte(".0")); len(text) == 3 {
-		if code, err := strconv.Atoi(string(text)); err == nil && code >= 400 {
-			return trace.Failed
-		} else if err == nil && code/100 == 2 {
-			return trace.Completed
-		}
 	}
 	return trace.Unrecorded
 }

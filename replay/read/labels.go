@@ -9,18 +9,26 @@ import (
 )
 
 // labels turns cells into strings, allocating once for each different one.
-type labels map[string]string
+type labels struct {
+	known  map[string]string
+	recent [16]string // by a cheap hash; most logs have a handful
+}
 
-func (l labels) of(text []byte) string {
+func (l *labels) of(text []byte) string {
 	if len(text) == 0 {
 		return ""
 	}
-	label, ok := l[string(text)]
+	recent := &l.recent[(len(text)+int(text[len(text)-1]))%len(l.recent)]
+	if *recent == string(text) {
+		return *recent
+	}
+	label, ok := l.known[string(text)]
 	if !ok {
-		if label = tidy(asUTF8(text)); len(l) < 1<<17 && len(text) < 1<<10 {
-			l[string(text)] = label
+		if label = tidy(asUTF8(text)); len(l.known) < 1<<17 && len(text) < 1<<10 {
+			l.known[string(text)] = label
 		}
 	}
+	*recent = label
 	return label
 }
 

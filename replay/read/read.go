@@ -112,7 +112,7 @@ type session struct {
 }
 
 func newSession(ctx context.Context, o *Options, m *meter) *session {
-	s := &session{ctx: ctx, options: o, meter: m, labels: labels{}}
+	s := &session{ctx: ctx, options: o, meter: m, labels: labels{known: map[string]string{}}}
 	s.builder.HashBlockSize, s.dates.known = o.HashBlockSize, o.DateOrder
 	return s
 }

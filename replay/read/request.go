@@ -52,7 +52,10 @@ func (d *decoder) request(from *row) error {
 		}
 	}
 	if c.present&^(1<<arrivalTime|1<<inputTokens|1<<outputTokens) != 0 {
-		if err := cmp.Or(d.settings(&r), d.prefix()); err != nil {
+		if err := d.settings(&r); err != nil {
+			return err
+		}
+		if err := d.prefix(); err != nil {
 			return err
 		}
 		extra = trace.Extra{Class: d.labels.of(c.text(classLabel)), Model: cmp.Or(d.labels.of(c.text(modelLabel)), from.model), Hashes: d.hashes}
@@ -209,13 +212,19 @@ func (d *decoder) settings(r *trace.Request) error {
 
 // latencies reads what was measured, given as durations or as moments.
 func (d *decoder) latencies(r *trace.Request, arrival scalar.Date) error {
-	var err [3]error
-	r.TTFT, err[0] = d.latency(ttft, ttftUnit, firstTokenTime, arrival)
-	r.E2E, err[1] = d.latency(e2e, e2eUnit, endTime, arrival)
+	var err error
+	if r.TTFT, err = d.latency(ttft, ttftUnit, firstTokenTime, arrival); err != nil {
+		return err
+	}
+	if r.E2E, err = d.latency(e2e, e2eUnit, endTime, arrival); err != nil {
+		return err
+	}
 	c := &d.cells
 	if c.has(cancelTime) {
-		var wait time.Duration
-		wait, err[2] = d.since(cancelTime, arrival)
+		wait, err := d.since(cancelTime, arrival)
+		if err != nil {
+			return err
+		}
 		r.Cancel = max(r.Arrival+wait, 0)
 	}
 	// A reply that was not streamed has its first token logged at its end.
@@ -228,7 +237,7 @@ func (d *decoder) latencies(r *trace.Request, arrival scalar.Date) error {
 	if r.Status == trace.Cancelled || r.Status == trace.Failed {
 		r.E2E = trace.None // it did not end with a last token
 	}
-	return cmp.Or(err[:]...)
+	return nil
 }
 
 const longestLatency = 365 * 24 * time.Hour
@@ -245,18 +254,16 @@ func (d *decoder) latency(length, unitField, moment field, arrival scalar.Date) 
 		}
 		v, err := d.duration(value, unit)
 		switch {
-		case errors.Is(err, errNoUnit) && c.has(moment):
-		case errors.Is(err, errNoUnit):
-			d.ignore(value.column, "%q was left out because its unit is unknown; --latency-unit gives it", value.column.name)
+		case err == nil && v == 0 && d.layout.format.zeroIsMissing:
 			return trace.None, nil
-		case err != nil:
-			return trace.None, d.optional(length, err)
-		case v == 0 && d.layout.format.zeroIsMissing:
-			return trace.None, nil
-		case v < 0 || v > longestLatency:
-			return trace.None, d.optional(length, value.fault("which cannot be a latency"))
-		default:
+		case err == nil && v >= 0 && v <= longestLatency:
 			return v, nil
+		case err == nil:
+			return trace.None, d.optional(length, value.fault("which cannot be a latency"))
+		case !errors.Is(err, errNoUnit):
+			return trace.None, d.optional(length, err)
+		case !c.has(moment):
+			d.ignore(value.column, "%q was left out because its unit is unknown; --latency-unit gives it", value.column.name)
 		}
 	}
 	if !c.has(moment) {

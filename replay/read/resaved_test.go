@@ -123,25 +123,38 @@ func TestLabelsInOtherEncodings(t *testing.T) {
 }
 
 // The rows after the first few hundred of a plain table take a short cut, which
-// must leave every unusual row to the general path and keep count of lines.
+// must leave every unusual row to the general path and keep count of lines. A
+// column of priorities, though empty, keeps a table off it.
 func TestTheShortCutAgreesWithTheGeneralPath(t *testing.T) {
-	odd := []string{
-		"2024-01-31T10:00:00Z,5,0", "2024-01-31 11:00:00+01:00,5,6", `"2024-01-31 10:00:00.5", 7 ,"1,200"`, "", "2024-01-31 10:00:00.1234567891,8,9",
-		"2024-01-31 10:00:01+00:00,10,11\r", "Jan 31 2024 10:00:02,3,4", "2024-01-31 10:00:60,0000000012,13", "2024-01-31 10:00:03.,1,1",
-	}
-	var plain, widened strings.Builder
-	plain.WriteString("time,input,output\n")
-	widened.WriteString("n,time,input,output\n")
-	for i := range 4000 {
-		line := fmt.Sprintf("2024-01-31 10:%02d:%02d.%d,%d,%d", i/600, i/10%60, i%10, i+1, i%7+1)
-		if i%97 == 0 {
-			line = odd[i%len(odd)]
+	for _, c := range []struct {
+		usual func(i int) string
+		odd   []string
+	}{
+		{
+			func(i int) string { return fmt.Sprintf("2024-01-31 10:%02d:%02d.%d", i/600, i/10%60, i%10) },
+			[]string{"2024-01-31T10:00:00Z", "2024-01-31 11:00:00+01:00", `"2024-01-31 10:00:00.5"`, "2024-01-31 10:00:00.1234567891", "Jan 31 2024 10:00:02", "2024-01-31 10:00:60"},
+		},
+		{
+			func(i int) string { return fmt.Sprint(float64(i) * 0.013) },
+			[]string{"1e1", "7.", ".5", "1.250", " 3", "0.12345678901234567890123", `"1,234.5"`},
+		},
+	} {
+		rest := []string{"5,0,a,", ` 7 ,"1,200",a,x`, "0000000012,13, b ,", "1,1,-,x", `1,1,"c,d",x`, "1,1,,\"two\nlines\"", "1,1,NULL,\r", "1,1,caf\xe9,x"}
+		var plain, general strings.Builder
+		plain.WriteString("time_s,input,output,class,note\n")
+		general.WriteString("priority,time_s,input,output,class,note\n")
+		for i := range 4000 {
+			at, others := c.usual(i), fmt.Sprintf("%d,%d,%c,n", i+1, i%7+1, 'a'+i%3)
+			if i%41 == 0 {
+				at = c.odd[i%len(c.odd)]
+			} else if i%37 == 0 {
+				others = rest[i%len(rest)]
+			}
+			plain.WriteString(at + "," + others + "\n")
+			general.WriteString("," + at + "," + others + "\n")
 		}
-		plain.WriteString(line + "\n")
-		widened.WriteString("," + line + "\n")
+		wantRequests(t, mustRead(t, plain.String(), Options{}), spell(mustRead(t, general.String(), Options{}))...)
+		_, _, err := openText(t, plain.String()+c.usual(1)+",16000000,1,a,n\n", Options{})
+		wantError(t, err, fmt.Sprintf("standard input:%d:", strings.Count(plain.String(), "\n")+1), "16 million")
 	}
-	fast, slow := mustRead(t, plain.String(), Options{}), mustRead(t, widened.String(), Options{})
-	wantRequests(t, fast, spell(slow)...)
-	_, _, err := openText(t, plain.String()+"2024-01-31 10:00:00,16000000,1\n", Options{})
-	wantError(t, err, "standard input:4002:", "16 million")
 }

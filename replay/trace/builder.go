@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/bits"
 	"slices"
 	"strings"
 	"time"
@@ -155,7 +156,7 @@ func (r *Request) Shift(by time.Duration) {
 	}
 }
 
-// sortByArrival is a stable sort that orders small keys and then moves each request once.
+// sortByArrival is a stable sort that orders indices and then moves each request once.
 func sortByArrival(requests []Request) {
 	sorted := true
 	for i := 1; i < len(requests) && sorted; i++ {
@@ -164,29 +165,49 @@ func sortByArrival(requests []Request) {
 	if sorted {
 		return
 	}
-	type key struct {
-		arrival time.Duration
-		from    int
-	}
-	keys := make([]key, len(requests))
-	for i := range requests {
-		keys[i] = key{requests[i].Arrival, i}
-	}
-	slices.SortFunc(keys, func(a, b key) int {
-		if a.arrival != b.arrival {
-			return cmp.Compare(a.arrival, b.arrival)
-		}
-		return a.from - b.from
-	})
-	for start := range keys {
+	order := arrivalOrder(requests)
+	for start := range order {
 		held, to := requests[start], start
-		for keys[to].from != start {
-			from := keys[to].from
-			requests[to], keys[to].from = requests[from], to
+		for int(order[to]) != start {
+			from := int(order[to])
+			requests[to], order[to] = requests[from], int32(to)
 			to = from
 		}
-		requests[to], keys[to].from = held, to
+		requests[to], order[to] = held, int32(to)
 	}
+}
+
+// arrivalOrder deals the indices into stretches of time that hold a few each, and then sorts those.
+func arrivalOrder(requests []Request) []int32 {
+	first, last := requests[0].Arrival, requests[0].Arrival
+	for i := range requests {
+		first, last = min(first, requests[i].Arrival), max(last, requests[i].Arrival)
+	}
+	shift := bits.Len64(uint64(last-first) / uint64(len(requests)))
+	stretch := func(i int) time.Duration { return (requests[i].Arrival - first) >> shift }
+	ends := make([]int32, (last-first)>>shift+2)
+	for i := range requests {
+		ends[stretch(i)+1]++
+	}
+	for s := 1; s < len(ends); s++ {
+		ends[s] += ends[s-1]
+	}
+	order := make([]int32, len(requests))
+	for i := range requests {
+		next := &ends[stretch(i)]
+		order[*next] = int32(i)
+		*next++
+	}
+	start := int32(0)
+	for _, end := range ends {
+		if end-start > 1 {
+			slices.SortFunc(order[start:end], func(a, b int32) int {
+				return cmp.Or(cmp.Compare(requests[a].Arrival, requests[b].Arrival), int(a-b))
+			})
+		}
+		start = end
+	}
+	return order
 }
 
 // labelSet numbers labels from 1 as they are first seen.
@@ -198,6 +219,11 @@ type labelSet struct {
 func (s *labelSet) intern(name, kind string) (uint16, error) {
 	if name == "" {
 		return 0, nil
+	}
+	if len(s.names) <= 8 { // a few are found sooner than they are hashed
+		if i := slices.Index(s.names, name); i >= 0 {
+			return uint16(i + 1), nil
+		}
 	}
 	if id, ok := s.ids[name]; ok {
 		return id, nil

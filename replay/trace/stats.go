@@ -3,6 +3,7 @@ package trace
 import (
 	"math"
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -77,6 +78,11 @@ func (s *Stats) Rate() float64 {
 // Stats works out the trace's statistics.
 func (t *Trace) Stats() *Stats {
 	s := &Stats{Requests: len(t.Requests), Duration: t.Duration(), Bucket: t.Bucket(), Burstiness: math.NaN(), PeakRate: math.NaN()}
+	var sorting sync.WaitGroup
+	defer sorting.Wait()
+	sorting.Go(func() { s.TTFT = t.latencies(func(r *Request) time.Duration { return r.TTFT }) })
+	sorting.Go(func() { s.E2E = t.latencies(func(r *Request) time.Duration { return r.E2E }) })
+
 	classes, models := make([]int, len(t.Classes)+1), make([]int, len(t.Models)+1)
 	squares := 0.0
 	for i := range t.Requests {
@@ -107,8 +113,6 @@ func (t *Trace) Stats() *Stats {
 	}
 	s.Input = t.lengths(s.InputTokens, func(r *Request) int32 { return r.Input })
 	s.Output = t.lengths(s.OutputTokens, func(r *Request) int32 { return r.Output })
-	s.TTFT = t.latencies(func(r *Request) time.Duration { return r.TTFT })
-	s.E2E = t.latencies(func(r *Request) time.Duration { return r.E2E })
 	s.ReusableShare = t.reusableTokens() / float64(s.InputTokens)
 	s.Classes, s.Models = labelCounts(t.Classes, classes), labelCounts(t.Models, models)
 	return s

@@ -39,14 +39,15 @@ func isDigit(c byte) bool { return c-'0' <= 9 }
 
 // ParseNumber reads a number with any usual decimal mark, thousands separator and exponent.
 func ParseNumber(text []byte) (Number, bool) {
-	var n Number
-	for _, c := range text {
-		if !isDigit(c) || len(text) > 19 {
-			return parseMarked(text)
-		}
-		n.digits = n.digits*10 + uint64(c-'0')
+	switch n, length := Decimal(text, '.'); {
+	case length < len(text) || length == 0 || text[length-1] == '.' || n.exponent == -3 && length <= len("123.456"):
+		return parseMarked(text)
+	case n.exponent < 0:
+		n.Decimal = '.'
+		return n, true
+	default:
+		return n, true
 	}
-	return n, len(text) > 0
 }
 
 func parseMarked(text []byte) (n Number, ok bool) {
@@ -154,6 +155,9 @@ func toASCII(text []byte) []byte {
 
 // Times returns the number multiplied by a positive unit and rounded, and whether that fits an int64.
 func (n Number) Times(unit int64) (int64, bool) {
+	for ; n.exponent < 0 && unit%10 == 0; n.exponent++ { // which mostly saves dividing
+		unit /= 10
+	}
 	high, low := bits.Mul64(n.digits, uint64(unit))
 	for e := n.exponent; e > 0 && high == 0 && low != 0; e-- {
 		high, low = bits.Mul64(low, 10)

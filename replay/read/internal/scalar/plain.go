@@ -56,3 +56,25 @@ func Digits(text []byte) (value int32, length int) {
 	}
 	return value, length
 }
+
+// Decimal reads digits at the start of text, with a fraction if mark is not 0,
+// and returns their length. That is 0 if there are none, or more than it holds exactly.
+func Decimal(text []byte, mark byte) (n Number, length int) {
+	point := -1
+	for ; length < len(text); length++ {
+		if c := text[length]; isDigit(c) {
+			if n.digits >= 1e18 {
+				return Number{}, 0
+			}
+			n.digits = n.digits*10 + uint64(c-'0')
+		} else if c == mark && mark != 0 && point < 0 && length > 0 {
+			point = length
+		} else {
+			break
+		}
+	}
+	if point >= 0 {
+		n.exponent = point + 1 - length
+	}
+	return n, length
+}
