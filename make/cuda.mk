@@ -27,7 +27,8 @@ check-ptx:
 
 $(STANDIN)/libcuda.so.1: $(wildcard $(STANDIN_SRC)/* engine/cuda/internal/kernels/*.cu*)
 	@mkdir -p $(@D)
-	$(WITH_CUDA) sh -c '$(STANDIN_CXX) -isystem "$$CUDA_INCLUDE" -Wl,-Bsymbolic,-soname,$(@F) -o $@ $(STANDIN_SRC)/driver.cpp $(STANDIN_SRC)/threads.cpp'
+	kit=$$(scripts/cuda-kit.sh) && $(STANDIN_CXX) -isystem "$$kit/targets/x86_64-linux/include" \
+		-Wl,-Bsymbolic,-soname,$(@F) -o $@ $(STANDIN_SRC)/driver.cpp $(STANDIN_SRC)/threads.cpp
 
 $(STANDIN)/libcublas.so.12: $(STANDIN)/libcuda.so.1
 	$(STANDIN_CXX) -o $@ $(STANDIN_SRC)/cublas.cpp $<
@@ -36,8 +37,20 @@ standin: $(STANDIN)/libcublas.so.12
 	$(WITH_CUDA) $(GO) build -tags cuda -o $(STANDIN)/ $(WORKER_PKG)
 
 test-cuda: check-ptx standin ## run the GPU worker and its kernels on a stand-in driver
-	TAILROOM_STANDIN=$(CURDIR)/$(STANDIN) $(GO) test -count=1 -run StandIn ./engine/cuda ./replay ./app/internal/cli
+	TAILROOM_STANDIN=$(CURDIR)/$(STANDIN) $(GO) test -count=1 -run StandIn ./engine/cuda ./replay ./planner/calibrate ./app/internal/cli
 
 lint-cuda: ## vet and lint the GPU worker
 	$(WITH_CUDA) $(GO) vet -tags cuda $(WORKER_PKG)
 	$(WITH_CUDA) golangci-lint run --allow-serial-runners --build-tags cuda $(WORKER_PKG)
+
+CHECK_FOLDER := build/gpu-check
+CHECK_DATA   := $(or $(TAILROOM_DATA),../shared/data)/measured/h100-llama-2-7b
+
+gpu-check: setup ## build build/gpu-check, whose check.sh tests the engine on any GPU machine
+	rm -rf $(CHECK_FOLDER)
+	mkdir -p $(CHECK_FOLDER)
+	$(GO) build -ldflags '-s -w $(LDFLAGS)' -o $(CHECK_FOLDER)/ ./app/cmd/tailroom
+	$(WITH_CUDA) $(GO) build -ldflags '-s -w' -tags cuda -o $(CHECK_FOLDER)/ $(WORKER_PKG)
+	cp scripts/gpu-check.sh $(CHECK_FOLDER)/check.sh
+	if [ -d '$(CHECK_DATA)' ]; then cp -R --no-preserve=mode '$(CHECK_DATA)' $(CHECK_FOLDER)/; fi
+	@echo "Copy $(CHECK_FOLDER) to a machine with an NVIDIA GPU, and run its check.sh."

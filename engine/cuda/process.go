@@ -21,8 +21,11 @@ const (
 	workerVariable = "TAILROOM_CUDA_WORKER"
 )
 
-// ErrNoWorker means that the worker program is not installed.
-var ErrNoWorker = errors.New("the GPU worker, " + workerName + ", was not found")
+// Why Start fails on a machine that is not set up for the engine.
+var (
+	ErrNoWorker = errors.New("the GPU worker, " + workerName + ", was not found")
+	ErrNoDriver = errors.New("the GPU worker cannot load the NVIDIA driver (libcuda.so.1)")
+)
 
 // findWorker looks where the environment says, then beside this program, then on the PATH.
 func findWorker() (string, error) {
@@ -40,7 +43,7 @@ func findWorker() (string, error) {
 	if path, err := exec.LookPath(workerName); err == nil {
 		return path, nil
 	}
-	return "", fmt.Errorf("%w beside this program or on the PATH; `make worker` builds it", ErrNoWorker)
+	return "", fmt.Errorf("%w beside this program or on the PATH; \"make worker\" builds it", ErrNoWorker)
 }
 
 // process is a running worker.
@@ -149,7 +152,7 @@ func (p *process) failure() error {
 }
 
 func (p *process) garbled() error {
-	return p.stop(fmt.Errorf("%s is not the GPU worker of this version of Tailroom; `make worker` rebuilds it", p.cmd.Path))
+	return p.stop(fmt.Errorf("%s is not the GPU worker of this version of Tailroom; \"make worker\" rebuilds it", p.cmd.Path))
 }
 
 // exitPatience bounds a wait for the worker's end, which a wedged driver can hold up even after a kill.
@@ -173,7 +176,7 @@ func (p *process) death() error {
 	said = printable(said)
 	switch {
 	case strings.Contains(said, "libcuda.so"):
-		return errors.New("the GPU worker cannot load the NVIDIA driver (libcuda.so.1)")
+		return ErrNoDriver
 	case strings.HasPrefix(said, "Error in initialization"): // from gorgonia.org/cu, ending with the driver's code
 		return fmt.Errorf("the NVIDIA driver did not start CUDA (%s); check nvidia-smi and CUDA_VISIBLE_DEVICES", said[strings.LastIndex(said, " ")+1:])
 	case said == "":

@@ -10,7 +10,7 @@ import (
 
 // GPULoad shows how busy the card was, and how full its memory.
 func (r *Run) GPULoad(v View) *Chart {
-	return r.gpuChart(v, "GPU utilisation and memory", Axis{Unit: Share, Max: 1},
+	return r.gpuChart(v, "Load", Axis{Unit: Share, Max: 1},
 		gpuSeries{"utilisation", Series(0), func(s *result.GPUSample) float64 { return s.Utilization }},
 		gpuSeries{"memory in use", KV, func(s *result.GPUSample) float64 {
 			return float64(s.MemoryUsedBytes) / float64(r.run.Telemetry.MemoryBytes)

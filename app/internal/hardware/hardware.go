@@ -68,18 +68,22 @@ func (m Machine) Survey(ctx context.Context) Report {
 	r := Report{Engine: Engine{Problems: []string{}, Note: Unproven}}
 	var driverErr error
 	r.Driver, r.Cards, driverErr = m.Cards()
-	if driverErr != nil {
-		r.Engine.Problems = append(r.Engine.Problems, sentence(driverErr))
-	} else if len(r.Cards) == 0 {
-		r.Engine.Problems = append(r.Engine.Problems, "The NVIDIA driver sees no GPU.")
+	card, engineErr := m.TryEngine(ctx)
+	noNVML, noCUDA := errors.Is(driverErr, gpu.ErrNoDriver), errors.Is(engineErr, cuda.ErrNoDriver)
+	add := func(problem string) { r.Engine.Problems = append(r.Engine.Problems, problem) }
+	switch {
+	case noNVML && !noCUDA && !errors.Is(engineErr, cuda.ErrNoWorker):
+		add("CUDA is here but NVML (libnvidia-ml.so.1) is not, so no card is listed or watched.")
+	case driverErr != nil:
+		add(sentence(driverErr))
+	case len(r.Cards) == 0:
+		add("The NVIDIA driver sees no GPU.")
 	}
-
-	switch card, err := m.TryEngine(ctx); {
-	case err == nil:
+	switch {
+	case engineErr == nil:
 		r.Engine.Ready, r.Engine.Card = true, &card
-	case len(r.Cards) > 0 || errors.Is(err, cuda.ErrNoWorker) || !errors.Is(driverErr, gpu.ErrNoDriver):
-		// Otherwise the worker only says again that there is no driver.
-		r.Engine.Problems = append(r.Engine.Problems, sentence(err))
+	case !noNVML || !noCUDA: // else it would say the same again
+		add(sentence(engineErr))
 	}
 	return r
 }
@@ -127,5 +131,8 @@ func (m Machine) DefaultGPU() (name string) {
 
 func sentence(err error) string {
 	s := text.Line(strings.ReplaceAll(err.Error(), "\n", "; "))
-	return strings.ToUpper(s[:1]) + s[1:] + "."
+	if !strings.HasPrefix(s, "cuBLAS") {
+		s = strings.ToUpper(s[:1]) + s[1:]
+	}
+	return s + "."
 }

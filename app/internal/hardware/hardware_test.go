@@ -47,7 +47,8 @@ func TestSurveySaysWhatIsWrong(t *testing.T) {
 		want    []string
 	}{
 		{machine(threeCards(), nil), []string{}},
-		{machine(nil, errors.New("cannot load the driver")), []string{"No NVIDIA driver was found."}},
+		{machine(nil, cuda.ErrNoDriver), []string{"No NVIDIA driver was found."}},
+		{machine(nil, errors.New("cuBLAS is missing")), []string{"CUDA is here but NVML (libnvidia-ml.so.1) is not, so no card is listed or watched.", "cuBLAS is missing."}},
 		{machine(nil, cuda.ErrNoWorker), []string{"No NVIDIA driver was found.", "The GPU worker, tailroom-cuda, was not found."}},
 		{machine(fakeDriver{}, errors.New("no device")), []string{"The NVIDIA driver sees no GPU.", "No device."}},
 		{machine(threeCards(), errors.New("no cuBLAS")), []string{"No cuBLAS."}},
