@@ -64,6 +64,9 @@ type Comparison struct {
 
 	// MedianErrorPercent is the median size of the error on single samples.
 	MedianErrorPercent *float64 `json:"median_error_percent"`
+
+	Measured  *result.Distribution `json:"-"`
+	Predicted *result.Distribution `json:"-"`
 }
 
 // Comparisons lists those that are not nil.
@@ -182,7 +185,7 @@ func compare(q quantity, pairs []Pair) *Comparison {
 		return point(Pair{actual.At(percentile), model.At(percentile)}, actual.Thin(percentile))
 	}
 	c := &Comparison{
-		Name: q.String(), Count: len(pairs),
+		Name: q.String(), Count: len(pairs), Measured: actual, Predicted: model,
 		P50: at(50), P90: at(90), P95: at(95), P99: at(99), Mean: point(Pair{actual.Mean(), model.Mean()}, false),
 	}
 	if median := percent(rank(errors, 50)); !math.IsInf(median, 0) {

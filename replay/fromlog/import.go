@@ -43,6 +43,9 @@ type Import struct {
 	poolBytes, weightBytes float64
 }
 
+// Name is what the input was called. Errors and notes begin with it.
+func (im *Import) Name() string { return im.name }
+
 type setting struct{ knob, value string }
 
 const (

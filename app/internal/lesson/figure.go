@@ -91,7 +91,9 @@ func latencyFigure(name string) func(*result.Run, int) figure {
 }
 
 func classFigure(name string) func(*result.Run, int) figure {
-	ofOffered := func(n int64, f *result.Figures) figure { return share(float64(n) / float64(max(1, f.Requests.Offered))) }
+	ofOffered := func(n int64, f *result.Figures) figure {
+		return share(float64(n) / float64(max(1, f.Requests.Offered)))
+	}
 	read, ok := map[string]func(*result.Figures) figure{
 		"offered":    func(f *result.Figures) figure { return count(f.Requests.Offered) },
 		"completed":  func(f *result.Figures) figure { return ofOffered(f.Requests.Completed, f) },

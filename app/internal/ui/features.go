@@ -4,6 +4,8 @@ import (
 	"fyne.io/fyne/v2"
 
 	"tailroom/app/internal/ui/bench"
+	"tailroom/app/internal/ui/calibration"
+	"tailroom/app/internal/ui/deployment"
 	"tailroom/app/internal/ui/diagnosis"
 	"tailroom/app/internal/ui/gpus"
 	"tailroom/app/internal/ui/home"
@@ -57,7 +59,9 @@ func replaySlots() home.Slots {
 			diagnosis.NewFinding,
 		},
 		Tools: []home.Command{
-			// {Label: "Deployment…", Do: deployment.Show},
+			{Label: "Deployment…", Do: deployment.Show},
+			{Label: "Calibrate…", Do: calibration.Show},
+			{Label: "Validate…", Do: calibration.Validate},
 
 			{Label: "Copy launch command…", Do: launchdialog.Show},
 			{Label: "Replay against a server…", Do: serverdialog.AskURL},
@@ -77,6 +81,8 @@ func Options(database string) bench.Options {
 		Openers: []func(*bench.Bench, string) bool{
 			runs.OpenArchive,
 			traffic.OpenRecipe,
+			deployment.OpenLog,
+			calibration.OpenProfile,
 		},
 
 		ReadFailed: traffic.OfferMapping,
@@ -92,6 +98,6 @@ func attachments() []func(*bench.Bench) {
 
 		gpus.Attach,
 
-		// deployment.Attach,
+		calibration.Attach,
 	}
 }

@@ -1,0 +1,83 @@
+package calibration
+
+import (
+	"context"
+
+	"tailroom/app/internal/chart"
+	"tailroom/app/internal/ui/bench"
+	"tailroom/app/internal/ui/kit"
+	"tailroom/planner/calibrate"
+	"tailroom/replay"
+	"tailroom/replay/result"
+	"tailroom/replay/scenario"
+	"tailroom/replay/trace"
+)
+
+const overlayOwner = "measured"
+
+// overlay has the curves of each metric that a trace records, in the order of recordedMetrics.
+type overlay [3][]chart.Curve
+
+func recordedMetrics() [3]scenario.Metric {
+	return [3]scenario.Metric{scenario.TTFT, scenario.TPOT, scenario.E2E}
+}
+
+// Attach draws a trace's recorded latencies on the tail charts, while the run
+// on them replays that traffic as it came.
+func Attach(b *bench.Bench) {
+	task, drawn := kit.NewTask(), false
+	draw := func(o overlay, _ error) { // a trace that makes no measured run has no curves
+		if some := len(o[0]) > 0; some || drawn {
+			for i, metric := range recordedMetrics() {
+				b.SetOverlay(overlayOwner, metric, o[i]...)
+			}
+			drawn = some
+		}
+	}
+	b.OnClose(task.Drop)
+	b.On(bench.RunChanged, func() {
+		shown := b.Current()
+		if !replaysAsRecorded(shown) {
+			task.Drop()
+			draw(overlay{}, nil)
+			return
+		}
+		kit.Start(task, "", func(context.Context, kit.Report) (overlay, error) {
+			return measuredCurves(shown.Trace, shown.Run.Setup.Given)
+		}, draw)
+	})
+}
+
+func replaysAsRecorded(shown bench.Shown) bool {
+	if shown.Run == nil || shown.Trace == nil {
+		return false
+	}
+	s := &shown.Run.Setup.Used
+	isTheMeasurement := shown.Run.Timing == result.Measured && s.Executor == scenario.ExecutorModel
+	return s.Load == 1 && s.Concurrency == 0 && !isTheMeasurement
+}
+
+func measuredCurves(tr *trace.Trace, s scenario.Scenario) (o overlay, _ error) {
+	if !calibrate.HasLatencies(tr) {
+		return o, nil
+	}
+	run, err := replay.Measured(tr, s)
+	if err != nil {
+		return o, err
+	}
+	for i, metric := range recordedMetrics() {
+		// Two classes can be told apart, in ink and grey; more are pooled.
+		inks := []chart.Color{chart.Ink, chart.Muted}
+		for class, name := range run.Classes {
+			if d := run.Distribution(metric, class); d.Count() > 0 && len(run.Classes) <= len(inks) {
+				o[i] = append(o[i], chart.Curve{Name: name + ", measured", Color: inks[class], Distribution: d})
+			}
+		}
+		if d := run.Distribution(metric, result.Everyone); len(o[i]) < 2 && d.Served().Count() > 0 {
+			o[i] = []chart.Curve{{Name: "measured", Color: chart.Ink, Distribution: d}}
+		} else if d.Served().Count() == 0 {
+			o[i] = nil
+		}
+	}
+	return o, nil
+}

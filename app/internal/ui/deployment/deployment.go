@@ -1,0 +1,99 @@
+// Package deployment is the dialog that describes what is served: the model and
+// GPU beside the memory sum that they give. It edits a draft, which reaches the
+// workbench on Apply as one step of undo.
+package deployment
+
+import (
+	"errors"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/container"
+	"fyne.io/fyne/v2/theme"
+	"fyne.io/fyne/v2/widget"
+
+	"tailroom/app/internal/ui/bench"
+	"tailroom/app/internal/ui/home"
+	"tailroom/app/internal/ui/kit"
+	"tailroom/replay/scenario"
+)
+
+type dialog struct {
+	b      *bench.Bench
+	draft  scenario.Scenario
+	setup  *scenario.Setup // the last that resolved
+	knobs  []*kit.Knob
+	notes  *kit.Banner
+	sum    *sumView
+	apply  *widget.Button
+	task   *kit.Task
+	window *kit.Dialog
+}
+
+// Show opens the dialog on the workbench's knobs.
+func Show(b *bench.Bench) { show(b) }
+
+// ShowThen is Show, and calls closed when the dialog goes.
+func ShowThen(b *bench.Bench, closed func()) { show(b).window.OnClosed = closed }
+
+func show(b *bench.Bench) *dialog {
+	d := &dialog{b: b, draft: b.Scenario(), notes: kit.NewBanner(), sum: newSumView(), task: kit.NewTask()}
+	controls := kit.Column(4)
+	for _, name := range []string{
+		"model", "gpu", "tensor_parallel_size", "quantization", "kv_cache_dtype", "gpu_memory_utilization",
+		"num_gpu_blocks_override", "max_model_len", "engine", "max_num_batched_tokens", "max_num_seqs",
+	} {
+		controls.Add(d.control(home.Knob(name)))
+	}
+	left := kit.Column(6,
+		widget.NewButtonWithIcon("Fill in from vLLM…", theme.ContentPasteIcon(), d.askForText),
+		kit.Grow(1, container.NewVScroll(controls)),
+		widget.NewButton("Describe a GPU…", d.askForGPU))
+	right := container.NewVScroll(kit.Column(kit.Gap, d.task, d.notes, d.sum.content))
+	d.apply = kit.Primary("Apply", nil, func() {
+		d.window.Close()
+		b.SetScenario(d.draft)
+	})
+	d.update()
+	d.window = kit.ShowDialog(b.Window, "Deployment", fyne.NewSize(980, 640), kit.Row(16, kit.Width(300, left), kit.Grow(1, right)), "Cancel", d.apply)
+	return d
+}
+
+func (d *dialog) control(k *scenario.Knob) *kit.Knob {
+	control := kit.NewKnob(k)
+	control.OnSet = func(text string, _ bool) error {
+		err := k.Set(&d.draft, text)
+		if err == nil {
+			d.update()
+		}
+		return err
+	}
+	d.knobs = append(d.knobs, control)
+	return control
+}
+
+func (d *dialog) update() {
+	setup, err := scenario.Resolve(d.draft)
+	if err == nil {
+		d.setup = setup
+	}
+	var used *scenario.Scenario
+	if d.setup != nil {
+		used = &d.setup.Used
+	}
+	for _, control := range d.knobs {
+		control.Display(&d.draft, used, "", kit.Muted)
+	}
+	// A clash with a knob that is not here is the Replay screen's to show and mend.
+	var problem *scenario.Error
+	kit.SetEnabled(d.apply, err == nil || errors.As(err, &problem) && len(problem.Knobs) > 0 && !d.has(problem.Knobs[0]))
+	d.sum.show(setup, err)
+}
+
+func (d *dialog) has(knob string) bool {
+	for _, control := range d.knobs {
+		if control.Name() == knob {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,84 @@
+package deployment
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/ui/uitest"
+)
+
+func open(t *testing.T) *uitest.Window {
+	t.Helper()
+	w := uitest.New(t)
+	w.Put(kit.Label(""))
+	return w
+}
+
+func shows(t *testing.T, w *uitest.Window, words string) {
+	t.Helper()
+	if !strings.Contains(w.Text(), words) {
+		t.Errorf("%q is not in: %s", words, w.Text())
+	}
+}
+
+func TestAPastedCommandReachesTheWorkbenchOnlyOnApply(t *testing.T) {
+	w := open(t)
+	d := show(w.Bench)
+	shows(t, w, "14.96 GiB")
+	w.Press("Fill in from vLLM…")
+	w.Press("Fill in")
+	shows(t, w, "found no vllm serve command")
+	uitest.All[*kit.Entry](w)[0].SetText("vllm serve meta-llama/Llama-3.1-70B --enforce-eager")
+	w.Press("Fill in")
+	shows(t, w, "Not modelled: --enforce-eager")
+	shows(t, w, "would fit with tensor_parallel_size 2")
+	if !d.apply.Disabled() || w.Bench.Scenario().Model.Name != "" {
+		t.Error("a model that does not fit can be applied")
+	}
+
+	if err := d.knobs[2].OnSet("4", false); err != nil {
+		t.Fatal(err)
+	}
+	shows(t, w, "split over 4 GPUs")
+	w.Press("Apply")
+	if s := w.Bench.Scenario(); s.Model.Name != "llama-3.1-70b" || s.TensorParallelSize != 4 {
+		t.Errorf("the workbench has %+v", s)
+	}
+}
+
+func TestAGPUOfOnesOwn(t *testing.T) {
+	w := open(t)
+	Show(w.Bench)
+	w.Press("Describe a GPU…")
+	memory := uitest.All[*kit.Entry](w)[1]
+	memory.SetText("much")
+	w.Press("Use it")
+	shows(t, w, "Memory must be a number")
+	memory.SetText("40")
+	w.Press("Use it")
+	w.Press("Apply")
+	if g := w.Bench.Setup().Deployment.GPU; g.Name != "my-gpu" || g.MemoryBytes != 40<<30 || g.TFLOPS != 989 || !g.NVLink {
+		t.Errorf("the GPU is %+v", g)
+	}
+}
+
+func TestADroppedLogOpensTheDialog(t *testing.T) {
+	w := open(t)
+	drop := func(content string) bool {
+		path := filepath.Join(t.TempDir(), "server.log")
+		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		return OpenLog(w.Bench, path)
+	}
+	if drop(`{"model": "qwen3-8b", "timestamp": 1, "input_length": 2, "output_length": 3}`) {
+		t.Error("a trace was taken for a start-up log")
+	}
+	if !drop("INFO non-default args: {'model': 'qwen3-8b'}\nINFO GPU KV cache size: 64,000 tokens\n") {
+		t.Fatal("a start-up log was passed over")
+	}
+	w.Until("the log's pool", func() bool { return strings.Contains(w.Text(), "64,000 tokens") })
+}

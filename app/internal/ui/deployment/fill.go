@@ -1,0 +1,101 @@
+package deployment
+
+import (
+	"context"
+	"errors"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/theme"
+	"fyne.io/fyne/v2/widget"
+
+	"tailroom/app/internal/ui/bench"
+	"tailroom/app/internal/ui/kit"
+	"tailroom/replay/fromlog"
+	"tailroom/replay/read"
+)
+
+// askForText takes a pasted command, config file or log.
+func (d *dialog) askForText() {
+	entry, problem := kit.NewEntry("vllm serve Qwen/Qwen3-32B --tensor-parallel-size 2 --max-model-len 32768"), kit.Paragraph("")
+	entry.MultiLine, entry.Wrapping, entry.TextStyle, problem.Hidden = true, fyne.TextWrapOff, fyne.TextStyle{Monospace: true}, true
+	about := kit.Paragraph("Paste a vllm serve command, its config file or the server's start-up log. A log is best, since it has the engine's own KV pool. Nothing is run, and keys are not kept.")
+	var ask *kit.Dialog
+	open := widget.NewButtonWithIcon("Open a file…", theme.FolderOpenIcon(), func() {
+		kit.OpenFile(d.b.Window, "Open a vLLM log, script or config", func(path string) {
+			ask.Close()
+			d.readFile(path)
+		})
+	})
+	fill := kit.Primary("Fill in", nil, func() {
+		im, err := fromlog.Read("pasted text", ".", strings.NewReader(entry.Text))
+		if err == nil {
+			err = d.take(im)
+		}
+		if err != nil {
+			problem.Say(err.Error(), kit.Bad)
+			return
+		}
+		ask.Close()
+	})
+	ask = kit.ShowDialog(d.b.Window, "Fill in from vLLM", fyne.NewSize(720, 420), kit.Column(kit.Gap, about.In(kit.Muted), kit.Grow(1, entry), problem), "Cancel", open, fill)
+	kit.Focus(entry)
+}
+
+func (d *dialog) take(im *fromlog.Import) error {
+	filled, notes, err := im.Replace(d.draft)
+	if err != nil {
+		return err
+	}
+	tone := kit.Good
+	if len(im.NotModelled) > 0 {
+		tone = kit.Warn
+	}
+	message := "Filled in from the " + string(im.Kind) + "."
+	for _, note := range notes {
+		note = strings.TrimPrefix(note, im.Name()+": ")
+		message += " " + strings.ToUpper(note[:1]) + note[1:] + "."
+	}
+	d.draft = filled
+	d.notes.Say(tone, message)
+	d.update()
+	return nil
+}
+
+func (d *dialog) readFile(path string) {
+	kit.Start(d.task, "Reading", func(context.Context, kit.Report) (*fromlog.Import, error) {
+		return readImport(path, 1<<62)
+	}, func(im *fromlog.Import, err error) {
+		if err == nil {
+			err = d.take(im)
+		}
+		if err != nil {
+			d.notes.SetError(err)
+		}
+	})
+}
+
+func readImport(path string, mostBytes int64) (*fromlog.Import, error) {
+	in, err := read.Text(path, nil)
+	if err != nil {
+		return nil, err
+	}
+	im, err := fromlog.Read(filepath.Base(path), filepath.Dir(path), io.LimitReader(in, mostBytes))
+	return im, errors.Join(err, in.Close())
+}
+
+// OpenLog is a bench opener for a vLLM start-up log or launch script.
+func OpenLog(b *bench.Bench, path string) bool {
+	const head = 256 << 10
+	if !slices.Contains([]string{".log", ".out", ".txt", ".sh"}, strings.ToLower(filepath.Ext(path))) {
+		return false
+	}
+	if im, err := readImport(path, head); err != nil || im.Kind == fromlog.ConfigFile {
+		return false
+	}
+	show(b).readFile(path)
+	return true
+}
