@@ -24,7 +24,7 @@ import (
 // For progress: sizing fleets is about this share of a plan, and the rest about so many replays.
 const (
 	fleetShare   = 0.6
-	studyReplays = 70
+	studyReplays = 90
 )
 
 type planner struct {
@@ -57,7 +57,7 @@ func Plan(ctx context.Context, tr *trace.Trace, s scenario.Scenario, o Options) 
 
 func (p *planner) prepare() error {
 	tr, r := p.runner.Trace, &p.report
-	if err := p.options.check(); err != nil {
+	if err := cmp.Or(p.options.check(), search.CheckExecutor(&p.base)); err != nil {
 		return err
 	}
 	all := &catalogue{tr: tr, base: p.base, options: &p.options}

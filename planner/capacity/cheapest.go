@@ -108,8 +108,10 @@ func (p *planner) verdict(z *sizing) string {
 	switch {
 	case z.score.Shed > 0 && z.score.Usage <= 1:
 		return fmt.Sprintf("cannot serve %d of the requests", z.score.Shed)
-	case z.most < p.options.MaxGPUs || !z.tried():
-		return fmt.Sprintf("needs more than %d", z.most)
+	case p.leader(func(other *sizing) bool { return other.GPU == z.GPU }).found:
+		return "no cheaper"
+	case !z.tried():
+		return "too many GPUs"
 	}
 	return z.score.String()
 }

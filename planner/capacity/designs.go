@@ -217,7 +217,7 @@ func (c *catalogue) budgets(split bool) []int {
 	case whole || split:
 		return []int{c.base.MaxNumBatchedTokens}
 	}
-	return choices(nil, c.base.MaxNumBatchedTokens, 512, 0, 1024, 2048, 256)
+	return choices(nil, c.base.MaxNumBatchedTokens, 512, 0, 1024, 768, 2048, 256)
 }
 
 // size is how many replicas of each kind work, spares aside.

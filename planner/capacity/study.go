@@ -79,7 +79,7 @@ func slowed(s scenario.Scenario, by float64) scenario.Scenario {
 	return s
 }
 
-// cases sizes the planned design again for each factor of a change.
+// cases sizes the planned layout again for each factor of a change, with another budget where that saves GPUs.
 func (p *planner) cases(ctx context.Context, planned *sizing, factors []float64, change func(scenario.Scenario, float64) scenario.Scenario) ([]Case, error) {
 	cases := make([]Case, len(factors))
 	err := search.Each(len(cases), func(i int) (err error) {
@@ -90,9 +90,28 @@ func (p *planner) cases(ctx context.Context, planned *sizing, factors []float64,
 		if cases[i].Planned, err = p.runner.Score(ctx, d.sized(planned.size)); err != nil {
 			return err
 		}
-		err = z.run(ctx, size{scaled(planned.size.decode), scaled(planned.size.prefill)})
+		if err := z.run(ctx, size{scaled(planned.size.decode), scaled(planned.size.prefill)}); err != nil {
+			return err
+		}
+		for _, other := range p.sized {
+			if other == planned || other.Shape != planned.Shape || other.scenario.Router != planned.scenario.Router {
+				continue
+			}
+			d := *other.design
+			d.scenario = change(d.scenario, by)
+			rival := &sizing{design: &d, runner: p.runner, most: p.options.MaxGPUs}
+			if z.found {
+				rival.most = z.gpus(z.size) - 1
+			}
+			if err := rival.run(ctx, size{decode: mostReplicas}); err != nil {
+				return err
+			}
+			if rival.found {
+				z = rival
+			}
+		}
 		cases[i].Factor, cases[i].Fleet = by, z.fleet()
-		return err
+		return nil
 	})
 	if err != nil {
 		return nil, err

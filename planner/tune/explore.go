@@ -46,7 +46,7 @@ func (e *explorer) explore(ctx context.Context) error {
 	if err := e.try(ctx, e.scatter(), len(e.trials)+e.limit/5); err != nil {
 		return err
 	}
-	if err := e.climb(ctx, e.limit-min(len(sp.ranges), e.limit/10)); err != nil {
+	if err := e.climb(ctx, e.limit); err != nil {
 		return err
 	}
 	return e.simplify(ctx)

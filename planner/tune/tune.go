@@ -22,7 +22,7 @@ import (
 )
 
 // DefaultTrials is how many settings a search weighs unless told otherwise.
-const DefaultTrials = 216
+const DefaultTrials = 200
 
 // Options steer a search; the zero value will do.
 type Options struct {

@@ -3,6 +3,7 @@ package searches
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -119,27 +120,42 @@ func Headroom(c *capacity.Curve) string {
 	return fmt.Sprintf("%+.0f%%", 100**c.Headroom)
 }
 
-// Layouts lists the shapes that a plan weighed.
+// Layouts lists the shapes that a plan weighed. Those of one GPU that fared alike share a row.
 func Layouts(r *capacity.Report) Table {
 	t := Table{Columns: []Column{words("Layout"), figures("Replicas"), figures("GPUs"), figures("An hour"), figures("1M tokens"), words("SLOs")}}
-	for _, l := range r.Layouts {
-		row := Row{Cells: []string{l.String(), "", "", "", "", l.Verdict}}
-		if f := l.Fleet; f != nil {
-			row = Row{Cells: []string{l.String(), Replicas(f), text.Count(f.GPUs), Money(f.CostPerHour), Money(f.CostPerMillionTokens), Room(&f.Score)}, Scenario: &f.Scenario}
+	for i, l := range r.Layouts {
+		differs := func(other capacity.Layout) bool { return other.GPU != l.GPU || other.Verdict != l.Verdict }
+		switch f, alike := l.Fleet, slices.DeleteFunc(slices.Clone(r.Layouts), differs); {
+		case f != nil:
+			t.Rows = append(t.Rows, Row{Cells: []string{l.String(), Replicas(f), text.Count(f.GPUs), Money(f.CostPerHour), Money(f.CostPerMillionTokens), Room(&f.Score)}, Scenario: &f.Scenario})
+		case alike[0] == r.Layouts[i]:
+			t.Rows = append(t.Rows, Row{Cells: []string{groupName(alike), "", "", "", "", l.Verdict}})
 		}
-		t.Rows = append(t.Rows, row)
 	}
 	return t
 }
 
+func groupName(layouts []capacity.Layout) string {
+	if len(layouts) == 1 {
+		return layouts[0].String()
+	}
+	var sizes []int
+	for _, l := range layouts {
+		sizes = append(sizes, l.TensorParallel)
+	}
+	slices.Sort(sizes)
+	list := strings.ReplaceAll(strings.Trim(fmt.Sprint(slices.Compact(sizes)), "[]"), " ", "/")
+	return fmt.Sprintf("%s, TP %s: %d layouts", layouts[0].GPU, list, len(layouts))
+}
+
 // Cases lists what it takes as the load grows, and if steps are faster or slower than the model says.
 func Cases(r *capacity.Report) Table {
-	t := Table{Columns: []Column{words("If"), figures("Replicas"), figures("GPUs"), figures("An hour"), words("The planned fleet")}}
+	t := Table{Columns: []Column{words("If"), figures("Replicas"), figures("Budget"), figures("GPUs"), figures("An hour"), figures("The planned fleet")}}
 	add := func(name string, c *capacity.Case) {
-		row := Row{Cells: []string{name, "no such fleet", "", "", c.Planned.String()}, Missed: !c.Planned.Met}
+		row := Row{Cells: []string{name, "none", "", "", "", Room(&c.Planned)}, Missed: !c.Planned.Met}
 		if f := c.Fleet; f != nil {
 			row.Scenario = &f.Scenario
-			copy(row.Cells[1:], []string{Replicas(f), text.Count(f.GPUs), Money(f.CostPerHour)})
+			copy(row.Cells[1:], []string{Replicas(f), budget(&f.Scenario), text.Count(f.GPUs), Money(f.CostPerHour)})
 		}
 		t.Rows = append(t.Rows, row)
 	}
@@ -154,6 +170,13 @@ func Cases(r *capacity.Report) Table {
 		add(fmt.Sprintf("load grows %s, to %s", Times(c.Factor), Times(c.Factor*r.Load)), &r.Growth[i])
 	}
 	return t
+}
+
+func budget(s *scenario.Scenario) string {
+	if s.MaxNumBatchedTokens == 0 {
+		return "default"
+	}
+	return strconv.Itoa(s.MaxNumBatchedTokens)
 }
 
 // Points lists a curve's latencies by load.

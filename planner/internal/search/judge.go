@@ -1,6 +1,7 @@
 package search
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -88,9 +89,9 @@ func Begin(tr *trace.Trace, setup *scenario.Setup) (trial.Outcome, error) {
 }
 
 // CheckExecutor refuses the executors that take real time.
-func CheckExecutor(used *scenario.Scenario) error {
-	if used.Executor != scenario.ExecutorModel && used.Executor != scenario.ExecutorFixed {
-		return Refuse("a search takes hundreds of replays, too many for executor %s; calibrate a profile with it, and search with executor model", used.Executor)
+func CheckExecutor(s *scenario.Scenario) error {
+	if s.Executor == scenario.ExecutorCUDA || s.UsesServer() {
+		return Refuse("a search takes hundreds of replays, too many for executor %s; calibrate a profile with it, and search with executor model", cmp.Or(s.Executor, scenario.ExecutorServer))
 	}
 	return nil
 }

@@ -1,0 +1,262 @@
+package capacity
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"tailroom/planner/internal/searchtest"
+	"tailroom/planner/trial"
+	"tailroom/replay/scenario"
+	"tailroom/replay/trace"
+)
+
+const (
+	chatSLOs = "slo: [ttft.p95=700ms, itl.p99=40ms]"
+	// plain leaves only the replica counts to search.
+	plain = "tensor_parallel_size: 1, kv_cache_dtype: auto, max_num_batched_tokens: 1024, router: least-loaded, "
+)
+
+func mustPlan(tb testing.TB, tr *trace.Trace, knobs string, o Options) *Report {
+	tb.Helper()
+	r, err := Plan(tb.Context(), tr, searchtest.Knobs(tb, knobs), o)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return r
+}
+
+func meets(t *testing.T, tr *trace.Trace, s scenario.Scenario) bool {
+	t.Helper()
+	return *searchtest.Replay(t, tr, s).SLOMet
+}
+
+func TestThePlanReproducesAndOneReplicaFewerMisses(t *testing.T) {
+	tr := searchtest.Traffic(t, 5, 240)
+	for _, split := range []Split{SplitAuto, SplitAlways} {
+		r := mustPlan(t, tr, "load: 20, "+chatSLOs, Options{Split: split, Growth: []float64{2}})
+		searchtest.Reproduces(t, tr, r.Best)
+		searchtest.SurvivesJSON(t, r)
+		fewer, fewerPrefill := r.Best.Setup.Given, r.Best.Setup.Given
+		fewer.Replicas--
+		fewerPrefill.PrefillReplicas--
+		if r.Fleet.GPUs < 3 || r.Fleet.GPUs != r.Best.Setup.GPUs() || fewer.Replicas > 0 && meets(t, tr, fewer) || fewerPrefill.PrefillReplicas > 0 && meets(t, tr, fewerPrefill) {
+			t.Errorf("%s: %+v is not the least", split, r.Fleet)
+		}
+		if !strings.Contains(r.Checks[0].Name, "fewer") || r.Checks[0].Score.Met {
+			t.Errorf("%s: checks %+v", split, r.Checks)
+		}
+		faster, slower, doubled := r.Sensitivity[0].Fleet, r.Sensitivity[1].Fleet, r.Growth[0].Fleet
+		if faster.GPUs > r.Fleet.GPUs || slower.GPUs < r.Fleet.GPUs || doubled.GPUs <= r.Fleet.GPUs || r.Growth[0].Planned.Met {
+			t.Errorf("%s: %d GPUs; %d if faster, %d if slower, %d if doubled", split, r.Fleet.GPUs, faster.GPUs, slower.GPUs, doubled.GPUs)
+		}
+		if slower.Scenario.StepScale != 1.1 || doubled.Scenario.Load != 40 || !meets(t, tr, slower.Scenario) || !meets(t, tr, doubled.Scenario) {
+			t.Errorf("%s: the cases' fleets do not hold", split)
+		}
+	}
+}
+
+func TestThePlanFindsWhatExhaustiveReplayFinds(t *testing.T) {
+	const mostGPUs = 8
+	tr := searchtest.Traffic(t, 10, 30)
+	prices := []Price{{GPU: "h100", PerHour: 3}, {GPU: "l40s", PerHour: 0.7}}
+	var winners []Shape
+	for _, knobs := range []string{"load: 2, " + chatSLOs, "load: 6, slo: [ttft.p95=1s, itl.max=12ms]", "load: 3, slo: [ttft.p90=2s, tpot.p90=150ms]", "load: 3, slo: [tpot.p99=6ms, ttft.p99=1s]"} {
+		knobs = "max_num_batched_tokens: 2048, router: least-loaded, " + knobs
+		least := math.Inf(1)
+		for _, price := range prices {
+			for _, shape := range []string{"1, kv_cache_dtype: auto", "1, kv_cache_dtype: fp8", "2, kv_cache_dtype: auto", "2, kv_cache_dtype: fp8"} {
+				s := searchtest.Knobs(t, fmt.Sprintf("%s, gpu: %s, tensor_parallel_size: %s", knobs, price.GPU, shape))
+				for all := 1; all*s.TensorParallelSize <= mostGPUs; all++ {
+					for s.PrefillReplicas = 0; s.PrefillReplicas < all; s.PrefillReplicas++ {
+						s.Replicas = all - s.PrefillReplicas
+						if cost := float64(all*s.TensorParallelSize) * price.PerHour; cost < least && meets(t, tr, s) {
+							least = cost
+						}
+					}
+				}
+			}
+		}
+		r := mustPlan(t, tr, knobs, Options{GPUs: []string{"h100", "l40s"}, TensorParallel: []int{1, 2}, Prices: prices, MaxGPUs: mostGPUs, Once: true, Growth: []float64{1}})
+		if r.Fleet == nil || r.Fleet.CostPerHour != least {
+			t.Fatalf("%s: got %+v, and the least is %v", knobs, r.Fleet, least)
+		}
+		winners = append(winners, r.Fleet.Shape)
+	}
+	if len(unique(winners)) < 3 {
+		t.Errorf("the cases should have different winners: %v", winners)
+	}
+}
+
+func TestTheReportIsTheSameOnAnyNumberOfCores(t *testing.T) {
+	tr := searchtest.Traffic(t, 5, 60)
+	one, many := mustPlan(t, tr, "load: 10, "+chatSLOs, Options{Workers: 1, Once: true}), mustPlan(t, tr, "load: 10, "+chatSLOs, Options{Workers: 7, Once: true})
+	if diff := cmp.Diff(searchtest.JSON(t, one), searchtest.JSON(t, many)); diff != "" {
+		t.Error(diff)
+	}
+}
+
+// steady is a request of 10 tokens in and 10 out, so many times a second.
+func steady(perSecond, seconds int) *trace.Trace {
+	tr := &trace.Trace{Name: "steady"}
+	for i := range perSecond * seconds {
+		tr.Requests = append(tr.Requests, trace.NewRequest(time.Duration(i)*time.Second/time.Duration(perSecond), 10, 10))
+	}
+	return tr
+}
+
+// tenASecond is a replica that serves ten of steady's requests a second.
+const tenASecond = plain + "step_ms: 10, max_num_seqs: 1, async_scheduling: false, "
+
+func TestAFleetMustKeepUp(t *testing.T) {
+	tr, knobs := steady(45, 10), tenASecond+"slo: [ttft.p99=60s]"
+	lasting, once := mustPlan(t, tr, knobs, Options{}), mustPlan(t, tr, knobs, Options{Once: true})
+	if lasting.Fleet.Replicas != 5 || !lasting.Checks[0].Score.Behind || once.Fleet.Replicas != 1 {
+		t.Errorf("%d replicas, and %d for one pass; one fewer %v", lasting.Fleet.Replicas, once.Fleet.Replicas, lasting.Checks[0].Score)
+	}
+	if c := lasting.Deployment; math.Abs(c.Highest.RequestsPerS-10) > 0.6 || c.Limit.Resource != Slots || math.Abs(c.Knee.RequestsPerS-10) > 2 {
+		t.Errorf("one replica holds %v requests a second, with limit %v and knee %v", c.Highest.RequestsPerS, c.Limit, c.Knee.RequestsPerS)
+	}
+	if got := *lasting.Planned.Headroom; math.Abs(got-5.0/45) > 0.04 {
+		t.Errorf("headroom %v", got)
+	}
+}
+
+func TestCostsAndTheSpare(t *testing.T) {
+	tr, knobs := steady(25, 60), tenASecond+"slo: [ttft.p99=1s]"
+	r := mustPlan(t, tr, knobs, Options{Spare: true, Prices: []Price{{GPU: "H100", PerHour: 9}, {PerHour: 1}}})
+	searchtest.Reproduces(t, tr, r.Best)
+	// 250 output tokens a second are 0.9 million an hour.
+	if f := r.Fleet; f.Replicas != 4 || f.GPUs != 4 || f.CostPerHour != 36 || f.Price.Example || math.Abs(f.CostPerMillionOutputTokens-40) > 0.2 || math.Abs(f.CostPerMillionTokens-20) > 0.1 {
+		t.Errorf("got %+v", f)
+	}
+	if lost := r.Checks[1]; lost.Name != "replica_lost" || !lost.Score.Met {
+		t.Errorf("checks %+v", r.Checks)
+	}
+	if f := mustPlan(t, tr, knobs, Options{}).Fleet; f.Replicas != 3 || !f.Price.Example || f.CostPerHour == 0 {
+		t.Errorf("got %+v", f)
+	}
+}
+
+func TestTheHighestLoadAndItsLimit(t *testing.T) {
+	tr := searchtest.Traffic(t, 5, 80)
+	for knobs, want := range map[string]Resource{
+		"slo: [ttft.p95=1s]":                               Compute,
+		"slo: [itl.p50=7ms]":                               Bandwidth,
+		"slo: [ttft.p95=1s], max_num_seqs: 4":              Slots,
+		"slo: [ttft.p95=1s], num_gpu_blocks_override: 800": KV,
+		"slo: [ttft.p95=1s], concurrency: 2":               Compute,
+	} {
+		c := mustPlan(t, tr, strings.Replace(plain, "1024", "8192", 1)+knobs, Options{Split: SplitNever, Growth: []float64{1}, Once: true}).Deployment
+		above := &c.Points[1+slices.IndexFunc(c.Points, func(p Point) bool { return p.Load == c.Highest.Load })]
+		if !meets(t, tr, c.At(c.Highest)) || meets(t, tr, c.At(above)) || above.Load > c.Highest.Load*1.07 {
+			t.Errorf("%s: holds %v, and the next load is %v", knobs, c.Highest.Load, above.Load)
+		}
+		if c.Limit.Resource != want {
+			t.Errorf("%s: limit %v, want %s", knobs, c.Limit, want)
+		}
+	}
+}
+
+func TestWhatDoesNotFitIsNeverProposed(t *testing.T) {
+	tr := searchtest.Traffic(t, 1, 40)
+	r := mustPlan(t, tr, "model: llama-3.1-70b, slo: [ttft.p99=10s]", Options{Once: true, Growth: []float64{1}})
+	if i := slices.IndexFunc(r.Layouts, func(l Layout) bool { return l.TensorParallel == 1 }); r.Fleet.TensorParallel < 2 || r.Layouts[i].Verdict != "does not fit" || r.Deployment == nil {
+		t.Errorf("fleet %v, layouts %+v", r.Fleet.Shape, r.Layouts)
+	}
+	r = mustPlan(t, tr, "model: llama-3.1-70b, gpu: t4", Options{})
+	if r.Best != nil || !strings.Contains(r.Why[0], "fits none") {
+		t.Errorf("why %q", r.Why)
+	}
+
+	// One request in a hundred is too long for the pool of one card, which a median would not notice.
+	tr.Requests[0].Input = 120_000
+	r = mustPlan(t, tr, "gpu: rtx-4090, kv_cache_dtype: auto, slo: [ttft.p50=10m]", Options{Once: true, Growth: []float64{1}})
+	if r.Fleet.TensorParallel < 2 || r.Best.Summary.Requests.Rejected > 0 {
+		t.Errorf("%v rejects %d", r.Fleet.Shape, r.Best.Summary.Requests.Rejected)
+	}
+}
+
+func TestWhenNothingMeetsTheSLO(t *testing.T) {
+	tr := searchtest.Traffic(t, 10, 20)
+	for knobs, words := range map[string]string{
+		"slo: [long:ttft.p99=20ms]":               "first token even alone on an idle replica",
+		"slo: [ttft.p99=1s], load: 100":           "more than the most GPUs allowed, 8",
+		"slo: [throughput=1000000]":               "the traffic asks for only",
+		"slo: [ttft.p99=1s], max_model_len: 4000": "not shorter than max_model_len",
+	} {
+		r := mustPlan(t, tr, knobs, Options{MaxGPUs: 8, TensorParallel: []int{1, 2}, Once: true})
+		if why := strings.Join(r.Why, " "); r.Best != nil || r.Fleet != nil || !strings.Contains(why, words) {
+			t.Errorf("%s: %q", knobs, why)
+		}
+		searchtest.Reproduces(t, tr, r.Nearest)
+	}
+}
+
+func TestAStoppedPlanKeepsItsFleet(t *testing.T) {
+	tr := searchtest.Traffic(t, 10, 20)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	r, err := Plan(ctx, tr, searchtest.Knobs(t, "load: 5, "+chatSLOs), Options{Watch: func(so *Report, _ trial.Progress) {
+		if so.Fleet != nil {
+			cancel()
+		}
+	}})
+	if !errors.Is(err, context.Canceled) || !r.Stopped || r.Growth != nil {
+		t.Fatalf("%v, with growth %v", err, r.Growth)
+	}
+	searchtest.Reproduces(t, tr, r.Best)
+}
+
+func TestRequestsThatComeAtOnceHaveNoLoadToVary(t *testing.T) {
+	tr := &trace.Trace{Requests: slices.Repeat([]trace.Request{trace.NewRequest(0, 10, 10)}, 20)}
+	r := mustPlan(t, tr, tenASecond+"slo: [e2e.max=500ms]", Options{})
+	if r.Fleet.Replicas != 4 || r.Planned != nil || !strings.Contains(r.Notes[0], "one burst") {
+		t.Errorf("%d replicas; notes %q", r.Fleet.Replicas, r.Notes)
+	}
+}
+
+func TestBadPlansAreRefused(t *testing.T) {
+	tr := searchtest.Traffic(t, 5, 2)
+	for _, c := range []struct {
+		knobs   string
+		options Options
+		words   string
+	}{
+		{"", Options{GPUs: []string{"h1000"}}, "h1000"},
+		{"", Options{Prices: []Price{{GPU: "h1000", PerHour: 1}}}, "h1000"},
+		{"", Options{Prices: []Price{{PerHour: -1}}}, "positive"},
+		{"", Options{TensorParallel: []int{0}}, "outside the range"},
+		{"", Options{TensorParallel: []int{3}}, "heads"},
+		{"", Options{KVTypes: []string{"fp3"}}, "fp3"},
+		{"", Options{Split: "sometimes"}, "sometimes"},
+		{"", Options{Growth: []float64{0}}, "growth"},
+		{"", Options{MaxGPUs: -1}, "most GPUs"},
+		{"num_gpu_blocks_override: 1000", Options{GPUs: []string{"h100", "l4"}}, "pool of one deployment"},
+		{"max_num_batched_tokens: 64, prefill_floor: 64", Options{}, "prefill_floor"},
+		{"model: llama-3.1-70b, gpu: t4, slo: [vip:ttft.p99=1s]", Options{}, `no class "vip"`},
+		{"executor: cuda", Options{}, "executor cuda"},
+	} {
+		r, err := Plan(t.Context(), tr, searchtest.Knobs(t, c.knobs), c.options)
+		if r != nil || !errors.As(err, new(*scenario.Error)) || !strings.Contains(err.Error(), c.words) {
+			t.Errorf("want %q, got %v", c.words, err)
+		}
+	}
+}
+
+func BenchmarkAzureHourAtTenTimesTheLoad(b *testing.B) {
+	tr := searchtest.AzureHour(b)
+	var r *Report
+	for b.Loop() {
+		r = mustPlan(b, tr, "load: 10", Options{Workers: 2})
+	}
+	b.ReportMetric(float64(r.Replays), "replays")
+	b.ReportMetric(float64(r.Fleet.GPUs), "GPUs")
+}
