@@ -165,8 +165,8 @@ func (p *planner) run(ctx context.Context) (stopped error) {
 
 // caveats name the choices that the user did not make and should know of.
 func (p *planner) caveats(z *sizing) (notes []string) {
-	if z.KVType != autoKV && p.base.KVCacheDtype == "" && len(p.options.KVTypes) == 0 {
-		notes = append(notes, "An fp8 KV cache saves GPUs here, but can change the model's answers; set kv_cache_dtype to auto to plan without it.")
+	if z.KVType != autoKV && z.KVType != p.base.KVCacheDtype && len(p.options.KVTypes) == 0 {
+		notes = append(notes, "An fp8 KV cache saves GPUs here, but can change the model's answers; hold kv_cache_dtype to plan without it.")
 	}
 	if z.price.PerHour == 0 {
 		notes = append(notes, z.GPU+" has no price, so there are no costs.")

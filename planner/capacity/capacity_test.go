@@ -48,7 +48,7 @@ func TestThePlanReproducesAndOneReplicaFewerMisses(t *testing.T) {
 		fewer.Replicas--
 		fewerPrefill.PrefillReplicas--
 		if r.Fleet.GPUs < 3 || r.Fleet.GPUs != r.Best.Setup.GPUs() || fewer.Replicas > 0 && meets(t, tr, fewer) || fewerPrefill.PrefillReplicas > 0 && meets(t, tr, fewerPrefill) {
-			t.Errorf("%s: %+v is not the least", split, r.Fleet)
+			t.Errorf("%s: not the least: %s", split, searchtest.JSON(t, r.Fleet))
 		}
 		if !strings.Contains(r.Checks[0].Name, "fewer") || r.Checks[0].Score.Met {
 			t.Errorf("%s: checks %+v", split, r.Checks)
@@ -135,13 +135,13 @@ func TestCostsAndTheSpare(t *testing.T) {
 	searchtest.Reproduces(t, tr, r.Best)
 	// 250 output tokens a second are 0.9 million an hour.
 	if f := r.Fleet; f.Replicas != 4 || f.GPUs != 4 || f.CostPerHour != 36 || f.Price.Example || math.Abs(f.CostPerMillionOutputTokens-40) > 0.2 || math.Abs(f.CostPerMillionTokens-20) > 0.1 {
-		t.Errorf("got %+v", f)
+		t.Error(searchtest.JSON(t, f))
 	}
 	if lost := r.Checks[1]; lost.Name != "replica_lost" || !lost.Score.Met {
 		t.Errorf("checks %+v", r.Checks)
 	}
 	if f := mustPlan(t, tr, knobs, Options{}).Fleet; f.Replicas != 3 || !f.Price.Example || f.CostPerHour == 0 {
-		t.Errorf("got %+v", f)
+		t.Error(searchtest.JSON(t, f))
 	}
 }
 
@@ -188,7 +188,7 @@ func TestWhenNothingMeetsTheSLO(t *testing.T) {
 	tr := searchtest.Traffic(t, 10, 20)
 	for knobs, words := range map[string]string{
 		"slo: [long:ttft.p99=20ms]":               "first token even alone on an idle replica",
-		"slo: [ttft.p99=1s], load: 100":           "more than the most GPUs allowed, 8",
+		"slo: [ttft.p99=500ms], load: 1000":       "more than the most GPUs allowed, 8",
 		"slo: [throughput=1000000]":               "the traffic asks for only",
 		"slo: [ttft.p99=1s], max_model_len: 4000": "not shorter than max_model_len",
 	} {

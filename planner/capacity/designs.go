@@ -50,7 +50,11 @@ func (c *catalogue) offers() ([]*offer, error) {
 	bases := []scenario.Scenario{c.base}
 	if names := unique(c.options.GPUs); len(names) > 0 {
 		bases = slices.Repeat(bases, len(names))
+		own, _ := GPUOf(&c.base) // if that is at fault, no name matches it
 		for i, name := range names {
+			if name == own.Name {
+				continue
+			}
 			if err := bases[i].Set("gpu", name); err != nil {
 				return nil, err
 			}
@@ -62,7 +66,7 @@ func (c *catalogue) offers() ([]*offer, error) {
 	var offers []*offer
 	priced := make([]bool, len(c.options.Prices))
 	for _, base := range bases {
-		gpu, err := gpuOf(base.GPU)
+		gpu, err := GPUOf(&base)
 		if err != nil {
 			return nil, err
 		}
@@ -86,8 +90,9 @@ func (c *catalogue) offers() ([]*offer, error) {
 	return offers, nil
 }
 
-func gpuOf(source scenario.Source) (gpu deploy.GPU, err error) {
-	if source.Data != "" {
+// GPUOf returns the GPU that a scenario names, whether or not its model fits there.
+func GPUOf(s *scenario.Scenario) (gpu deploy.GPU, err error) {
+	if source := s.GPU; source.Data != "" {
 		gpu, err = deploy.ParseGPU(source.Name, []byte(source.Data))
 	} else {
 		gpu, err = deploy.LookupGPU(cmp.Or(source.Name, "h100"))
@@ -107,14 +112,16 @@ func unique[T comparable](values []T) (once []T) {
 	return once
 }
 
-// choices returns the user's list, else the scenario's own value, else the usual ones.
-func choices[T comparable](listed []T, own T, usual ...T) []T {
+// choices returns the values to try for a knob: the user's list, else the scenario's own value, else the usual ones.
+func choices[T comparable](o *Options, knob string, listed []T, own T, usual ...T) []T {
 	var unset T
 	switch {
 	case len(listed) > 0:
 		return unique(listed)
-	case own != unset:
+	case slices.Contains(o.Hold, knob), own != unset && !slices.Contains(o.Free, knob):
 		return []T{own}
+	case own != unset:
+		return unique(append(slices.Clone(usual), own))
 	}
 	return usual
 }
@@ -122,18 +129,21 @@ func choices[T comparable](listed []T, own T, usual ...T) []T {
 func (c *catalogue) fill(o *offer, base scenario.Scenario, gpu deploy.GPU) error {
 	sizes, kvTypes := []int{1, 2, 4, 8}, []string{autoKV, "fp8"}
 	if base.NumGPUBlocksOverride > 0 {
-		sizes = sizes[:1]
-	}
-	if base.NumGPUBlocksOverride > 0 || gpu.FP8TFLOPS == 0 {
+		sizes, kvTypes = []int{cmp.Or(base.TensorParallelSize, 1)}, []string{cmp.Or(base.KVCacheDtype, autoKV)}
+	} else if gpu.FP8TFLOPS == 0 {
 		kvTypes = kvTypes[:1]
 	}
-	sizes, kvTypes = choices(c.options.TensorParallel, base.TensorParallelSize, sizes...), choices(c.options.KVTypes, base.KVCacheDtype, kvTypes...)
+	sizes = choices(c.options, parallelKnob, c.options.TensorParallel, base.TensorParallelSize, sizes...)
+	kvTypes = choices(c.options, kvKnob, c.options.KVTypes, base.KVCacheDtype, kvTypes...)
+	if len(c.options.TensorParallel) == 0 {
+		sizes[0] = max(sizes[0], 1) // held, and unset
+	}
 	for _, split := range c.splits() {
 		for _, size := range slices.Sorted(slices.Values(sizes)) {
 			for rank, kvType := range kvTypes {
 				s := base.Clone()
 				s.GPU.Name = cmp.Or(s.GPU.Name, gpu.Name)
-				if err := cmp.Or(s.Set("tensor_parallel_size", strconv.Itoa(size)), s.Set("kv_cache_dtype", kvType)); err != nil {
+				if err := cmp.Or(s.Set(parallelKnob, strconv.Itoa(size)), s.Set(kvKnob, kvType)); err != nil {
 					return err
 				}
 				d := design{Shape: Shape{GPU: gpu.Name, TensorParallel: size, KVType: cmp.Or(s.KVCacheDtype, autoKV), Split: split}, scenario: s, price: o.price, spare: c.options.Spare, plainness: rank}
@@ -202,9 +212,9 @@ func (c *catalogue) routers(split bool) []scenario.Router {
 		suited = scenario.PrefixAware
 	}
 	if split {
-		return choices(nil, c.base.Router, suited)
+		return choices(c.options, routerKnob, nil, c.base.Router, suited)
 	}
-	return choices(nil, c.base.Router, suited, scenario.RoundRobin)
+	return choices(c.options, routerKnob, nil, c.base.Router, suited, scenario.RoundRobin)
 }
 
 // budgets are the scenario's, or else some around the engine's default, which 0 stands for.
@@ -213,11 +223,11 @@ func (c *catalogue) budgets(split bool) []int {
 	whole := c.base.WithDefaults(false).EnableChunkedPrefill == engine.Off
 	switch {
 	case whole && !c.base.WithDefaults(false).Engine.IsVLLM():
-		return choices(nil, c.base.MaxNumBatchedTokens, 0, 1<<bits.Len(uint(search.LongestPrompt(c.tr))))
+		return choices(c.options, budgetKnob, nil, c.base.MaxNumBatchedTokens, 0, 1<<bits.Len(uint(search.LongestPrompt(c.tr))))
 	case whole || split:
-		return []int{c.base.MaxNumBatchedTokens}
+		return choices(c.options, budgetKnob, nil, c.base.MaxNumBatchedTokens, 0)
 	}
-	return choices(nil, c.base.MaxNumBatchedTokens, 512, 0, 1024, 768, 2048, 256)
+	return choices(c.options, budgetKnob, nil, c.base.MaxNumBatchedTokens, 512, 0, 1024, 768, 2048, 256)
 }
 
 // size is how many replicas of each kind work, spares aside.

@@ -33,8 +33,12 @@ func limitOf(run *result.Run) (*Limit, error) {
 		return &Limit{Budget, "steps take a fixed time, so only more tokens in each would serve more"}, nil
 	}
 	busy := func(s *engine.Step) bool { return s.Waiting > 0 || s.PrefillTokens > 0 }
+	// The longest steps may lie far beyond the percentile; those just over the limit decide it.
+	marginal := func(s *engine.Step) bool { return slow(s) && s.Duration < broken.SLO.Limit*5/4 }
 	switch {
-	case gaps && anyStep(run, slow):
+	case broken.SLO.Metric == scenario.ITL && anyStep(run, marginal):
+		return stepLimit(run, marginal, "the steps that just outlast "+broken.SLO.String())
+	case broken.SLO.Metric == scenario.ITL && anyStep(run, slow):
 		return stepLimit(run, slow, "the steps that outlast "+broken.SLO.String())
 	case broken.SLO.Metric == scenario.TTFT:
 		return stepLimit(run, busy, "the steps that prompts wait for")

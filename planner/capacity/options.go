@@ -18,11 +18,15 @@ const DefaultMaxGPUs = 1024
 // Options steer a plan; the zero value will do. Where a list is empty, the
 // scenario's own value is the only one tried if it has one.
 type Options struct {
-	GPUs           []string // catalogue names or files; else the scenario's GPU
+	GPUs           []string // catalogue names, files or the name of the scenario's; else the scenario's GPU
 	TensorParallel []int    // else 1, 2, 4 and 8
 	KVTypes        []string // else the model's own, and fp8 on GPUs that have it
 	Split          Split
 	MaxGPUs        int
+
+	// Free and Hold name some of the four knobs that a plan may search: Free to
+	// search one that the scenario sets, and Hold to keep one that it does not.
+	Free, Hold []string
 
 	// Prices replace the catalogue's examples.
 	Prices []Price
@@ -79,7 +83,7 @@ func (p Price) isFor(source string, gpu deploy.GPU) bool {
 	if known, err := deploy.LookupGPU(p.GPU); err == nil && known.Name == gpu.Name {
 		return true
 	}
-	return p.GPU == source || p.GPU == gpu.Name
+	return p.GPU != "" && (p.GPU == source || p.GPU == gpu.Name)
 }
 
 // priceOf returns the user's price for a GPU, or else the example, which may be 0 for none.
@@ -94,13 +98,41 @@ func (o *Options) priceOf(source string, gpu deploy.GPU) Price {
 	return price
 }
 
-func (o *Options) check() error {
+// The knobs that a plan may search.
+const (
+	parallelKnob = "tensor_parallel_size"
+	kvKnob       = "kv_cache_dtype"
+	budgetKnob   = "max_num_batched_tokens"
+	routerKnob   = "router"
+)
+
+// searchable spells knobs as keys, and refuses those that a plan does not search.
+func searchable(names []string) (keys []string, err error) {
+	all := []string{parallelKnob, kvKnob, budgetKnob, routerKnob}
+	for _, name := range names {
+		key := strings.ReplaceAll(name, "-", "_")
+		if keys = append(keys, key); !slices.Contains(all, key) {
+			return nil, search.Refuse("a plan can free or hold only %s, and not %q", strings.Join(all, ", "), name)
+		}
+	}
+	return keys, nil
+}
+
+func (o *Options) check() (err error) {
+	if o.Free, err = searchable(o.Free); err != nil {
+		return err
+	}
+	if o.Hold, err = searchable(o.Hold); err != nil {
+		return err
+	}
 	const mostGPUs, mostRows = 32768, 20
 	switch {
 	case o.MaxGPUs < 0 || o.MaxGPUs > mostGPUs:
 		return search.Refuse("the most GPUs of a fleet must be from 1 to %d, not %d", mostGPUs, o.MaxGPUs)
 	case !slices.Contains([]Split{"", SplitAuto, SplitNever, SplitAlways}, o.Split):
 		return search.Refuse("split %q is not one of auto, never, always", o.Split)
+	case slices.ContainsFunc(o.Free, func(knob string) bool { return slices.Contains(o.Hold, knob) }):
+		return search.Refuse("a knob cannot be both free and held")
 	case len(o.Growth) > mostRows:
 		return search.Refuse("the growth table would have %d rows, and may have %d", len(o.Growth), mostRows)
 	case slices.ContainsFunc(o.Growth, func(by float64) bool { return by <= 0 || by > 1000 || math.IsNaN(by) }):

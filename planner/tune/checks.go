@@ -21,16 +21,16 @@ func (t *tuner) check(ctx context.Context, winner *result.Run) ([]trial.Check, e
 		jobs = append(jobs, func() (*trial.Check, error) { return t.runner.Check(ctx, name, about, traffic(), s) })
 	}
 	if t.heldOut != nil {
-		on("held_out", fmt.Sprintf("the last %d requests, held out of the search", len(t.heldOut.Requests)), func() *trace.Trace { return t.heldOut })
+		on("held_out", fmt.Sprintf("the last %d requests, held out", len(t.heldOut.Requests)), func() *trace.Trace { return t.heldOut })
 	}
 	if other := t.options.Unseen; other != nil {
-		on("other_trace", other.Name+", which the search did not see", func() *trace.Trace { return other })
+		on("other_trace", other.Name, func() *trace.Trace { return other })
 	}
-	on("unseen", "unseen traffic, drawn afresh from the trace", func() *trace.Trace { return redraw(t.whole, uint64(used.Seed)) })
+	on("unseen", "unseen traffic, redrawn", func() *trace.Trace { return redraw(t.whole, uint64(used.Seed)) })
 	if used.Concurrency == 0 && t.whole.Duration() > 0 {
 		period := min(time.Duration(float64(burstPeriod)*used.Load), t.whole.Duration())
 		for _, factor := range []float64{1.5, 2} {
-			on(fmt.Sprintf("bursts_%gx", factor), fmt.Sprintf("bursts %g× as dense, at the same mean rate", factor), func() *trace.Trace { return bunch(t.whole, period, factor) })
+			on(fmt.Sprintf("bursts_%gx", factor), fmt.Sprintf("bursts %g× as dense", factor), func() *trace.Trace { return bunch(t.whole, period, factor) })
 		}
 	}
 	if t.heldOut == nil {

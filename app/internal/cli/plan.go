@@ -28,8 +28,9 @@ func (a *app) planCommand() *cobra.Command {
 		Long: `Plan finds the cheapest fleet that serves the trace at --load within the SLOs, and could keep doing so. It also
 finds the highest load that the deployment holds as given. Without --slo it assumes a chat's SLOs, and says which.
 
-It searches the replica counts and the prefill/decode split, and the tensor-parallel size, KV type, budget and
-router unless you give them. Every knob that you give is held. It plans for the one --gpu; --gpus compares several.
+It searches the replica counts, the prefill/decode split, and four knobs unless you give them: the tensor-parallel
+size, KV type, budget and router. Every knob that you give is held. It plans for the one --gpu, and --gpus
+compares several.
 
 Exit status 3 means that no fleet meets the SLOs; plan then says why, and gives the nearest that can be met.`,
 		Example: `  tailroom plan trace.csv --load 10 --slo ttft.p99=1s --slo itl.p99=40ms --out fleet.yaml
@@ -43,12 +44,14 @@ Exit status 3 means that no fleet meets the SLOs; plan then says why, and gives 
 	set.IntSliceVar(&o.TensorParallel, "tensor-parallel-sizes", nil, "Try these `SIZES`. Default: 1, 2, 4 and 8.")
 	set.StringSliceVar(&o.KVTypes, "kv-cache-dtypes", nil, "Try these KV `TYPES`. Default: auto, and fp8 where the GPU has it.")
 	set.StringVar((*string)(&o.Split), "split", "", "`WHEN` to keep prefill and decode apart: auto, never or always. Default: auto, or always with --prefill-replicas.")
+	set.StringSliceVar(&o.Free, "free", nil, "Search these `KNOBS` of the four even though the scenario, log or sample sets them.")
+	set.StringSliceVar(&o.Hold, "hold", nil, "Keep these `KNOBS` of the four at the engine's default.")
 	set.IntVar(&o.MaxGPUs, "max-gpus", capacity.DefaultMaxGPUs, "Propose at most `N` GPUs.")
 	set.StringArrayVar(&j.prices, "price", nil, "What one GPU costs an hour, as `GPU=PRICE` or a price alone. Repeatable. Default: the catalogue's examples.")
 	set.BoolVar(&o.Spare, "spare", false, "Add a spare replica, and rehearse losing one.")
 	set.BoolVar(&o.Once, "once", false, "The trace is the whole job, so a backlog may drain after it.")
 	set.Float64SliceVar(&o.Growth, "growth", nil, "Also size for these `MULTIPLES` of the load. Default: 1.5, 2, 3 and 5.")
-	input.Group(set, "Search", "gpus", "tensor-parallel-sizes", "kv-cache-dtypes", "split", "max-gpus", "price", "spare", "once", "growth")
+	input.Group(set, "Search", "gpus", "tensor-parallel-sizes", "kv-cache-dtypes", "split", "free", "hold", "max-gpus", "price", "spare", "once", "growth")
 	_ = cmd.RegisterFlagCompletionFunc("split", cobra.FixedCompletions([]string{"auto", "never", "always"}, cobra.ShellCompDirectiveNoFileComp)) // the flag is there
 	j.flags = input.AddFlags(cmd)
 	return cmd
@@ -99,7 +102,7 @@ func (o *searchOutputs) printPlan(r *capacity.Report, id string) error {
 		o.print("\n")
 		o.printTable(verdictTable(r.Best.Summary.SLOs))
 	}
-	o.printPart(searches.Checks(r.Checks))
+	o.printPart(searches.Checks(r.Checks, searches.Verdict))
 	o.printPart(searches.Cases(r))
 	layouts := searches.Layouts(r)
 	const mostRows = 16
@@ -109,7 +112,7 @@ func (o *searchOutputs) printPlan(r *capacity.Report, id string) error {
 	if c := r.Deployment; c != nil {
 		o.printf("\nThe %s (%s) %s.\n", c.Name, searches.Deployment(c.Scenario), searches.Holds(c))
 		if c.Limit != nil {
-			o.printf("Its limit is %s: %s.\n", c.Limit.Resource, c.Limit.Evidence)
+			o.printf("Its limit is %s: %s.\n", searches.Resource(c.Limit.Resource), c.Limit.Evidence)
 		}
 		o.printPart(searches.Points(c))
 	}
@@ -133,7 +136,7 @@ func fleetFacts(r *capacity.Report) *table {
 	}
 	t.row("Headroom", headroom)
 	if c.Limit != nil {
-		t.row("Limit", string(c.Limit.Resource)+": "+c.Limit.Evidence)
+		t.row("Limit", searches.Resource(c.Limit.Resource)+": "+c.Limit.Evidence)
 	}
 	return t
 }

@@ -127,7 +127,7 @@ func (o *searchOutputs) printTune(r *tune.Report, id string) error {
 	}
 	o.printSearchHead("Tuned", id, searches.TuneHeadline(r), &r.Outcome)
 	o.printPart(searches.Gains(r))
-	o.printPart(searches.Checks(r.Checks))
+	o.printPart(searches.Checks(r.Checks, searches.Verdict))
 	const mostRows, frontierRows = 48, 10
 	if frontier := r.Frontier(); r.Exhaustive || len(frontier) == 0 {
 		o.printf("\nThe settings, the best first:\n")

@@ -92,6 +92,14 @@ func PriceNote(p capacity.Price) string {
 	return "at " + Money(p.PerHour) + " a GPU"
 }
 
+// Resource names a limit in prose.
+func Resource(r capacity.Resource) string {
+	if r == capacity.KV {
+		return "KV"
+	}
+	return string(r)
+}
+
 // Holds says what load a curve's deployment holds.
 func Holds(c *capacity.Curve) string {
 	switch {

@@ -55,11 +55,14 @@ func Wait(l result.Latency) result.Latency {
 	return l
 }
 
-// Checks lists the replays that tested a pick.
-func Checks(checks []trial.Check) Table {
+// Verdict is Room at length, with each SLO that was missed.
+func Verdict(s *trial.Score) string { return s.String() }
+
+// Checks lists the replays that tested a pick, judged by Room or Verdict.
+func Checks(checks []trial.Check, judge func(*trial.Score) string) Table {
 	t := Table{Columns: []Column{words("Checked on"), figures("TTFT p99"), figures("ITL p99"), words("SLOs")}}
 	for _, c := range checks {
-		t.Rows = append(t.Rows, Row{Cells: []string{c.About, Wait(c.Score.TTFT.P99).String(), c.Score.ITL.P99.String(), c.Score.String()}, Missed: !c.Score.Met})
+		t.Rows = append(t.Rows, Row{Cells: []string{c.About, Wait(c.Score.TTFT.P99).String(), c.Score.ITL.P99.String(), judge(&c.Score)}, Missed: !c.Score.Met})
 	}
 	return t
 }

@@ -12,6 +12,7 @@ import (
 	"tailroom/app/internal/ui/kit"
 	"tailroom/app/internal/ui/launchdialog"
 	"tailroom/app/internal/ui/learn"
+	"tailroom/app/internal/ui/planning"
 	"tailroom/app/internal/ui/player"
 	"tailroom/app/internal/ui/requests"
 	"tailroom/app/internal/ui/runs"
@@ -32,9 +33,9 @@ func screens() []screen {
 	return []screen{
 		{"Traffic", kit.Icons().Traffic, traffic.New},
 
-		// {"Tune", kit.Icons().Tune, tune.New},
+		{"Tune", kit.Icons().Tune, planning.NewTune},
 
-		// {"Capacity", kit.Icons().Capacity, capacity.New},
+		{"Capacity", kit.Icons().Capacity, planning.NewCapacity},
 
 		{"Runs", kit.Icons().Runs, runs.New},
 

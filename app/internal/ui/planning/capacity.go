@@ -1,0 +1,182 @@
+package planning
+
+import (
+	"context"
+	"fmt"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/theme"
+	"fyne.io/fyne/v2/widget"
+
+	"tailroom/app/internal/chart"
+	"tailroom/app/internal/searches"
+	"tailroom/app/internal/text"
+	"tailroom/app/internal/ui/bench"
+	"tailroom/app/internal/ui/home"
+	"tailroom/app/internal/ui/kit"
+	"tailroom/planner/capacity"
+	"tailroom/planner/trial"
+	"tailroom/replay/result"
+	"tailroom/replay/scenario"
+	"tailroom/replay/trace"
+)
+
+type capacityScreen struct {
+	*session
+	gpuList                           *gpuList
+	split                             capacity.Split
+	parallel, kv, budget, spare, once *widget.Check
+	asGiven                           bool // whose curve shows
+
+	gpus, hourly, perToken, headroom, limit *kit.Stat
+	ttft, itl                               *plotView
+	whose                                   *kit.Dropdown
+	holds                                   *kit.Text
+	cases, layouts, checks, points          *tableView
+}
+
+// NewCapacity builds the Capacity screen.
+func NewCapacity(b *bench.Bench) fyne.CanvasObject {
+	c := &capacityScreen{
+		gpus: kit.NewStat("GPUs"), hourly: kit.NewStat("An hour"), perToken: kit.NewStat("A million tokens"),
+		headroom: kit.NewStat("Headroom"), limit: kit.NewStat("Binding limit"), holds: kit.Caption("").Shrinking(),
+	}
+	c.session = newSession(b, searches.Plan, c.draw)
+	c.gpuList = newGPUList(b, c.problem)
+	c.ttft, c.itl = c.newPlot(), c.newPlot()
+	c.cases, c.layouts, c.checks, c.points = c.newTable(), c.newTable(), c.newTable(), c.newTable()
+	c.whose = kit.NewDropdown("Load on", c.curveMenu)
+	tabs := kit.NewTabs(tab("Growth", c.cases.card(1)), tab("Layouts", c.layouts.card(1)), tab("Checks", c.checks.card(1)), tab("Loads", c.points.card(1)))
+	results := kit.Column(4,
+		kit.Tiles(c.gpus, c.hourly, c.perToken, c.headroom, c.limit),
+		kit.Row(kit.Gap, c.whose, kit.Grow(1, c.holds)),
+		kit.Grow(1.1, kit.Row(kit.Gap, kit.Grow(1, kit.ChartCard(c.ttft.ChartView)), kit.Grow(1, kit.ChartCard(c.itl.ChartView)))),
+		kit.Grow(1, tabs.Content(kit.Caption("Click a point or a row to replay it"))))
+	empty := kit.Placeholder("Find the cheapest fleet",
+		"The plan replays the open trace at the target load on fleets of every layout, with the model and knobs of the Replay screen. It also finds the highest load that the present deployment holds.",
+		widget.NewButton("Start the plan", c.run))
+	exports := func() []*fyne.MenuItem { return []*fyne.MenuItem{c.scenarioItem()} }
+	return c.page("Capacity", "How many GPUs does it take?", kit.Primary("Plan", theme.SearchIcon(), c.run), c.form(), results, empty, exports)
+}
+
+func (c *capacityScreen) form() fyne.CanvasObject {
+	c.parallel, c.kv = &widget.Check{Text: "Tensor-parallel size", Checked: true}, &widget.Check{Text: "KV type", Checked: true}
+	c.budget = &widget.Check{Text: "Budget and router", Checked: true}
+	c.spare, c.once = widget.NewCheck("Add a spare replica", nil), widget.NewCheck("The trace is the whole job", nil)
+	type split = option[capacity.Split]
+	return newForm(c.b,
+		section("Target"), home.NewControl(c.b, home.Knob("load")),
+		section("GPUs, and their price an hour"), c.gpuList.content(),
+		section("Also search"), kit.Column(0, c.parallel, c.kv, c.budget),
+		newChoice("Split prefill", &c.split, split{"if cheaper", capacity.SplitAuto}, split{"never", capacity.SplitNever}, split{"always", capacity.SplitAlways}),
+		kit.Column(0, c.spare, c.once))
+}
+
+func (c *capacityScreen) run() {
+	s := c.b.Scenario()
+	o := capacity.Options{Split: c.split, Spare: c.spare.Checked, Once: c.once.Checked}
+	for knob, box := range map[string]*widget.Check{"tensor_parallel_size": c.parallel, "kv_cache_dtype": c.kv, "max_num_batched_tokens": c.budget, "router": c.budget} {
+		if box.Checked {
+			o.Free = append(o.Free, knob)
+		} else {
+			o.Hold = append(o.Hold, knob)
+		}
+	}
+	if err := c.gpuList.fill(&o); err != nil {
+		c.problem.SetError(err)
+		return
+	}
+	c.start(func(ctx context.Context, tr *trace.Trace, watch watcher) (found searches.Search, err error) {
+		o.Watch = func(r *capacity.Report, p trial.Progress) { watch(searches.Search{Plan: r}, p) }
+		found.Plan, err = capacity.Plan(ctx, tr, s, o)
+		return found, err
+	})
+}
+
+func (c *capacityScreen) draw() {
+	r := c.search.Plan
+	pending := "The search was stopped before this."
+	switch f := r.Fleet; {
+	case c.task.Busy() && f != nil:
+		pending = "This follows once the fleet is chosen."
+		c.say(fmt.Sprintf("Cheapest so far: %d × %s, as %s.", f.GPUs, f.GPU, searches.Layout(f)))
+	case c.task.Busy():
+		pending = "This follows once the fleet is chosen."
+		c.say("Looking for a fleet that meets the SLOs…")
+	default:
+		if c.say(searches.PlanHeadline(r)); !r.Stopped {
+			pending = "The plan has nothing to show here."
+		}
+	}
+	c.drawFigures(r)
+	c.drawCurve(r, pending)
+	c.cases.show(searches.Cases(r), pending)
+	c.layouts.show(searches.Layouts(r), pending)
+	c.checks.show(searches.Checks(r.Checks, searches.Verdict), pending)
+}
+
+func (c *capacityScreen) drawFigures(r *capacity.Report) {
+	for _, stat := range []*kit.Stat{c.gpus, c.hourly, c.perToken, c.headroom, c.limit} {
+		stat.Set(result.Absent.String(), "", kit.Muted)
+	}
+	f, tone := r.Fleet, kit.Muted
+	if f == nil {
+		if f, tone = r.NearestFleet, kit.Warn; f == nil {
+			return
+		}
+	}
+	note := searches.Room(&f.Score) + " in the SLOs"
+	if f != r.Fleet {
+		note = "for the nearest SLOs"
+	}
+	c.gpus.Set(fmt.Sprintf("%d × %s", f.GPUs, f.GPU), note, tone)
+	c.hourly.Set(searches.Money(f.CostPerHour), searches.PriceNote(f.Price), kit.Muted)
+	c.perToken.Set(searches.Money(f.CostPerMillionTokens), searches.Money(f.CostPerMillionOutputTokens)+" counting only output", kit.Muted)
+	if curve := r.Planned; curve != nil && curve.Highest != nil {
+		c.headroom.Set(searches.Headroom(curve), "to "+text.Number(curve.Highest.RequestsPerS)+" requests/s", kit.Muted)
+		if curve.Limit != nil {
+			c.limit.Set(searches.Resource(curve.Limit.Resource), "at "+searches.Times(curve.Highest.Load)+" the traffic", kit.Muted)
+		}
+	}
+}
+
+func (c *capacityScreen) curveMenu() (items []*fyne.MenuItem) {
+	r := c.search.Plan
+	for _, curve := range []*capacity.Curve{r.Planned, r.Deployment} {
+		if curve != nil {
+			items = append(items, &fyne.MenuItem{Label: "the " + curve.Name, Checked: curve == c.curve(), Action: func() {
+				c.asGiven = curve == r.Deployment
+				c.draw()
+			}})
+		}
+	}
+	return items
+}
+
+// curve is the one that was chosen, or else the one there is, or nil.
+func (c *capacityScreen) curve() *capacity.Curve {
+	if r := c.search.Plan; r.Planned == nil || c.asGiven && r.Deployment != nil {
+		return r.Deployment
+	}
+	return c.search.Plan.Planned
+}
+
+func (c *capacityScreen) drawCurve(r *capacity.Report, pending string) {
+	curve := c.curve()
+	if kit.SetVisible(c.whose, curve != nil); curve == nil {
+		c.holds.SetText("")
+		c.ttft.show(searches.Plot{Chart: chart.Blank("TTFT against load", pending)})
+		c.itl.show(searches.Plot{Chart: chart.Blank("ITL against load", pending)})
+		c.points.show(searches.Table{}, pending)
+		return
+	}
+	holds := "It " + searches.Holds(curve) + "."
+	if curve.Limit != nil {
+		holds += " Past that, " + curve.Limit.Evidence + "."
+	}
+	c.whose.Value.SetText("the " + curve.Name)
+	c.holds.SetText(holds)
+	c.ttft.show(searches.Latency(curve, scenario.TTFT, r.Load))
+	c.itl.show(searches.Latency(curve, scenario.ITL, r.Load))
+	c.points.show(searches.Points(curve), pending)
+}
