@@ -96,7 +96,7 @@ func (c *cells) outcome() trace.Status {
 		return trace.Failed
 	case c.has(wasCancelled) && said == trace.Unrecorded:
 		return trace.Completed
-	case c.has(traceID) && string(c.text(status)) == "2": // OTLP's code for an error
+	case c.has(traceID) && isAny(c.text(status), "2", "2.0"): // OTLP's code for an error
 		return trace.Failed
 	}
 	return said

@@ -248,7 +248,11 @@ func (d *decoder) scaled(c cell, n scalar.Number, unit Unit) (time.Duration, err
 // since returns the time from an arrival to another moment in its row.
 func (d *decoder) since(f field, arrival scalar.Date) (time.Duration, error) {
 	c := d.cells.values[f]
-	at, _, err := d.moment(c, cmp.Or(c.column.binding.unit, d.clock.unit))
+	unit := cmp.Or(c.column.binding.unit, d.clock.unit)
+	if n, length := scalar.Decimal(c.text, '.'); d.clock.epoch && length == len(c.text) {
+		unit = cmp.Or(unitOfEpoch(n.Float()), unit)
+	}
+	at, _, err := d.moment(c, unit)
 	if err != nil {
 		return 0, err
 	}

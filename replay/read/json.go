@@ -49,7 +49,7 @@ func (d *decoder) readJSON(in *stream.Text) error {
 	head := in.Buffered()
 	first, rest, ended := bytes.Cut(head, []byte{in.Newline()})
 	first = bytes.TrimRight(first, ", \t\r")
-	second, _, _ := bytes.Cut(bytes.TrimLeft(rest, "\r\n"), []byte{in.Newline()})
+	second, _, _ := bytes.Cut(bytes.TrimSpace(rest), []byte{in.Newline()})
 	second = bytes.TrimSpace(second)
 
 	var err error

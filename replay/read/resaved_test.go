@@ -73,6 +73,7 @@ func TestResavedFilesReadLikeCleanOnes(t *testing.T) {
 		"JSON list":         "[" + strings.Join(lines, ",") + "]",
 		"JSON list, spread": "[\n  " + replace(strings.Join(lines, ",\n  "), `,"`, ",\n    \"") + "\n]\n",
 		"JSON from jq":      strings.NewReplacer("{", "{\n  ", ",", ",\n  ", "}", "\n}").Replace(cleanJSONL),
+		"JSON with a gap":   strings.Replace(cleanJSONL, "{", "{\n \n", 1),
 		"JSON in a reply":   `{"meta":{"page":1},"data":[` + strings.Join(lines, ",") + `]}`,
 		"JSON columns":      `{"timestamp":[0,1250,1234500],"input_length":[4808,44,12000],"output_length":[10,1200,7]}`,
 		"JSON from pandas":  `{"timestamp":{"0":0,"1":1250,"2":1234500},"input_length":{"0":4808,"1":44,"2":12000},"output_length":{"0":10,"1":1200,"2":7}}`,

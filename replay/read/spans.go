@@ -15,9 +15,8 @@ type spanSet struct {
 }
 
 type call struct {
-	index             int
-	trace, id, parent uint64
-	engine            bool
+	index           int
+	trace, id, name uint64
 }
 
 func spanKey(c *cells, id field) uint64 { return hashText(c.text(traceID), c.text(id)) }
@@ -34,8 +33,7 @@ func (s *spanSet) see(c *cells) {
 func (s *spanSet) added(index int, c *cells) {
 	if c.has(traceID) {
 		s.calls = append(s.calls, call{
-			index: index, trace: hashText(c.text(traceID)), id: spanKey(c, spanID), parent: spanKey(c, parentSpanID),
-			engine: string(c.text(spanName)) == "llm_request",
+			index: index, trace: hashText(c.text(traceID)), id: spanKey(c, spanID), name: hashText(c.text(spanName)),
 		})
 	}
 }
@@ -65,27 +63,33 @@ func (s *spanSet) duplicates(added []trace.Request) map[int]bool {
 			id, ok = s.parents[id]
 		}
 	}
-	// Where the spans in between were not exported, the engine's twin is the one with its lengths and time.
+	// Where the spans in between were not exported, a call shows as spans of
+	// different names with the same lengths at the same time.
 	type likeness struct {
 		trace         uint64
 		input, output int32
 	}
-	like := func(c call) likeness { return likeness{c.trace, added[c.index].Input, added[c.index].Output} }
-	outers := map[likeness][]call{}
-	for _, c := range s.calls {
-		if !c.engine && !drop[c.index] {
-			outers[like(c)] = append(outers[like(c)], c)
-		}
-	}
-	for _, c := range s.calls {
-		if !c.engine || covered[c.index] || drop[c.index] {
+	rest := slices.DeleteFunc(slices.Clone(s.calls), func(c call) bool { return drop[c.index] })
+	slices.SortStableFunc(rest, func(a, b call) int {
+		ra, rb := &added[a.index], &added[b.index]
+		return cmp.Or(cmp.Compare(ra.Arrival, rb.Arrival), cmp.Compare(rb.E2E, ra.E2E))
+	})
+	open := map[likeness][]call{}
+	for _, c := range rest {
+		r := &added[c.index]
+		like := likeness{c.trace, r.Input, r.Output}
+		const mostAtOnce = 64
+		earlier := open[like][max(len(open[like])-mostAtOnce, 0):]
+		if i := slices.IndexFunc(earlier, func(o call) bool { return o.name != c.name && sameCall(&added[o.index], r) }); i >= 0 && !covered[c.index] {
+			outer, inner := earlier[i], c
+			if added[outer.index].TTFT != trace.None && r.TTFT == trace.None { // the engine's clock is behind
+				outer, inner = inner, outer
+			}
+			merge(outer, inner)
+			open[like] = slices.Delete(earlier, i, i+1)
 			continue
 		}
-		candidates := outers[like(c)]
-		if i := slices.IndexFunc(candidates, func(o call) bool { return sameCall(&added[o.index], &added[c.index]) }); i >= 0 {
-			merge(candidates[i], c)
-			outers[like(c)] = slices.Delete(candidates, i, i+1)
-		}
+		open[like] = append(earlier, c)
 	}
 	return drop
 }
