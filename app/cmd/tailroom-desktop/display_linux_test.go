@@ -62,6 +62,11 @@ func newDisplay(t *testing.T, width, height int) *display {
 		t.Fatalf("Xvfb did not start: %v", err)
 	}
 	home := t.TempDir()
+	// A blinking cursor would have the whole window painted again and again.
+	settings := filepath.Join(home, "fyne", "settings.json")
+	if err := errors.Join(os.Mkdir(filepath.Dir(settings), 0o700), os.WriteFile(settings, []byte(`{"no_animations": true}`), 0o600)); err != nil {
+		t.Fatal(err)
+	}
 	d := &display{t: t, database: filepath.Join(home, "tailroom.db"), width: width, height: height}
 	d.env = append(os.Environ(), "DISPLAY=:"+strings.TrimSpace(number), "HOME="+home, "XDG_CONFIG_HOME="+home, "XDG_DATA_HOME="+home, "XDG_CACHE_HOME="+home,
 		"TAILROOM_DB="+d.database, "LIBGL_ALWAYS_SOFTWARE=1", "FYNE_SCALE=1", "FYNE_DISABLE_DPI_DETECTION=true", "FYNE_THEME=light")

@@ -32,15 +32,10 @@ type screen struct {
 func screens() []screen {
 	return []screen{
 		{"Traffic", kit.Icons().Traffic, traffic.New},
-
 		{"Tune", kit.Icons().Tune, planning.NewTune},
-
 		{"Capacity", kit.Icons().Capacity, planning.NewCapacity},
-
 		{"Runs", kit.Icons().Runs, runs.New},
-
 		{"Hardware", kit.Icons().Hardware, gpus.New},
-
 		{"Learn", kit.Icons().Learn, learn.New},
 	}
 }
@@ -50,11 +45,9 @@ func replaySlots() home.Slots {
 	return home.Slots{
 		Tabs: []home.Part{
 			{Name: requests.Tab, Build: requests.New},
-
 			{Name: diagnosis.Tab, Build: diagnosis.New},
-
-			{Name: "GPU", Build: gpus.NewTelemetry},
 			{Name: "Steps", Build: player.Tab},
+			{Name: "GPU", Build: gpus.NewTelemetry, MeasuredOnly: true},
 		},
 		Finding: []func(*bench.Bench) fyne.CanvasObject{
 			diagnosis.NewFinding,
@@ -63,7 +56,6 @@ func replaySlots() home.Slots {
 			{Label: "Deployment…", Do: deployment.Show},
 			{Label: "Calibrate…", Do: calibration.Show},
 			{Label: "Validate…", Do: calibration.Validate},
-
 			{Label: "Copy launch command…", Do: launchdialog.Show},
 			{Label: "Replay against a server…", Do: serverdialog.AskURL},
 		},
@@ -75,8 +67,7 @@ func Options(database string) bench.Options {
 	return bench.Options{
 		Database: database,
 		Gates: map[scenario.Executor]bench.Gate{
-			scenario.ExecutorCUDA: gpus.Gate,
-
+			scenario.ExecutorCUDA:   gpus.Gate,
 			scenario.ExecutorServer: serverdialog.Gate,
 		},
 		Openers: []func(*bench.Bench, string) bool{
@@ -85,7 +76,6 @@ func Options(database string) bench.Options {
 			deployment.OpenLog,
 			calibration.OpenProfile,
 		},
-
 		ReadFailed: traffic.OfferMapping,
 	}
 }
@@ -94,11 +84,8 @@ func Options(database string) bench.Options {
 func attachments() []func(*bench.Bench) {
 	return []func(*bench.Bench){
 		traffic.Attach,
-
 		requests.Attach,
-
 		gpus.Attach,
-
 		calibration.Attach,
 	}
 }

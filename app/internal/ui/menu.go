@@ -23,6 +23,7 @@ const (
 func (s *Shell) item(label string, modifier fyne.KeyModifier, key fyne.KeyName, do func()) *fyne.MenuItem {
 	return &fyne.MenuItem{Label: label, Shortcut: &desktop.CustomShortcut{KeyName: key, Modifier: modifier}, Action: func() {
 		if s.b.Window.Canvas().Overlays().Top() == nil {
+			kit.CommitTyping(s.b.Window)
 			do()
 		}
 	}}

@@ -96,22 +96,26 @@ func (s *Shell) Quit() {
 	kit.Confirm(s.b.Window, "A measured run is in progress", "Quitting stops it. What has been measured is saved.", kit.Action{Label: "Stop and quit", Do: s.QuitNow})
 }
 
-// QuitNow is Quit without the question.
+// QuitNow is Quit without the question. Should a measured run then fail to be
+// saved, the window stays, offering other places for it.
 func (s *Shell) QuitNow() {
 	b := s.b
-	switch {
-	case s.quitting:
-	case b.Live():
-		s.quitting = true
-		b.Stop()
-		b.On(bench.StatusChanged, func() {
-			if s.quitting && !b.Live() {
-				s.quitting = false
+	if !b.Live() {
+		s.saveSession()
+		b.Window.Close()
+		return
+	}
+	b.Stop()
+	b.Banner.Clear()
+	decided := false
+	b.On(bench.StatusChanged, func() {
+		fyne.Do(func() { // once the work that ended has been acted on
+			if decided || b.Live() || b.Saving.Busy() {
+				return
+			}
+			if decided = true; b.Banner.Message() == "" {
 				s.QuitNow()
 			}
 		})
-	default:
-		s.saveSession()
-		b.Window.Close()
-	}
+	})
 }

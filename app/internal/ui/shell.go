@@ -22,8 +22,6 @@ type Shell struct {
 	b       *bench.Bench
 	screens *kit.Tabs
 	replay  *home.Screen
-
-	quitting bool // once the measured run has stopped
 }
 
 // New fills the workbench's window.

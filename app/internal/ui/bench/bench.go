@@ -18,6 +18,7 @@ import (
 	"tailroom/replay/read"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
+	"tailroom/replay/trace"
 	"tailroom/store"
 )
 
@@ -75,6 +76,8 @@ type Bench struct {
 	live    bool
 
 	saveNext *store.Label // for the run being replayed
+	lent     *Memory      // of the workbench before it was borrowed
+	lentTo   *trace.Trace
 
 	selected int
 	overlays []overlay

@@ -239,3 +239,33 @@ func TestASamplesKnobsDoNotStickToAFile(t *testing.T) {
 		t.Errorf("the file was replayed with %+v", s)
 	}
 }
+
+func TestABorrowedWorkbenchRemembersTheUsersWork(t *testing.T) {
+	_, b, file := opened(t, bench.Options{})
+	set(t, b, "load", "2")
+	for range 2 {
+		other := &trace.Trace{Name: "lesson", Requests: b.Trace().Requests}
+		b.Borrow(other)
+		b.Open(other, scenario.Scenario{})
+	}
+	if m := b.Remember(); m.Scenario.Load != 2 || len(m.Sources) != 1 || m.Sources[0] != file {
+		t.Errorf("remembered %+v", m)
+	}
+}
+
+func TestADroppedJSONFileIsKnownByItsContent(t *testing.T) {
+	w, b, _ := opened(t, bench.Options{})
+	for content, taken := range map[string]func() bool{
+		`{"max_num_seqs": 17}`: func() bool { return b.Scenario().MaxNumSeqs == 17 },
+		`[{"timestamp": 0, "input_length": 9, "output_length": 2}]`: func() bool { return len(b.Trace().Requests) == 1 },
+	} {
+		path := filepath.Join(t.TempDir(), "dropped.json")
+		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		b.OpenFiles(path)
+		if w.Settle(); !taken() {
+			t.Errorf("%s was not taken: %s", content, b.Banner.Message())
+		}
+	}
+}

@@ -15,6 +15,7 @@ import (
 	"tailroom/replay/result"
 	"tailroom/replay/sample"
 	"tailroom/replay/scenario"
+	"tailroom/replay/trace"
 	"tailroom/store"
 )
 
@@ -31,6 +32,9 @@ type Memory struct {
 
 // Remember says how the workbench stands.
 func (b *Bench) Remember() Memory {
+	if b.lent != nil && b.traffic.trace == b.lentTo {
+		return *b.lent
+	}
 	m := Memory{Scenario: b.Scenario(), Sources: slices.Clone(b.traffic.sources)}
 	if tr := b.traffic.trace; tr != nil && m.Sources == nil && tr.Source != "" && tr.Source != read.Stdin {
 		m.Sources = []string{tr.Source}
@@ -54,6 +58,10 @@ func (b *Bench) Remember() Memory {
 	}
 	return m
 }
+
+// Borrow is called before a screen puts a trace of its own on the workbench.
+// While that trace is there, it is the user's earlier work that is remembered.
+func (b *Bench) Borrow(tr *trace.Trace) { b.lent, b.lentTo = new(b.Remember()), tr }
 
 // Restore brings the workbench back, or opens the default sample where it cannot.
 func (b *Bench) Restore(m Memory) {

@@ -99,6 +99,7 @@ func (b *Bench) replay() {
 
 // Start replays now. For a measured run it asks first.
 func (b *Bench) Start() {
+	kit.CommitTyping(b.Window)
 	switch {
 	case b.live:
 	case b.traffic.trace == nil:

@@ -89,6 +89,7 @@ func (b *Bench) chooseDatabase(then func()) {
 
 // AskToSave asks for a name and saves the current run.
 func (b *Bench) AskToSave() {
+	kit.CommitTyping(b.Window)
 	if b.current.Run == nil || b.live {
 		return
 	}

@@ -3,6 +3,7 @@ package bench
 import (
 	"context"
 	"errors"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -170,11 +171,26 @@ func (b *Bench) OpenFiles(paths ...string) {
 			b.OpenScenario(path)
 		case strings.HasSuffix(filepath.Base(path), "config.json"):
 			b.Fail(b.SetKnob("model", path))
+		case extension == ".json" && b.openSettings(path):
 		default:
 			traces = append(traces, path)
 		}
 	}
 	b.OpenSources(traces, read.Options{})
+}
+
+// openSettings takes a small JSON file that is a scenario, a model or a GPU, and reports whether it was.
+func (b *Bench) openSettings(path string) bool {
+	const small = 1 << 20
+	if info, err := os.Stat(path); err != nil || info.Size() > small {
+		return false
+	}
+	var s scenario.Scenario
+	if s.ApplyFile(path) == nil && !same(s, scenario.Scenario{}) {
+		b.SetScenario(s)
+		return true
+	}
+	return b.SetKnob("model", path) == nil || b.SetKnob("gpu", path) == nil
 }
 
 // OpenScenario replaces the knobs with those of a file.

@@ -45,7 +45,16 @@ func newTabs(b *bench.Bench, more []Part) *kit.Tabs {
 	for _, p := range more {
 		tabs = append(tabs, kit.Tab{Name: p.Name, Build: func() fyne.CanvasObject { return p.Build(b) }})
 	}
-	return kit.NewTabs(tabs...)
+	all := kit.NewTabs(tabs...)
+	offer := func() {
+		measured := b.Measures() || (b.Run() != nil && b.Run().Timing == result.Measured)
+		for i, p := range more {
+			kit.SetVisible(all.Buttons[len(pages())+i], measured || !p.MeasuredOnly || all.Selected() == p.Name)
+		}
+	}
+	all.OnChanged = func(string) { offer() }
+	b.On(bench.RunChanged|bench.ScenarioChanged, offer)
+	return all
 }
 
 func (p page) build(b *bench.Bench) fyne.CanvasObject {
@@ -138,7 +147,7 @@ func viewControls(b *bench.Bench) []fyne.CanvasObject {
 	b.Time.OnChanged = update
 	b.On(bench.RunChanged, update)
 	update()
-	return []fyne.CanvasObject{newWarnings(b), newPinChip(b), whole, kit.Width(142, replica), kit.Width(1, kit.Height(30, kit.Label("")))}
+	return []fyne.CanvasObject{newWarnings(b), newPinChip(b), whole, kit.Width(136, replica), kit.Width(1, kit.Height(30, kit.Label("")))}
 }
 
 func widthOf(v chart.View) string {

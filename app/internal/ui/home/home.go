@@ -15,6 +15,8 @@ import (
 type Part struct {
 	Name  string
 	Build func(*bench.Bench) fyne.CanvasObject
+
+	MeasuredOnly bool // offered only beside a measured run
 }
 
 // Command is something that a menu item or a button does.

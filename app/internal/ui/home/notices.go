@@ -106,7 +106,7 @@ func newPinChip(b *bench.Bench) fyne.CanvasObject {
 	update := func() {
 		compared := b.Pinned() != nil && b.Run() != nil && b.Pinned() != b.Run()
 		if compared {
-			badge.Set("pinned: "+text.Shorten(pinnedDifferences(b.Pinned(), b.Run()), 26), kit.Accent)
+			badge.Set("pinned: "+text.Shorten(pinnedDifferences(b.Pinned(), b.Run()), 22), kit.Accent)
 		}
 		kit.SetVisible(chip, compared)
 	}

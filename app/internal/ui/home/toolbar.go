@@ -76,7 +76,10 @@ func SampleMenu(b *bench.Bench) []*fyne.MenuItem {
 func CommandMenu(b *bench.Bench, commands []Command) []*fyne.MenuItem {
 	var items []*fyne.MenuItem
 	for _, c := range commands {
-		items = append(items, fyne.NewMenuItem(c.Label, func() { c.Do(b) }))
+		items = append(items, fyne.NewMenuItem(c.Label, func() {
+			kit.CommitTyping(b.Window)
+			c.Do(b)
+		}))
 	}
 	return items
 }

@@ -241,3 +241,11 @@ func (e *Entry) TypedKey(key *fyne.KeyEvent) {
 		e.Entry.TypedKey(key)
 	}
 }
+
+// CommitTyping takes what is being typed in a window. A button or a shortcut
+// leaves the keyboard where it was, so the field would not commit by itself.
+func CommitTyping(w fyne.Window) {
+	if entry, ok := w.Canvas().Focused().(*Entry); ok {
+		entry.Commit()
+	}
+}

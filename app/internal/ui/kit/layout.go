@@ -202,3 +202,28 @@ func SetEnabled(control fyne.Disableable, enabled bool) {
 		control.Disable()
 	}
 }
+
+// flow puts one object on the left and another on the right, or under it when they do not fit side by side.
+type flow struct{ width float32 }
+
+func (f *flow) wraps(left, right fyne.Size) bool {
+	return f.width > 0 && left.Width+right.Width > f.width
+}
+
+func (f *flow) MinSize(objects []fyne.CanvasObject) fyne.Size {
+	left, right := objects[0].MinSize(), objects[1].MinSize()
+	size := left.Max(right)
+	if f.wraps(left, right) {
+		size.Height = left.Height + right.Height
+	}
+	return size
+}
+
+func (f *flow) Layout(objects []fyne.CanvasObject, size fyne.Size) {
+	left, right := objects[0].MinSize(), objects[1].MinSize()
+	if f.width = size.Width; !f.wraps(left, right) {
+		left.Height, right.Height = size.Height, size.Height
+	}
+	place(objects[0], 0, 0, left.Width, left.Height)
+	place(objects[1], whole(size.Width-right.Width), size.Height-right.Height, right.Width, right.Height)
+}

@@ -42,7 +42,7 @@ func NewTabs(tabs ...Tab) *Tabs {
 
 func tabButton(tab Tab, pressed func()) (*Pressable, func(selected bool)) {
 	label, icon := Label(tab.Name), &canvas.Image{FillMode: canvas.ImageFillContain}
-	content := Inset(10, 4, label)
+	content := Inset(9, 4, label)
 	if tab.Icon != nil {
 		label.SizeName, label.Align = theme.SizeNameCaptionText, fyne.TextAlignCenter
 		content = Inset(0, 7, Column(2, Height(22, icon), label))
@@ -67,8 +67,8 @@ func (t *Tabs) Content(controls ...fyne.CanvasObject) fyne.CanvasObject {
 	if t.current < 0 {
 		t.Select(t.tabs[0].Name)
 	}
-	strip := container.NewHScroll(Row(2, t.Buttons...))
-	return Column(6, Row(4, append([]fyne.CanvasObject{Grow(1, strip)}, controls...)...), Grow(1, t.Body))
+	strip := container.New(&flow{}, Row(2, t.Buttons...), Row(4, controls...))
+	return Column(6, strip, Grow(1, t.Body))
 }
 
 // Selected is the name of the page that shows.
@@ -107,8 +107,15 @@ func (t *Tabs) Select(name string) bool {
 	return true
 }
 
-// Step selects the page so many places on, going round.
-func (t *Tabs) Step(by int) { t.Select(t.tabs[(t.current+by+len(t.tabs))%len(t.tabs)].Name) }
+// Step selects the next page for 1 and the previous for -1, going round and past hidden buttons.
+func (t *Tabs) Step(by int) {
+	for n, i := 0, t.current; n < len(t.tabs); n++ {
+		if i = (i + by + len(t.tabs)) % len(t.tabs); t.Buttons[i].Visible() {
+			t.Select(t.tabs[i].Name)
+			return
+		}
+	}
+}
 
 // Section is a heading that folds its content away. The content is built when first opened.
 type Section struct {

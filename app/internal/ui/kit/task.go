@@ -163,6 +163,7 @@ func (m *Meter) CreateRenderer() fyne.WidgetRenderer {
 	}
 	d.refresh = func() {
 		track.FillColor, fill.FillColor = theme.Color(theme.ColorNameButton), m.tone.Color()
+		fill.Hidden = m.share == 0
 		d.layout(m.Size())
 		canvas.Refresh(m)
 	}

@@ -212,6 +212,7 @@ func (c *course) rememberWork() {
 
 // setUp gives the workbench the lesson's traffic and some knobs, with its start as the baseline.
 func (c *course) setUp(knobs scenario.Scenario) {
+	c.b.Borrow(c.session.Trace)
 	if c.b.Open(c.session.Trace, knobs); c.onBench() {
 		c.b.Pin(c.session.Start, nil)
 	}

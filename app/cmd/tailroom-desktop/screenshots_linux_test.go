@@ -1,0 +1,94 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+// TestScreenshots takes the manual's pictures. `make screenshots` runs it.
+func TestScreenshots(t *testing.T) {
+	folder := os.Getenv("TAILROOM_SCREENSHOTS")
+	if folder == "" {
+		t.Skip("make screenshots runs this")
+	}
+	if err := os.MkdirAll(folder, 0o755); err != nil {
+		t.Fatal(err)
+	}
+	w := newDisplay(t, 1440, 900).start()
+	shoot := func(name string) {
+		w.rest()
+		if _, err := w.run("import", "-silent", "-window", "root", "+dither", "-colors", "255", "-strip", "png8:"+filepath.Join(folder, name+".png")); err != nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+	}
+	press := func(keys ...string) {
+		w.press(keys...)
+		w.rest()
+	}
+	save := func(name string) {
+		w.press("ctrl+s")
+		w.submit(name)
+		w.awaitTitle(name)
+	}
+	const nextTab = "ctrl+bracketright"
+
+	shoot("first-run")
+	save("no floor")
+	press(nextTab)
+	shoot("waiting")
+	press(nextTab, nextTab, nextTab, nextTab)
+	shoot("requests")
+	press(nextTab)
+	shoot("diagnosis")
+	press(nextTab, nextTab, "ctrl+p", "ctrl+f", "Prior", "Prior", "Prior", "Prior", "Escape")
+	shoot("replay")
+	save("floor 128")
+
+	press("ctrl+shift+d")
+	for range 8 {
+		w.do("mousemove", "--sync", "930", "520", "click", "4", "click", "4")
+		w.rest()
+	}
+	shoot("steps-dark")
+	w.do("mousemove", "30", "800")
+	press("ctrl+shift+l", "ctrl+0", "ctrl+2")
+	shoot("traffic")
+	press("ctrl+5")
+	shoot("runs")
+	press("ctrl+7")
+	shoot("learn")
+	w.quit()
+}
+
+// rest waits until the program has used next to no processor time for a second, and is not waiting for any.
+func (w *window) rest() {
+	w.t.Helper()
+	quiet, before := 0, 0
+	w.await("the window to rest", func() bool {
+		used, running := w.activity()
+		if quiet++; used > before+1 || running {
+			quiet = 0
+		}
+		before = used
+		return quiet >= 10
+	})
+}
+
+// activity is the clock ticks that the program has used, and whether a thread of it is runnable.
+func (w *window) activity() (ticks int, running bool) {
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", w.cmd.Process.Pid)) // the pattern is sound
+	for _, thread := range threads {
+		stat, _ := os.ReadFile(thread) // a thread may have gone
+		_, rest, _ := strings.Cut(string(stat), ") ")
+		if fields := strings.Fields(rest); len(fields) > 12 {
+			user, _ := strconv.Atoi(fields[11])
+			system, _ := strconv.Atoi(fields[12])
+			ticks, running = ticks+user+system, running || fields[0] == "R"
+		}
+	}
+	return ticks, running
+}
