@@ -20,6 +20,7 @@ type call struct {
 
 	patience *time.Timer // closes the stream at the next deadline
 	started  bool        // a token has come
+	tooLate  bool        // the first came when the client had already given up
 }
 
 // call sends one request when it is due and records what becomes of it.
@@ -39,12 +40,12 @@ func (s *Session) call(ctx context.Context, request engine.Request) {
 	reply, err := c.send(streaming)
 	end := ending{reply: reply, err: err}
 	switch {
-	case err == nil:
+	case err == nil && !c.tooLate:
 		end.outcome = engine.Completed
 		c.learnTemplate(reply)
 	case ctx.Err() != nil:
 		end.outcome = engine.Unfinished
-	case streaming.Err() != nil:
+	case streaming.Err() != nil || c.tooLate:
 		_, end.outcome, end.reason = c.deadline()
 	default:
 		end.outcome, end.reason = c.judge(err)
@@ -136,8 +137,8 @@ func (c *call) Sent() { c.ledger.sent(c.request.ID, c.Now()) }
 func (c *call) Chunk() {
 	now := c.Now()
 	if !c.started {
-		if !c.patience.Stop() {
-			return // the client has already given up
+		if c.tooLate = !c.patience.Stop(); c.tooLate {
+			return
 		}
 		c.started, c.body = true, nil
 		c.accepted.Store(true)

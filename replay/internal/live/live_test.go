@@ -291,6 +291,22 @@ func TestStrictServerIsAskedInItsOwnTerms(t *testing.T) {
 	}
 }
 
+func TestPlaceholderKeyChangesNoMeaning(t *testing.T) {
+	server := servertest.Start(t, func(c *servertest.Call) { c.Refuse(400, "beyond the context length") })
+	endpoint, err := openai.ParseEndpoint(server.URL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s, err := Start(t.Context(), openai.NewClient(endpoint, "e"), "", oneByOne(1))
+	if err != nil {
+		t.Fatal(err)
+	}
+	<-s.Done()
+	if reason, model := s.Measurement().Requests[0].Reason, server.Calls()[0].Body.Model; reason != engine.PromptTooLong || model != servertest.Model {
+		t.Errorf("asked for %q, and %v", model, reason)
+	}
+}
+
 func TestDeadlinesCloseTheStream(t *testing.T) {
 	silent := servertest.Start(t, func(c *servertest.Call) { <-c.Gone() })
 	load := oneByOne(3)

@@ -16,6 +16,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -71,7 +72,7 @@ func (c *Client) Models(ctx context.Context) ([]string, error) {
 	}
 	var names []string
 	for _, model := range list.Data {
-		names = append(names, c.hideKey(model.ID))
+		names = append(names, model.ID)
 	}
 	return names, nil
 }
@@ -117,21 +118,18 @@ func (c *Client) send(ctx context.Context, method, address string, body []byte) 
 		return nil, &StatusError{Status: response.StatusCode, Message: c.clean("it redirects to " + target.String())}
 	}
 	page, _ := io.ReadAll(io.LimitReader(response.Body, 1<<16)) // the status says enough without it
-	return nil, &StatusError{Status: response.StatusCode, Message: c.clean(errorText(page))}
-}
-
-func (c *Client) hideKey(text string) string {
-	if c.key == "" {
-		return text
-	}
-	return strings.ReplaceAll(text, c.key, "[key]")
+	said := errorText(page)
+	return nil, &StatusError{Status: response.StatusCode, Message: c.clean(said), said: strings.ToLower(said)}
 }
 
 // clean makes a server's words fit to show.
 func (c *Client) clean(text string) string {
 	const longest = 300
 	blank := func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsPrint(r) }
-	runes := []rune(strings.Join(strings.FieldsFunc(c.hideKey(text), blank), " "))
+	if c.key != "" {
+		text = strings.ReplaceAll(text, c.key, "[key]")
+	}
+	runes := []rune(strings.Join(strings.FieldsFunc(text, blank), " "))
 	if len(runes) > longest {
 		return string(runes[:longest]) + "…"
 	}
@@ -159,6 +157,8 @@ func errorText(page []byte) string {
 type StatusError struct {
 	Status  int
 	Message string
+
+	said string // the whole message, in lower case; it may hold the key
 }
 
 func (e *StatusError) Error() string {
@@ -191,11 +191,5 @@ func (e *StatusError) invalid() bool {
 }
 
 func (e *StatusError) mentions(words ...string) bool {
-	message := strings.ToLower(e.Message)
-	for _, word := range words {
-		if strings.Contains(message, word) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(e.said, word) })
 }
