@@ -96,18 +96,21 @@ func (r *Run) unservedShare() float64 {
 	return float64(r.Result.Summary.Unexcused) / float64(max(r.Offered, 1))
 }
 
-// best picks among the runs after the baseline: one that meets its SLOs, then
-// that leaves the fewest unserved, then whose tails gain most on balance.
+// best picks among the runs after the baseline: one that is like it, then that meets
+// its SLOs, then that leaves the fewest unserved, then whose tails gain most on balance.
 func (c *Comparison) best() int {
-	rank := func(run int) []float64 {
-		r, misses, balance := &c.Runs[run], 1.0, 0.0
-		if r.meetsSLOs() {
-			misses = 0
+	unless := func(good bool) float64 {
+		if good {
+			return 0
 		}
+		return 1
+	}
+	rank := func(run int) []float64 {
+		r, balance := &c.Runs[run], 0.0
 		for _, m := range c.moves(run, "p99", scenario.TTFT, scenario.ITL) {
 			balance += m.size
 		}
-		return []float64{misses, r.unservedShare(), -balance}
+		return []float64{unless(c.sameRequests(run) && r.Timing == c.Runs[0].Timing), unless(r.meetsSLOs()), r.unservedShare(), -balance}
 	}
 	best := 1
 	for run := 2; run < len(c.Runs); run++ {
@@ -196,19 +199,21 @@ func (c *Comparison) caveat(run int) string {
 
 func (c *Comparison) warnings() []string {
 	warnings := []string{}
+	// unlike names the baseline, and the runs that differ from it.
 	unlike := func(format string, get func(*Run) string) {
-		if !differ(c.Runs, get) {
-			return
+		base := &c.Runs[0]
+		each := []string{quoted(base.Title) + " " + get(base)}
+		for _, r := range c.Runs {
+			if get(&r) != get(base) {
+				each = append(each, quoted(r.Title)+" "+get(&r))
+			}
 		}
-		var each []string
-		for i := range c.Runs {
-			each = append(each, quoted(c.Runs[i].Title)+" "+get(&c.Runs[i]))
+		if len(each) > 1 {
+			warnings = append(warnings, fmt.Sprintf(format, strings.Join(each, ", ")))
 		}
-		warnings = append(warnings, fmt.Sprintf(format, strings.Join(each, ", ")))
 	}
-	if differ(c.Runs, func(r *Run) string { return r.Trace.Digest }) {
-		warnings = append(warnings, "The runs replay different traces, so a change may come from the traffic and not from the settings.")
-	}
+	unlike("The runs replay different traces (%s), so a change may come from the traffic and not from the settings.",
+		func(r *Run) string { return fmt.Sprintf("has digest %.8s", r.Trace.Digest) })
 	unlike("Their times come from different sources (%s), so a change may be the error of an estimate.", func(r *Run) string { return "is " + string(r.Timing) })
 	unlike("They were offered different loads (%s).", func(r *Run) string {
 		if used := &r.Result.Setup.Used; used.Concurrency > 0 {

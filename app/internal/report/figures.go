@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -17,7 +18,7 @@ func (c *Comparison) settings() Table {
 	}
 	t := Table{Key: keySettings, Title: "Settings that differ", Rows: []Row{}}
 	if differ(c.Runs, func(r *Run) string { return r.Trace.Digest }) {
-		t.add(c.words("trace", traceWords))
+		t.add(c.words("trace", func(r *Run) string { return fmt.Sprintf("%s (%.8s)", r.Trace.Name, r.Trace.Digest) }))
 	}
 	for _, d := range scenario.Diff(used...) {
 		row := Row{Name: d.Name}

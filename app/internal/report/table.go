@@ -144,9 +144,9 @@ func (c *Cell) setAgainst(base *Cell, better sense, inPoints bool) {
 	case math.IsNaN(was) || math.IsNaN(is) || was == is:
 		return
 	case base.Never:
-		c.Change = "was never"
+		c.Change = "served"
 	case c.Never:
-		c.Change = "was " + base.Text
+		c.Change = "unserved"
 	case inPoints:
 		if math.Abs(is-was) < 0.0005 {
 			return

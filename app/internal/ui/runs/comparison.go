@@ -186,9 +186,14 @@ func (c *comparison) percentiles() fyne.CanvasObject {
 func (c *comparison) timelines() fyne.CanvasObject {
 	axis, stack := new(kit.TimeAxis), kit.Column(0)
 	axis.SetSpan(c.Span())
-	for _, f := range c.Timelines() {
+	figures := c.Timelines()
+	for i, f := range figures {
 		view := kit.NewChartView(axis)
-		view.SetSource(f.Source)
+		view.SetSource(func(v chart.View) *chart.Chart {
+			timeline := f.Source(v)
+			timeline.X.Hidden = i < len(figures)-1
+			return timeline
+		})
 		stack.Add(kit.Grow(1, kit.Height(104, view)))
 	}
 	return container.NewVScroll(kit.ChartCard(stack))
@@ -224,7 +229,7 @@ func (c *comparison) context() fyne.CanvasObject {
 			lines.Add(code)
 		}
 		button := kit.Quiet("Copy", theme.ContentCopyIcon(), func() { c.copy("the command", r.Command) })
-		commands.Add(kit.Row(kit.Gap, kit.Width(nameWidth, c.runHeading(i, fyne.TextAlignLeading)), kit.Grow(1, lines), button))
+		commands.Add(kit.Row(kit.Gap, kit.Width(nameWidth, c.runHeading(i)), kit.Grow(1, lines), button))
 	}
 	for _, d := range report.Definitions() {
 		definitions.Add(kit.Row(kit.Gap, kit.Width(nameWidth, kit.Paragraph(d.Term).In(kit.Muted)), kit.Grow(1, kit.Paragraph(d.Meaning))))

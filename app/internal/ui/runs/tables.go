@@ -3,6 +3,7 @@ package runs
 import (
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/canvas"
+	"fyne.io/fyne/v2/container"
 	"fyne.io/fyne/v2/widget"
 
 	"tailroom/app/internal/chart"
@@ -11,13 +12,9 @@ import (
 )
 
 const (
-	nameWidth = 130
+	nameWidth  = 130
+	valueWidth = 58 // at least, so that changes line up
 )
-
-func aligned(t *kit.Text, align fyne.TextAlign) *kit.Text {
-	t.Align = align
-	return t.Shrinking()
-}
 
 // swatch is a bar in the colour of a run's lines, which follows the theme.
 type swatch struct {
@@ -43,10 +40,10 @@ func (r swatchRenderer) Refresh() {
 }
 
 // runHeading is a run's title over its colour.
-func (c *comparison) runHeading(run int, align fyne.TextAlign) fyne.CanvasObject {
+func (c *comparison) runHeading(run int) fyne.CanvasObject {
 	mark := &swatch{run: run}
 	mark.ExtendBaseWidget(mark)
-	return kit.Column(2, aligned(kit.Label(c.Runs[run].Title), align), mark)
+	return kit.Column(2, kit.Label(c.Runs[run].Title).Shrinking(), mark)
 }
 
 // tableCard draws a table of a comparison, with a column for each run.
@@ -64,7 +61,7 @@ func (c *comparison) tableCard(t report.Table) fyne.CanvasObject {
 	}
 	var heads []fyne.CanvasObject
 	for run := range c.Runs {
-		heads = append(heads, c.runHeading(run, fyne.TextAlignLeading))
+		heads = append(heads, c.runHeading(run))
 	}
 	lines := kit.Column(2, line(kit.Label(""), heads))
 	for i, row := range t.Rows {
@@ -92,14 +89,14 @@ func cellsOf(t report.Table, row report.Row) (cells []fyne.CanvasObject) {
 		if cell.Thin {
 			value += report.ThinMark
 		}
-		change := aligned(kit.Caption(cell.Change), fyne.TextAlignTrailing)
+		change := kit.Caption(cell.Change).Shrinking()
 		switch cell.Verdict {
 		case report.Better:
 			change.Tone, change.Style.Bold = kit.Good, true
 		case report.Worse:
 			change.Tone, change.Style.Bold = kit.Bad, true
 		}
-		cells = append(cells, kit.Row(2, kit.Label(value), kit.Grow(1, change)))
+		cells = append(cells, kit.Row(3, container.NewStack(kit.Width(valueWidth, kit.Label("")), kit.Label(value)), kit.Grow(1, change)))
 	}
 	return cells
 }
@@ -108,11 +105,11 @@ func gridCard(g report.Grid) fyne.CanvasObject {
 	line := func(cells []string, style func(string) *kit.Text) fyne.CanvasObject {
 		row := kit.Row(4)
 		for i, cell := range cells {
-			align := fyne.TextAlignTrailing
-			if i < g.Words {
-				align = fyne.TextAlignLeading
+			shown := style(cell).Shrinking()
+			if i >= g.Words {
+				shown.Align = fyne.TextAlignTrailing
 			}
-			row.Add(kit.Grow(1, aligned(style(cell), align)))
+			row.Add(kit.Grow(1, shown))
 		}
 		return row
 	}
