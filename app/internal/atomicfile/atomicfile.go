@@ -41,7 +41,7 @@ func Spare(path string, inUse ...string) error {
 	target, absent := os.Stat(path)
 	for _, name := range inUse {
 		if info, err := os.Stat(name); absent == nil && err == nil && info.Mode().IsRegular() && os.SameFile(info, target) {
-			return fmt.Errorf("cannot write %s: it is the database or a file being read", path)
+			return fmt.Errorf("cannot write %s: it is the database or a trace being read", path)
 		}
 	}
 	return nil
