@@ -5,10 +5,10 @@ import (
 	"testing"
 )
 
-// Every invocation builds every command, inside the time that a short replay has.
+// Building the command line counts toward the time of a short replay.
 func BenchmarkStart(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
-		Run(b.Context(), []string{"--version"}, nil, io.Discard, io.Discard)
+		Run(b.Context(), []string{"replay"}, nil, io.Discard, io.Discard)
 	}
 }

@@ -62,7 +62,7 @@ type app struct {
 // Run carries out a command line and returns the exit status. Cancelling ctx stops it cleanly.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
-	root := a.root()
+	root := a.root(args...)
 	root.SetArgs(append([]string{}, args...))
 	cmd, err := root.ExecuteContextC(ctx)
 	if a.db != nil {
@@ -82,7 +82,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	return exitStatus(err)
 }
 
-func (a *app) root() *cobra.Command {
+func (a *app) root(args ...string) *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
 		Use:   "tailroom",
@@ -109,7 +109,12 @@ Exit status: 0 done, 1 failed, 2 bad usage or input, 3 an SLO was missed or noth
 	root.SetUsageFunc(input.Usage)
 	root.SetFlagErrorFunc(suggestFlag)
 	root.PersistentFlags().StringVar(&a.dbPath, "db", "", "The database `FILE`. Default: $"+store.PathVariable+", else one in your data directory.")
-	root.AddCommand(a.commands()...)
+	if len(args) > 0 && args[0] == "replay" {
+		// Building the others would add a few percent to the replay of an hour.
+		root.AddCommand(a.replayCommand())
+	} else {
+		root.AddCommand(a.commands()...)
+	}
 	a.markStart(root)
 	return root
 }

@@ -3,12 +3,17 @@ package cli
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"tailroom/app/internal/atomicfile"
 	"tailroom/app/internal/input"
 	"tailroom/replay"
 	"tailroom/replay/result"
@@ -75,6 +80,8 @@ func (j *replayJob) run(ctx context.Context, sources []string) error {
 		if run == nil || !worthKeeping(run) {
 			return replayErr
 		}
+	}
+	if run.Timing == result.Measured {
 		ctx = context.WithoutCancel(ctx)
 	}
 	entry, saveErr := j.save(ctx, run, in)
@@ -138,7 +145,17 @@ func (j *replayJob) save(ctx context.Context, run *result.Run, in *input.Input) 
 	}
 	entry, err := j.db.Save(ctx, run, in.Trace, j.label)
 	if err != nil {
-		return store.Describe(run, j.label), fmt.Errorf("the run was not stored: %w", err)
+		return store.Describe(run, j.label), fmt.Errorf("the run was not stored: %w%s", err, j.rescue(run, in))
 	}
 	return entry, nil
+}
+
+// rescue writes a measurement, which cannot be made again, to the temporary folder, and says where.
+func (j *replayJob) rescue(run *result.Run, in *input.Input) string {
+	path := filepath.Join(os.TempDir(), "run-"+rand.Text()[:8]+store.ArchiveExtension)
+	write := func(w io.Writer) error { return store.ExportUnsaved(w, run, in.Trace, j.label) }
+	if run.Timing != result.Measured || atomicfile.Write(path, write) != nil {
+		return ""
+	}
+	return "; it is in " + path + ", for tailroom import"
 }

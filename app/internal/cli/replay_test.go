@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"tailroom/internal/servertest"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
 	"tailroom/store"
@@ -168,6 +169,18 @@ func TestARunIsPrintedEvenIfItCannotBeStored(t *testing.T) {
 	s.write("runs.db", "no longer a database")
 	s.fails(exitFailed, "damaged", "runs")
 	s.ok(s.replaySmall("--no-save")...)
+}
+
+func TestAMeasurementThatCannotBeStoredIsRescued(t *testing.T) {
+	s, server := newShell(t), servertest.Start(t, (*servertest.Call).Serve)
+	t.Setenv("TMPDIR", s.dir)
+	s.ok(s.replaySmall()...)
+	s.alterDatabase("CREATE TRIGGER refuse BEFORE INSERT ON run_chunks BEGIN SELECT raise(ABORT, 'no room'); END")
+	s.fails(exitFailed, "for tailroom import", "replay", s.write("one.jsonl", `{"timestamp": 0, "input_length": 4, "output_length": 2}`), "--url", server.URL, "--yes")
+	rescued, _ := filepath.Glob(s.path("*" + store.ArchiveExtension))
+	if imported := decoded[[]store.Imported](newShell(t), append([]string{"import"}, rescued...)...); len(imported) != 1 || imported[0].Timing != result.Measured {
+		t.Errorf("got %+v", imported)
+	}
 }
 
 func TestStoppingStoresNothing(t *testing.T) {

@@ -48,8 +48,8 @@ func (s *screen) showComparison(compared *report.Comparison, tab string) {
 	baseline.Value.SetText(c.Runs[0].Title)
 	var export *widget.Button
 	export = kit.Primary("Export", theme.UploadIcon(), func() { kit.ShowMenu(export, c.exports()) })
-	back := widget.NewButtonWithIcon("All runs", theme.NavigateBackIcon(), func() { s.show(s.page) })
-	s.show(kit.Page("Comparison", strings.Join(c.Titles(), "  ·  "), c.tabs.Content(), c.task, kit.Width(240, baseline), back, export))
+	back := widget.NewButtonWithIcon("All runs", theme.NavigateBackIcon(), func() { s.show(nil, s.page) })
+	s.show(c, kit.Page("Comparison", strings.Join(c.Titles(), "  ·  "), c.tabs.Content(), c.task, kit.Width(240, baseline), back, export))
 }
 
 // choices is a menu of names, of which one is current.

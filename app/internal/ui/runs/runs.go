@@ -26,8 +26,9 @@ type screen struct {
 	entries []store.Entry // all that are stored, newest first
 	ticked  []int64       // in the order they were ticked: the first is the baseline
 
-	list    *list
-	details *details
+	list       *list
+	details    *details
+	comparison *comparison // while it shows
 
 	body, empty                  fyne.CanvasObject
 	hint                         *kit.Text
@@ -69,7 +70,9 @@ func newScreen(b *bench.Bench) *screen {
 	return s
 }
 
-func (s *screen) show(content fyne.CanvasObject) {
+// show puts a comparison's content in place of the list, or the list's page for nil.
+func (s *screen) show(c *comparison, content fyne.CanvasObject) {
+	s.comparison = c
 	s.bench.Window.Canvas().Unfocus()
 	s.root.Objects = []fyne.CanvasObject{content}
 	s.root.Refresh()
