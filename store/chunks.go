@@ -38,17 +38,26 @@ func (t tx) putChunks(table chunkTable, owner int64, chunks source) error {
 func (t tx) chunks(table chunkTable, owner int64) (count int, next func() ([]byte, error), err error) {
 	err = t.row("SELECT count(*) FROM "+string(table)+" WHERE owner = ?", owner).Scan(&count)
 	seq := -1
-	return count, func() (chunk []byte, err error) {
+	return count, func() ([]byte, error) {
 		if err := t.ctx.Err(); err != nil {
 			return nil, err
 		}
 		seq++
-		err = t.row("SELECT data FROM "+string(table)+" WHERE owner = ? AND seq = ?", owner, seq).Scan(&chunk)
+		var chunk blob
+		err := t.row("SELECT data FROM "+string(table)+" WHERE owner = ? AND seq = ?", owner, seq).Scan(&chunk)
 		if errors.Is(err, sql.ErrNoRows) {
 			return nil, ErrDamaged
 		}
 		return chunk, err
 	}, err
+}
+
+// blob keeps the bytes that the driver has just copied out of SQLite, which a []byte would copy again.
+type blob []byte
+
+func (b *blob) Scan(value any) error {
+	*b, _ = value.([]byte) // anything else fails as an empty chunk
+	return nil
 }
 
 func readChunks[T any](t tx, table chunkTable, owner int64, decode func(*codec.Reader) (*T, error)) (*T, error) {

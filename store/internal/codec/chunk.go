@@ -6,12 +6,16 @@
 package codec
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
+	"slices"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
+	"golang.org/x/sync/errgroup"
 )
 
 // ChunkSize is the most bytes that a chunk holds before compression, and
@@ -86,39 +90,71 @@ type Reader struct {
 }
 
 // NewReader reads so many chunks, fetching each from next as it is needed.
+// A chunk must stay as it is after next is called again.
 func NewReader(chunks int, next func() ([]byte, error)) *Reader {
 	return &Reader{next: next, left: chunks}
 }
 
 func (r *Reader) Read(p []byte) (int, error) {
+	// Every chunk but the last is full, so a long read knows where each belongs.
+	if whole := min(len(p)/ChunkSize, r.left-1); len(r.rest) == 0 && whole > 0 {
+		if err := r.readWhole(p[:whole*ChunkSize]); err != nil {
+			return 0, err
+		}
+		return whole * ChunkSize, nil
+	}
 	for len(r.rest) == 0 {
 		if r.left == 0 {
 			return 0, io.EOF
 		}
-		if err := r.fetch(); err != nil {
+		chunk, err := r.fetch()
+		if err == nil {
+			r.buffer, err = unpack(chunk, r.buffer[:0])
+		}
+		if err != nil {
 			return 0, err
 		}
+		r.rest = r.buffer
 	}
 	n := copy(p, r.rest)
 	r.rest = r.rest[n:]
 	return n, nil
 }
 
-func (r *Reader) fetch() error {
+func (r *Reader) fetch() ([]byte, error) {
+	r.left--
+	return r.next()
+}
+
+// readWhole unpacks full chunks straight into place, on all cores.
+func (r *Reader) readWhole(p []byte) error {
+	var work errgroup.Group
+	work.SetLimit(2 * runtime.GOMAXPROCS(0))
+	for place := range slices.Chunk(p, ChunkSize) {
+		chunk, err := r.fetch()
+		if err != nil {
+			return cmp.Or(work.Wait(), err)
+		}
+		work.Go(func() error {
+			data, err := unpack(chunk, place[:0])
+			if err == nil && copy(place, data) != ChunkSize { // copies nothing when it is in place
+				return ErrDamaged
+			}
+			return err
+		})
+	}
+	return work.Wait()
+}
+
+func unpack(chunk, buffer []byte) ([]byte, error) {
 	decoder, err := decompressor()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	chunk, err := r.next()
-	if err != nil {
-		return err
+	if buffer, err = decoder.DecodeAll(chunk, buffer); err != nil {
+		return nil, fmt.Errorf("%w (%w)", ErrDamaged, err)
 	}
-	if r.buffer, err = decoder.DecodeAll(chunk, r.buffer[:0]); err != nil {
-		return fmt.Errorf("%w (%w)", ErrDamaged, err)
-	}
-	r.rest = r.buffer
-	r.left--
-	return nil
+	return buffer, nil
 }
 
 // atMost bounds the bytes still to come, so that a wrong length is refused before it is allocated.

@@ -174,6 +174,18 @@ func TestTablesCrossBlocksAndChunks(t *testing.T) {
 	}
 }
 
+func TestLongReadsAreUnpackedInPlace(t *testing.T) {
+	want := make([]byte, 4*ChunkSize+5)
+	for i := range want {
+		want[i] = byte(i * i >> 9)
+	}
+	r, got := readerOf(want), make([]byte, len(want))
+	_, first := io.ReadFull(r, got[:3])
+	if _, err := io.ReadFull(r, got[3:]); first != nil || err != nil || !bytes.Equal(got, want) || r.atMost() != 0 {
+		t.Errorf("the bytes changed (%v, %v)", first, err)
+	}
+}
+
 func TestColumnsMayBeAddedAtTheEnd(t *testing.T) {
 	var out bytes.Buffer
 	older := eventColumns()[:2]

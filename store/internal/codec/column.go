@@ -43,10 +43,11 @@ func relative[Row any, V integer](field func(*Row) *V, base func(row, before *Ro
 			}
 			before := new(Row)
 			for i := range rows {
-				v, n := binary.Varint(in)
+				u, n := binary.Uvarint(in) // unlike Varint, it is inlined
 				if n <= 0 {
 					return nil, false
 				}
+				v := int64(u>>1) ^ -int64(u&1)
 				if base != nil {
 					v, before = v+int64(base(&rows[i], before)), &rows[i]
 				}
@@ -160,11 +161,8 @@ func readTable[Row any](r *reader, columns []column[Row]) []Row {
 	}
 	rows := make([]Row, n)
 	for block := range slices.Chunk(rows, blockRows) {
-		in := r.section()
-		if r.err != nil {
-			return nil
-		}
-		r.later(func() bool {
+		r.later(func(in []byte) bool {
+			clear(block) // a fresh page that is read before it is written faults twice
 			ok := true
 			for i := 0; ok && i < int(stored); i++ {
 				in, ok = columns[i].read(in, block)

@@ -4,6 +4,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"runtime"
+	"slices"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -52,22 +55,33 @@ func (c *byteCounter) Write(p []byte) (int, error) {
 
 // reader reads what writer wrote. After the first error it gives zeros.
 type reader struct {
-	from *Reader
-	err  error
-	work errgroup.Group
+	from  *Reader
+	err   error
+	work  errgroup.Group
+	spare sync.Pool // of *[]byte, since fresh memory costs more than decoding
 }
 
 func newReader(from *Reader) *reader {
-	const mostPending = 128 // each holds a block's bytes
 	r := &reader{from: from}
-	r.work.SetLimit(mostPending)
+	r.work.SetLimit(2 * runtime.GOMAXPROCS(0))
 	return r
 }
 
-// later decodes on another core while reading goes on. decode reports whether its bytes were sound.
-func (r *reader) later(decode func() bool) {
+// later reads a section, and decodes it on another core while reading goes on.
+// decode reports whether the bytes were sound, and must not keep them.
+func (r *reader) later(decode func([]byte) bool) {
+	buffer, ok := r.spare.Get().(*[]byte)
+	if !ok {
+		buffer = new([]byte)
+	}
+	n := r.count(1)
+	*buffer = slices.Grow((*buffer)[:0], n)[:n]
+	if r.raw(*buffer); r.err != nil {
+		return
+	}
 	r.work.Go(func() error {
-		if !decode() {
+		defer r.spare.Put(buffer)
+		if !decode(*buffer) {
 			return ErrDamaged
 		}
 		return nil
