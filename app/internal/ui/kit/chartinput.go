@@ -192,7 +192,7 @@ func (v *ChartView) Scrolled(e *fyne.ScrollEvent) {
 // Tapped reports a click. A second one on a chart over time shows all of it again.
 func (v *ChartView) Tapped(e *fyne.PointEvent) {
 	// Being fyne.DoubleTappable would delay every single click.
-	double := time.Since(v.pointer.lastTap) < 400*time.Millisecond
+	double := time.Since(v.pointer.lastTap) < doubleClick
 	v.pointer.lastTap = time.Now()
 	if double && v.overTime() {
 		v.axis.Reset()

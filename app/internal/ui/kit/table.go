@@ -26,6 +26,7 @@ type Cell struct {
 type Table struct {
 	widget.BaseWidget
 	OnSelected func(row int)
+	OnOpened   func(row int)                     // on a double click or Return
 	OnSort     func(column int, descending bool) // makes the titles pressable
 
 	// Checked and OnChecked put a box before each row, for choosing several.
@@ -34,6 +35,7 @@ type Table struct {
 
 	List *widget.List // for selecting and scrolling
 
+	list       *tableList
 	columns    []TableColumn
 	cell       func(row, column int) Cell
 	titles     []*Text
@@ -44,12 +46,8 @@ type Table struct {
 // NewTable returns a table over its owner's data.
 func NewTable(columns []TableColumn, rows func() int, cell func(row, column int) Cell) *Table {
 	t := &Table{columns: columns, cell: cell, sorted: -1}
-	t.List = widget.NewList(rows, t.newRow, t.fillRow)
-	t.List.OnSelected = func(row int) {
-		if t.OnSelected != nil {
-			t.OnSelected(row)
-		}
-	}
+	t.list = newTableList(t, rows)
+	t.List = &t.list.List
 	for _, c := range columns {
 		title := c.text(Caption(c.Title))
 		title.Style.Bold = true
@@ -86,7 +84,8 @@ type tableRow struct {
 func (r *tableRow) CreateRenderer() fyne.WidgetRenderer { return widget.NewSimpleRenderer(r.line) }
 
 func (t *Table) newRow() fyne.CanvasObject {
-	r := &tableRow{line: Row(0)}
+	openable := &openableRow{tableRow: tableRow{line: Row(0)}, list: t.list}
+	r := &openable.tableRow
 	if t.Checked != nil {
 		r.check = &widget.Check{}
 		r.line.Add(Width(checkWidth, r.check))
@@ -96,12 +95,19 @@ func (t *Table) newRow() fyne.CanvasObject {
 		r.cells = append(r.cells, text)
 		r.line.Add(c.hold(Inset(6, 3, text)))
 	}
+	if t.OnOpened != nil {
+		r.ExtendBaseWidget(openable)
+		return openable
+	}
 	r.ExtendBaseWidget(r)
 	return r
 }
 
 func (t *Table) fillRow(row int, o fyne.CanvasObject) {
 	r, _ := o.(*tableRow)
+	if openable, ok := o.(*openableRow); ok {
+		r, openable.row = &openable.tableRow, row
+	}
 	for column, text := range r.cells {
 		cell := t.cell(row, column)
 		text.Text, text.Tone, text.Style.Bold = cell.Text, cell.Tone, cell.Bold
@@ -156,5 +162,5 @@ func (t *Table) CreateRenderer() fyne.WidgetRenderer {
 		head.Add(c.hold(title))
 	}
 	// Columns too wide for the window scroll, rather than widening it.
-	return widget.NewSimpleRenderer(container.NewHScroll(Column(0, head, widget.NewSeparator(), Grow(1, t.List))))
+	return widget.NewSimpleRenderer(container.NewHScroll(Column(0, head, widget.NewSeparator(), Grow(1, t.list))))
 }

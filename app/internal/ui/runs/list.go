@@ -78,6 +78,7 @@ func newList(s *screen) *list {
 	l.table.Checked = func(row int) bool { return slices.Contains(s.ticked, l.rows[row].ID) }
 	l.table.OnChecked = func(row int, on bool) { s.tick(l.rows[row].ID, on) }
 	l.table.OnSelected = func(row int) { s.details.show(new(l.rows[row])) }
+	l.table.OnOpened = func(row int) { s.bench.OpenStored(l.rows[row].ID) }
 	l.table.OnSort = func(column int, descending bool) {
 		l.order = func(a, b store.Entry) int {
 			if descending {

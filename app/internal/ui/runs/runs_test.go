@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"fyne.io/fyne/v2"
+
 	"tailroom/app/internal/ui/kit"
 	"tailroom/app/internal/ui/uitest"
 	"tailroom/replay"
@@ -128,6 +130,22 @@ func TestOpenPinAndDelete(t *testing.T) {
 	r.shows("No runs are stored yet")
 	if r.Bench.Run() == nil || r.Bench.Current().Entry != nil {
 		t.Error("the open run should stay, as one that is not saved")
+	}
+}
+
+func TestTheListByKeyboard(t *testing.T) {
+	r := newRig(t, "first", "second", "third")
+	list := uitest.All[interface {
+		fyne.CanvasObject
+		fyne.Focusable
+		Select(int)
+	}](r.Window)[0]
+	for _, key := range []fyne.KeyName{fyne.KeyDown, fyne.KeyDown, fyne.KeyDown, fyne.KeySpace, fyne.KeyUp, fyne.KeySpace, fyne.KeyReturn} {
+		list.TypedKey(&fyne.KeyEvent{Name: key})
+	}
+	r.shows("Opened run 2")
+	if !slices.Equal(r.screen.ticked, []int64{1, 2}) {
+		t.Errorf("runs %v are ticked", r.screen.ticked)
 	}
 }
 
