@@ -58,7 +58,15 @@ func TestScreenshots(t *testing.T) {
 	press("ctrl+shift+l", "ctrl+0", "ctrl+2")
 	shoot("traffic")
 	press("ctrl+5")
+	click := func(x, y string) {
+		w.do("mousemove", "--sync", x, y, "click", "1")
+		w.rest()
+	}
+	click("103", "197") // the older run first, as the baseline
+	click("103", "164")
 	shoot("runs")
+	click("1075", "842")
+	shoot("comparison")
 	press("ctrl+7")
 	shoot("learn")
 	w.quit()
