@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -45,14 +46,20 @@ func (d Deployment) String() string {
 	if d.FP8KV() {
 		formats = append(formats, "fp8 KV")
 	}
-	s := d.Model.Name
+	s := shortName(d.Model.Name)
 	if len(formats) > 0 {
 		s += " (" + strings.Join(formats, ", ") + ")"
 	}
 	if d.gpus() > 1 {
-		return fmt.Sprintf("%s on %d × %s", s, d.gpus(), d.GPU.Name)
+		return fmt.Sprintf("%s on %d × %s", s, d.gpus(), shortName(d.GPU.Name))
 	}
-	return s + " on " + d.GPU.Name
+	return s + " on " + shortName(d.GPU.Name)
+}
+
+// shortName cuts a path to its file and folder, which for a config.json is what names the model.
+func shortName(path string) string {
+	dir, file := filepath.Split(path)
+	return filepath.Join(filepath.Base(dir), file)
 }
 
 // WeightFormat is the quantization in force, and never "auto".

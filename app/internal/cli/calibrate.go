@@ -178,6 +178,9 @@ func (a *app) printProfile(p *steptime.Profile) {
 		heldOut.row(row...)
 	}
 	a.printTable(heldOut)
+	if verdict := describe.NoGain(p); verdict != "" {
+		a.printf("%s\n", verdict)
+	}
 }
 
 // loadMeasurement reads measurement files and runs. The first run's knobs lie under the flags.

@@ -2,6 +2,7 @@ package describe
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"tailroom/app/internal/text"
@@ -27,6 +28,14 @@ func HeldOut(p *steptime.Profile) [][]string {
 		rows = append(rows, []string{h.What, text.Count(h.Samples), fmt.Sprintf("%.1f%%", h.BeforePercent), fmt.Sprintf("%.1f%%", h.AfterPercent)})
 	}
 	return rows
+}
+
+// NoGain says so if a profile is no better than the built-in model on held-out samples, and is otherwise empty.
+func NoGain(p *steptime.Profile) string {
+	if len(p.HeldOut) == 0 || slices.ContainsFunc(p.HeldOut, func(h steptime.HeldOut) bool { return h.AfterPercent < h.BeforePercent }) {
+		return ""
+	}
+	return "The built-in model predicts this measurement as well as the profile does."
 }
 
 // WorstError is the largest of a profile's held-out errors.

@@ -74,7 +74,7 @@ func showFit(b *bench.Bench, r *fitted) {
 	name, banner, task := kit.NewEntry("Name"), kit.NewBanner(), kit.NewTask()
 	name.Display(r.name)
 	content := kit.Column(kit.Gap,
-		kit.Note("Fitted to "+describe.Source(p)+". Its steps had "+describe.Range(p.Range)+"."), warningList(r.Warnings),
+		kit.Note("Fitted to "+describe.Source(p)+". Its steps had "+describe.Range(p.Range)+". "+describe.NoGain(p)), warningList(r.Warnings),
 		kit.Card("Median error on samples held out from the fit", grid(90, []string{"", "Samples", "Built-in", "Calibrated"}, describe.HeldOut(p))),
 		kit.Grow(1, kit.Height(200, charts)), banner)
 	foot := kit.Row(kit.Gap, kit.Label("Store it as"), kit.Grow(1, name), task)

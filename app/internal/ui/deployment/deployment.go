@@ -54,7 +54,7 @@ func show(b *bench.Bench) *dialog {
 		b.SetScenario(d.draft)
 	})
 	d.update()
-	d.window = kit.ShowDialog(b.Window, "Deployment", fyne.NewSize(980, 640), kit.Row(16, kit.Width(300, left), kit.Grow(1, right)), "Cancel", d.apply)
+	d.window = kit.ShowDialog(b.Window, "Deployment", fyne.NewSize(980, 610), kit.Row(16, kit.Width(300, left), kit.Grow(1, right)), "Cancel", d.apply)
 	return d
 }
 
