@@ -20,7 +20,7 @@ func (d *ISODates) Parse(text []byte) (at time.Duration, length int) {
 			return 0, 0
 		}
 		date, ok := ParseDate(text[:16])
-		if !ok {
+		if !ok || digitsAt(text[11:13]) < 0 || digitsAt(text[14:16]) < 0 {
 			return 0, 0
 		}
 		d.minute, d.start = minute, date.MonthFirst

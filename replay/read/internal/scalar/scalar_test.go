@@ -81,6 +81,7 @@ func FuzzDate(f *testing.F) {
 	for _, seed := range dateSpellings {
 		f.Add(seed)
 	}
+	f.Add("2024-01-31T18:0Z:06.25")
 	f.Fuzz(func(t *testing.T, text string) {
 		got, ok := ParseDate([]byte(text))
 		if at, n := new(ISODates).Parse([]byte(text)); n > 0 && n == len(text) && (!ok || got != Date{at, at}) {
