@@ -38,6 +38,7 @@ func (r *Replica) admitWaiting() {
 		return
 	}
 	r.room.survey(r)
+	defer r.requeuePassedOver()
 	servedTier, lasting := int64(math.MaxInt64), true
 	for head := r.queue.head(); head != nil; head = r.queue.head() {
 		s := head.seq
@@ -49,12 +50,17 @@ func (r *Replica) admitWaiting() {
 		if !s.aged {
 			servedTier = min(servedTier, s.lane.tier)
 		}
+		tooLong := r.mustRunWhole(s) && c.tokens < min(s.known-c.start, r.plan.cap)
 		switch {
 		case obstacle == noSlot:
 			r.block(CauseSlot, servedTier, lasting)
+		case tooLong && c.tokens > 0 && r.rules.passesOver && len(r.scratch.passed) < mostPassedOver:
+			r.scratch.passed, lasting = append(r.scratch.passed, *head), false
+			s.lane.heap.remove(s)
+			continue
 		case obstacle == noBlocks:
 			r.block(CauseKV, servedTier, lasting && r.cfg.StepTimeTarget == 0)
-		case c.tokens == 0 || (r.mustRunWhole(s) && c.tokens < min(s.known-c.start, r.plan.cap)):
+		case c.tokens == 0 || tooLong:
 			r.block(c.shortBy, servedTier, false)
 		default:
 			r.admit(s, &c)
@@ -63,9 +69,27 @@ func (r *Replica) admitWaiting() {
 		}
 		return
 	}
-	if r.queue.len > 0 {
+	switch {
+	case len(r.scratch.passed) > 0:
+		r.block(CauseBudget, servedTier, false)
+	case r.queue.len > 0:
 		r.block(CausePolicy, servedTier, lasting)
 	}
+}
+
+// mostPassedOver keeps a step's cost bounded under overload. vLLM 0.10 walks the whole queue.
+const mostPassedOver = 512
+
+// requeuePassedOver puts each request that was passed over at the front in turn,
+// which under fcfs reverses them, as vLLM 0.10 does.
+func (r *Replica) requeuePassedOver() {
+	for _, item := range r.scratch.passed {
+		if r.cfg.SchedulingPolicy == FCFS {
+			item.rank = r.queue.front()
+		}
+		item.seq.lane.heap.push(item.seq, item.rank)
+	}
+	r.scratch.passed = r.scratch.passed[:0]
 }
 
 // block notes why the queue waits through this step, and whether it will until a request comes or goes.

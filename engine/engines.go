@@ -27,6 +27,7 @@ type rules struct {
 	loneIgnoresCap bool // the chunk cap does not bind a request that has the engine to itself
 	unnamedFirst   bool // released blocks that cache nothing are reused first
 	wastesToken    bool // async scheduling computes one token past a request's end
+	passesOver     bool // with chunking off, a prompt too long for the budget left does not block those behind it
 	holdsPrompt    bool // the whole prompt's blocks are taken at admission
 	retractsYoung  bool // the victim has the least output, then the longest prompt
 }
@@ -42,7 +43,7 @@ func (n Name) personality() personality {
 	switch n {
 	case VLLM010:
 		return personality{
-			rules:    rules{wastesToken: true},
+			rules:    rules{wastesToken: true, passesOver: true},
 			defaults: Config{MaxNumBatchedTokens: 2048, MaxNumSeqs: 256, AsyncScheduling: Off, KVAdmission: AdmitChunk},
 			large:    Config{MaxNumBatchedTokens: 8192, MaxNumSeqs: 1024},
 		}

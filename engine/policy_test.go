@@ -82,6 +82,29 @@ func TestAgeShareBoundsTheWaitUnderABetterStream(t *testing.T) {
 	}
 }
 
+func TestWithChunkingOffOnlyVLLM010PassesOverALongPrompt(t *testing.T) {
+	wait := func(name Name, streamSteps int) int {
+		c := Config{Engine: name, MaxNumBatchedTokens: 2048, MaxNumSeqs: 256, EnableChunkedPrefill: Off}
+		long := []Request{{Arrival: 200 * tick, Prompt: 2000, Output: 1}}
+		_, steps := plain(t, c, byArrival(stream(streamSteps, 1, Request{Prompt: 10, Output: 100}), long)).longest(t)
+		return steps
+	}
+	for _, c := range []struct {
+		engine      Name
+		once, twice int
+	}{{VLLM010, 852, 1852}, {VLLM, 53, 53}} {
+		if once, twice := wait(c.engine, 1000), wait(c.engine, 2000); once != c.once || twice != c.twice {
+			t.Errorf("%s: it waited %d and %d steps behind streams of 1000 and 2000, want %d and %d", c.engine, once, twice, c.once, c.twice)
+		}
+	}
+
+	c := Config{Engine: VLLM010, MaxNumBatchedTokens: 100, MaxNumSeqs: 8, EnableChunkedPrefill: Off}
+	p, _ := plain(t, c, repeat(3, Request{Prompt: 60, Output: 1})).play(t, nil)
+	if second, third := p.Records[1].Scheduled, p.Records[2].Scheduled; second != 2*tick || third != tick {
+		t.Errorf("two prompts passed over together must swap places; they ran at %v and %v", second, third)
+	}
+}
+
 func TestAsyncScheduling(t *testing.T) {
 	for _, c := range []struct {
 		engine Name

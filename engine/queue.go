@@ -54,6 +54,12 @@ func (q *queue) lane(key laneKey) *lane {
 	return nearest
 }
 
+// front returns a rank ahead of all but the aged.
+func (q *queue) front() rank {
+	q.fronts++
+	return rank{math.MinInt64 + 1, -q.fronts}
+}
+
 // head returns the first request of the lanes that are not held, or nil.
 func (q *queue) head() *ranked {
 	var best *ranked
@@ -116,8 +122,7 @@ func (r *Replica) queueRank(s *seq) rank {
 	case order == Priority:
 		return rank{int64(s.Priority), s.serial}
 	case s.preempted:
-		r.queue.fronts++
-		return rank{math.MinInt64 + 1, -r.queue.fronts}
+		return r.queue.front()
 	case order == Shortest:
 		// All requests age at one rate, so their order never changes while they wait.
 		return rank{int64(s.Arrival) + int64(s.Prompt)*int64(time.Second)/int64(r.cfg.ShortestAgeing), s.serial}

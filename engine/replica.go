@@ -77,6 +77,7 @@ type Replica struct {
 type scratch struct {
 	finished  []*seq
 	promised  []*seq
+	passed    []ranked
 	peeked    []ranked
 	ages      []int
 	gap       [1]time.Duration
