@@ -21,7 +21,7 @@ func TestScreenshots(t *testing.T) {
 	w := newDisplay(t, 1440, 900).start()
 	shoot := func(name string) {
 		w.rest()
-		if _, err := w.run("import", "-silent", "-window", "root", "+dither", "-colors", "255", "-strip", "png8:"+filepath.Join(folder, name+".png")); err != nil {
+		if _, err := w.run("import", "-silent", "-window", "root", "-quality", "90", "-strip", "png24:"+filepath.Join(folder, name+".png")); err != nil {
 			t.Fatalf("%s: %v", name, err)
 		}
 	}
@@ -34,30 +34,23 @@ func TestScreenshots(t *testing.T) {
 		w.submit(name)
 		w.awaitTitle(name)
 	}
-	const nextTab = "ctrl+bracketright"
+	const nextTab, previousTab = "ctrl+bracketright", "ctrl+bracketleft"
 
 	shoot("first-run")
 	save("no floor")
-	press(nextTab)
-	shoot("waiting")
-	press(nextTab, nextTab, nextTab, nextTab)
-	shoot("requests")
-	press(nextTab)
+	press(previousTab, previousTab)
 	shoot("diagnosis")
 	press(nextTab, nextTab, "ctrl+p", "ctrl+f", "Prior", "Prior", "Prior", "Prior", "Escape")
 	shoot("replay")
 	save("floor 128")
 
 	press("ctrl+shift+d")
-	for range 8 {
-		w.do("mousemove", "--sync", "930", "520", "click", "4", "click", "4")
-		w.rest()
-	}
+	w.do("mousemove", "--sync", "946", "520")
+	w.rest()
+	w.do("click", "--repeat", "15", "--delay", "50", "4")
 	shoot("steps-dark")
 	w.do("mousemove", "30", "800")
-	press("ctrl+shift+l", "ctrl+0", "ctrl+2")
-	shoot("traffic")
-	press("ctrl+5")
+	press("ctrl+shift+l", "ctrl+0", "ctrl+5")
 	click := func(x, y string) {
 		w.do("mousemove", "--sync", x, y, "click", "1")
 		w.rest()
@@ -67,8 +60,6 @@ func TestScreenshots(t *testing.T) {
 	shoot("runs")
 	click("1075", "842")
 	shoot("comparison")
-	press("ctrl+7")
-	shoot("learn")
 	w.quit()
 }
 

@@ -46,7 +46,7 @@ func (a Area) draw(f *frame, fallback Color) {
 			continue
 		}
 		at := box{f.x.within(b.From), f.x.within(b.To), f.y.within(b.Low), f.y.within(b.High)}
-		if at.width() > 7*f.u && !a.Joined {
+		if at.width() > 4*f.u && !a.Joined {
 			at.right -= f.hairline() // wide neighbours are told apart
 		}
 		boxes = append(boxes, at)

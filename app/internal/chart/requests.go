@@ -157,8 +157,8 @@ func (r *Run) Outcomes(View) *Chart {
 // CauseColor is the colour that a cause of waiting has on every chart.
 func CauseColor(c engine.Cause) Color {
 	colors := [...]Color{
-		engine.CausePrefill: Prefill, engine.CauseBudget: Decode, engine.CauseSlot: Series(6), engine.CauseKV: KV, engine.CausePolicy: Series(3),
-		engine.CausePreempted: Bad, engine.CauseStep: Series(4), engine.CauseTransfer: Series(7), engine.CauseOverhead: Series(8),
+		engine.CausePrefill: Prefill, engine.CauseBudget: Series(6), engine.CauseSlot: Series(3), engine.CauseKV: KV, engine.CausePolicy: Series(7),
+		engine.CausePreempted: Bad, engine.CauseStep: Series(4), engine.CauseTransfer: Series(5), engine.CauseOverhead: Series(8),
 	}
 	return colors[int(c)%len(colors)]
 }

@@ -41,8 +41,9 @@ func (r *Run) Allocation(v View) *Chart {
 	c, columns := r.overSteps(v, "Tokens per iteration", Axis{Unit: Count})
 	peak := Area{Color: Prefill, Pale: true}
 	prefill, decode := Area{Name: "prefill", Color: Prefill}, Area{Name: "decode", Color: Decode}
+	stepLabel := "step time"
 	if binned(columns) {
-		peak.Name, c.Y.Label = "largest step", "mean step of each bin"
+		peak.Name, c.Y.Label, stepLabel = "largest step", "mean step of each bin", "longest step"
 	}
 	for i := range columns {
 		col := &columns[i]
@@ -71,7 +72,7 @@ func (r *Run) Allocation(v View) *Chart {
 		return []Row{
 			{Prefill, "prefill tokens", spread(float64(col.PrefillTokens)/float64(col.Steps), col.MinPrefill, col.MaxPrefill)},
 			{Decode, "decode tokens", spread(float64(col.DecodeTokens)/float64(col.Steps), col.MinDecodes, col.MaxDecodes)},
-			{Auto, "longest step", result.Latency(col.Longest).String()},
+			{Auto, stepLabel, result.Latency(col.Longest).String()},
 		}
 	})
 	return c

@@ -3,7 +3,6 @@
 package ui
 
 import (
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
@@ -26,9 +25,7 @@ import (
 
 func newWindow(tb testing.TB) *uitest.Window {
 	tb.Helper()
-	w := uitest.With(tb, Options(filepath.Join(tb.TempDir(), "tailroom.db")))
-	New(w.Bench)
-	w.Resize(fyne.NewSize(1440, 900))
+	w, _ := openShell(tb, "", fyne.NewSize(1440, 900))
 	return w
 }
 
@@ -115,4 +112,15 @@ func BenchmarkMillionRequests(b *testing.B) {
 	axis.Zoom(1.0/40, 0.1) // about where the most steps have to be decoded
 	w.Settle()
 	b.Run("pan", func(b *testing.B) { timeEach(b, w, 20, func(int) { axis.Pan(0.25) }) })
+}
+
+// BenchmarkFrame is the layout that Fyne asks for on the UI thread before it paints a frame.
+func BenchmarkFrame(b *testing.B) {
+	w, _ := azureHour(b)
+	objects := uitest.All[fyne.CanvasObject](w)
+	for b.Loop() {
+		for _, o := range objects {
+			o.MinSize()
+		}
+	}
 }

@@ -28,6 +28,7 @@ func newToolbar(b *bench.Bench, tools []Command) fyne.CanvasObject {
 		open := []*fyne.MenuItem{fyne.NewMenuItem("Open a file…", b.ChooseTrace), fyne.NewMenuItemSeparator()}
 		return append(open, SampleMenu(b)...)
 	})
+	t.trace.Asks = 60
 	t.start = widget.NewButton("", func() {
 		if b.Live() {
 			b.Stop()
@@ -53,6 +54,7 @@ func (t *toolbar) knob(name string) fyne.CanvasObject {
 		given := t.b.Scenario()
 		return kit.KnobMenu(t.knobs[name], k, k.Get(&given), func(text string) { t.b.Fail(t.b.SetKnob(name, text)) })
 	})
+	t.knobs[name].Asks = 60
 	t.knobs[name].OnHover = func(inside bool) {
 		if t.b.Help(""); inside {
 			t.b.Help(kit.KnobHelp(k))

@@ -148,11 +148,18 @@ type Dropdown struct {
 	*Pressable
 	Value *Text
 	Items func() []*fyne.MenuItem
+	Asks  float32 // the most width that it asks for its value, which is cut if it gets less
+}
+
+// MinSize implements fyne.CanvasObject.
+func (d *Dropdown) MinSize() fyne.Size {
+	value := min(d.Value.measure(d.Value.Text).Width+2, Scaled(d.Asks))
+	return d.Pressable.MinSize().AddWidthHeight(max(0, value-d.Value.MinSize().Width), 0)
 }
 
 // NewDropdown returns a dropdown. The label, which may be empty, stands before the value.
 func NewDropdown(label string, items func() []*fyne.MenuItem) *Dropdown {
-	d := &Dropdown{Value: Label("").Shrinking(), Items: items}
+	d := &Dropdown{Value: Label("").Shrinking(), Items: items, Asks: 120}
 	caption := Caption(label)
 	caption.Hidden = label == ""
 	row := Row(6, caption, Grow(1, d.Value), widget.NewIcon(theme.MenuDropDownIcon()))

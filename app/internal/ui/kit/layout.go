@@ -82,18 +82,24 @@ func sizing(o fyne.CanvasObject) (sized, bool) {
 	return sized{}, false
 }
 
-// shown leaves out the hidden objects, and the wrappers of hidden objects.
-func shown(objects []fyne.CanvasObject) []fyne.CanvasObject {
-	return slices.DeleteFunc(slices.Clone(objects), func(o fyne.CanvasObject) bool {
-		for o.Visible() {
-			c, isContainer := o.(*fyne.Container)
-			if _, wraps := sizing(o); !isContainer || !wraps || len(c.Objects) == 0 {
-				return false
-			}
-			o = c.Objects[0]
+// takesRoom is false for a hidden object, and for the wrappers of one.
+func takesRoom(o fyne.CanvasObject) bool {
+	for o.Visible() {
+		c, _ := o.(*fyne.Container)
+		if _, wraps := sizing(o); !wraps || len(c.Objects) == 0 {
+			return true
 		}
-		return true
-	})
+		o = c.Objects[0]
+	}
+	return false
+}
+
+func shown(objects []fyne.CanvasObject) []fyne.CanvasObject {
+	hidden := func(o fyne.CanvasObject) bool { return !takesRoom(o) }
+	if !slices.ContainsFunc(objects, hidden) {
+		return objects
+	}
+	return slices.DeleteFunc(slices.Clone(objects), hidden)
 }
 
 // turn swaps a size's sides for a vertical line, so that Width is always along it.

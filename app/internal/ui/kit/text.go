@@ -159,21 +159,16 @@ type textRenderer struct {
 	text  *Text
 	rows  []fyne.CanvasObject
 	width float32
+	least fyne.Size // kept, as Fyne asks for it many times a frame
 }
 
 func (r *textRenderer) Destroy()                     {}
 func (r *textRenderer) Objects() []fyne.CanvasObject { return r.rows }
 
-func (r *textRenderer) MinSize() fyne.Size {
-	height := r.text.measure("M").Height * float32(len(r.rows))
-	if r.text.Wrap || r.text.Shrink {
-		return fyne.NewSize(theme.Size(r.text.SizeName), height)
-	}
-	return fyne.NewSize(r.rows[0].MinSize().Width, height)
-}
+func (r *textRenderer) MinSize() fyne.Size { return r.least }
 
 func (r *textRenderer) Layout(size fyne.Size) {
-	if size.Width != r.width {
+	if size.Width != r.width && (r.text.Wrap || r.text.Shrink) {
 		r.Refresh()
 		return
 	}
@@ -197,6 +192,10 @@ func (r *textRenderer) Refresh() {
 	for i, text := range lines {
 		row, _ := r.rows[i].(*canvas.Text)
 		row.Text, row.Color, row.TextSize, row.TextStyle, row.Alignment = text, t.Tone.Color(), theme.Size(t.SizeName), t.Style, t.Align
+	}
+	r.least = fyne.NewSize(theme.Size(t.SizeName), t.measure("M").Height*float32(len(lines)))
+	if !t.Wrap && !t.Shrink {
+		r.least.Width = t.measure(lines[0]).Width
 	}
 	r.Layout(t.Size())
 	canvas.Refresh(t)

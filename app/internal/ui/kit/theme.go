@@ -78,10 +78,10 @@ func translucent(c color.NRGBA, alpha uint8) color.NRGBA {
 
 // Color implements fyne.Theme.
 func (l Look) Color(name fyne.ThemeColorName, system fyne.ThemeVariant) color.Color {
-	p, variant, border := paletteOf(l.isDark(system)), theme.VariantLight, 0.3
+	p, variant, border := paletteOf(l.isDark(system)), theme.VariantLight, 0.4
 	page, accent := color.NRGBA{R: 0xf2, G: 0xf4, B: 0xf8, A: 0xff}, p.Of(chart.Decode)
 	if l.isDark(system) {
-		page, variant, border = color.NRGBA{R: 0x10, G: 0x14, B: 0x1b, A: 0xff}, theme.VariantDark, 0.42
+		page, variant, border = color.NRGBA{R: 0x10, G: 0x14, B: 0x1b, A: 0xff}, theme.VariantDark, 0.48
 	}
 	switch name {
 	case theme.ColorNameBackground:
