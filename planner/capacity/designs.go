@@ -20,6 +20,7 @@ const autoKV = "auto"
 type design struct {
 	Shape
 	scenario  scenario.Scenario
+	budget    int // as it is used
 	prefillTP int
 	price     Price
 	spare     bool
@@ -180,8 +181,8 @@ func (c *catalogue) addShape(o *offer, shape design) {
 				layout.Verdict = cmp.Or(layout.Verdict, c.explain(err))
 				continue
 			}
-			c.reference = cmp.Or(c.reference, setup)
-			if key := string(router) + strconv.Itoa(setup.Used.MaxNumBatchedTokens); !slices.Contains(seen, key) {
+			c.reference, d.budget = cmp.Or(c.reference, setup), setup.Used.MaxNumBatchedTokens
+			if key := string(router) + strconv.Itoa(d.budget); !slices.Contains(seen, key) {
 				seen, o.designs = append(seen, key), append(o.designs, &d)
 			}
 		}

@@ -39,6 +39,7 @@ type Fleet struct {
 	PrefillReplicas int  `json:"prefill_replicas"`
 	Spare           bool `json:"spare"` // one replica of each kind is spare
 	GPUs            int  `json:"gpus"`
+	Budget          int  `json:"max_num_batched_tokens"` // 0 for an engine that has none
 
 	Price                      Price   `json:"price"`
 	CostPerHour                float64 `json:"cost_per_hour"`

@@ -167,7 +167,7 @@ func (z *sizing) fleet() *Fleet {
 	paid := z.withSpares(z.size)
 	f := &Fleet{
 		Shape: z.Shape, Replicas: paid.decode, PrefillReplicas: paid.prefill, Spare: z.spare, GPUs: z.gpus(z.size),
-		Price: z.price, Score: z.score, Scenario: z.sized(paid),
+		Budget: z.budget, Price: z.price, Score: z.score, Scenario: z.sized(paid),
 	}
 	f.CostPerHour = float64(f.GPUs) * z.price.PerHour
 	if output := z.score.OutputTokensPerS; output > 0 {

@@ -2,6 +2,7 @@ package trial
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"tailroom/replay/scenario"
@@ -44,4 +45,13 @@ func DefaultSLOs(tr *trace.Trace, setup *scenario.Setup) ([]scenario.SLO, error)
 		slos, slos[0].Class = slos[:1], ""
 	}
 	return append(slos, scenario.SLO{Metric: scenario.ITL, Percentile: 99, Limit: chatITL}), nil
+}
+
+// List writes SLOs on one line.
+func List(slos []scenario.SLO) string {
+	words := make([]string, len(slos))
+	for i, slo := range slos {
+		words[i] = slo.String()
+	}
+	return strings.Join(words, ", ")
 }

@@ -26,7 +26,13 @@ func (t *tuner) check(ctx context.Context, winner *result.Run) ([]trial.Check, e
 	if other := t.options.Unseen; other != nil {
 		on("other_trace", other.Name, func() *trace.Trace { return other })
 	}
-	on("unseen", "unseen traffic, redrawn", func() *trace.Trace { return redraw(t.whole, uint64(used.Seed)) })
+	on("unseen", "unseen traffic, redrawn", func() *trace.Trace {
+		classOf := make([]uint16, len(winner.Requests))
+		for id := range classOf {
+			classOf[id] = winner.Requests[id].Class
+		}
+		return redraw(t.whole, classOf, uint64(used.Seed))
+	})
 	if used.Concurrency == 0 && t.whole.Duration() > 0 {
 		period := min(time.Duration(float64(burstPeriod)*used.Load), t.whole.Duration())
 		for _, factor := range []float64{1.5, 2} {
@@ -64,30 +70,39 @@ func bunch(tr *trace.Trace, period time.Duration, factor float64) *trace.Trace {
 	return &out
 }
 
-// redraw returns another sample of the traffic that a trace recorded. In each
-// stretch of the trace it draws requests at random and starts the gaps between
-// arrivals from another place, so the rate, the bursts and the mix change over
-// time as they did, and the coincidences are new.
-func redraw(tr *trace.Trace, seed uint64) *trace.Trace {
-	const stretch = 256 // requests
+// redraw returns another sample of the traffic that a trace recorded. Each
+// request is replaced by one of its class from the same stretch of the trace, and
+// each few gaps between arrivals start from another place. So the rate, the
+// bursts and the mix change over time as they did, and the coincidences are new.
+func redraw(tr *trace.Trace, classOf []uint16, seed uint64) *trace.Trace {
+	const stretch, few = 512, 32 // requests
 	random := rand.New(rand.NewPCG(seed, 0xd4a3))
 	out := *tr
 	out.Requests = make([]trace.Request, 0, len(tr.Requests))
 	for part := range slices.Chunk(tr.Requests, stretch) {
-		order, at := random.Perm(len(part)), part[0].Arrival
-		turn := random.IntN(len(part))
-		for i, from := range order {
-			// A request with prefix ids is drawn only once: its copy would be all cache hits.
-			if len(tr.HashIDs) == 0 {
-				from = random.IntN(len(part))
+		classes, peers := classOf[len(out.Requests):], map[uint16][]trace.Request{}
+		for i, q := range part {
+			peers[classes[i]] = append(peers[classes[i]], q)
+		}
+		for i, q := range part {
+			left := peers[classes[i]]
+			at := random.IntN(len(left))
+			drawn := left[at]
+			if len(tr.HashIDs) > 0 {
+				// A request with prefix ids is drawn only once: its copy would be all cache hits.
+				left[at], peers[classes[i]] = left[0], left[1:]
 			}
-			if i > 0 {
-				gap := (i + turn) % (len(part) - 1)
-				at += part[gap+1].Arrival - part[gap].Arrival
-			}
-			q := part[from]
-			q.Shift(at - q.Arrival)
-			out.Requests = append(out.Requests, q)
+			drawn.Shift(q.Arrival - drawn.Arrival)
+			out.Requests = append(out.Requests, drawn)
+		}
+	}
+	for first := 0; first < len(tr.Requests); first += few {
+		part := tr.Requests[first:min(first+few, len(tr.Requests))]
+		at, turn := part[0].Arrival, random.IntN(len(part))
+		for i := 1; i < len(part); i++ {
+			gap := (i + turn) % (len(part) - 1)
+			at += part[gap+1].Arrival - part[gap].Arrival
+			out.Requests[first+i].Shift(at - part[i].Arrival)
 		}
 	}
 	return &out

@@ -111,7 +111,7 @@ func Heat(r *tune.Report) Plot {
 		layer.Values = append(layer.Values, values)
 	}
 	c := &chart.Chart{
-		Title: "Tightest SLO, over its limit", Layers: []chart.Layer{layer},
+		Title: "Tightest SLO over its limit, at best", Layers: []chart.Layer{layer},
 		X: chart.Axis{Label: h.Columns.Label(), Names: h.Columns.Values}, Y: chart.Axis{Label: h.Rows.Label(), Names: h.Rows.Values},
 	}
 	return Plot{c, func(hit chart.Hit) *scenario.Scenario {

@@ -56,8 +56,8 @@ func Layout(f *capacity.Fleet) string {
 	if f.KVType != "auto" {
 		parts = append(parts, f.KVType+" KV")
 	}
-	if s := &f.Scenario; s.MaxNumBatchedTokens > 0 {
-		parts = append(parts, "budget "+strconv.Itoa(s.MaxNumBatchedTokens))
+	if f.Budget > 0 {
+		parts = append(parts, "budget "+strconv.Itoa(f.Budget))
 	}
 	if router := f.Scenario.Router; router != "" {
 		parts = append(parts, string(router)+" router")
@@ -163,7 +163,7 @@ func Cases(r *capacity.Report) Table {
 		row := Row{Cells: []string{name, "none", "", "", "", Room(&c.Planned)}, Missed: !c.Planned.Met}
 		if f := c.Fleet; f != nil {
 			row.Scenario = &f.Scenario
-			copy(row.Cells[1:], []string{Replicas(f), budget(&f.Scenario), text.Count(f.GPUs), Money(f.CostPerHour)})
+			copy(row.Cells[1:], []string{Replicas(f), strconv.Itoa(f.Budget), text.Count(f.GPUs), Money(f.CostPerHour)})
 		}
 		t.Rows = append(t.Rows, row)
 	}
@@ -175,16 +175,9 @@ func Cases(r *capacity.Report) Table {
 		add(fmt.Sprintf("steps are %.0f%% %s", 100*math.Abs(c.Factor-1), way), &r.Sensitivity[i])
 	}
 	for i, c := range r.Growth {
-		add(fmt.Sprintf("load grows %s, to %s", Times(c.Factor), Times(c.Factor*r.Load)), &r.Growth[i])
+		add("the load is "+Times(c.Factor*r.Load)+" the traffic", &r.Growth[i])
 	}
 	return t
-}
-
-func budget(s *scenario.Scenario) string {
-	if s.MaxNumBatchedTokens == 0 {
-		return "default"
-	}
-	return strconv.Itoa(s.MaxNumBatchedTokens)
 }
 
 // Points lists a curve's latencies by load.

@@ -2,6 +2,7 @@ package searches
 
 import (
 	"math"
+	"slices"
 	"strconv"
 
 	"tailroom/app/internal/text"
@@ -68,20 +69,9 @@ func Checks(checks []trial.Check, judge func(*trial.Score) string) Table {
 }
 
 // Nearest lists the SLOs of a search's nearest pick that are not among those asked for.
-func Nearest(o *trial.Outcome) (slos string) {
+func Nearest(o *trial.Outcome) string {
 	if o.Nearest == nil {
 		return ""
 	}
-	asked := map[scenario.SLO]bool{}
-	for _, slo := range o.SLOs {
-		asked[slo] = true
-	}
-	for _, slo := range o.Nearest.Setup.Given.SLOs {
-		if !asked[slo] && slos == "" {
-			slos = slo.String()
-		} else if !asked[slo] {
-			slos += ", " + slo.String()
-		}
-	}
-	return slos
+	return trial.List(slices.DeleteFunc(slices.Clone(o.Nearest.Setup.Given.SLOs), func(slo scenario.SLO) bool { return slices.Contains(o.SLOs, slo) }))
 }

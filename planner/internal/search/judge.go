@@ -3,7 +3,6 @@ package search
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"tailroom/engine"
 	"tailroom/planner/trial"
@@ -83,7 +82,7 @@ func Begin(tr *trace.Trace, setup *scenario.Setup) (trial.Outcome, error) {
 	defaults, err := trial.DefaultSLOs(tr, setup) // it also refuses an SLO for a class that is not there
 	if err == nil && len(out.SLOs) == 0 {
 		out.SLOs = defaults
-		out.Notes = append(out.Notes, "No SLO was given, so these are assumed: "+List(defaults)+".")
+		out.Notes = append(out.Notes, "No SLO was given, so these are assumed: "+trial.List(defaults)+".")
 	}
 	return out, err
 }
@@ -94,15 +93,6 @@ func CheckExecutor(s *scenario.Scenario) error {
 		return Refuse("a search takes hundreds of replays, too many for executor %s; calibrate a profile with it, and search with executor model", cmp.Or(s.Executor, scenario.ExecutorServer))
 	}
 	return nil
-}
-
-// List writes SLOs on one line.
-func List(slos []scenario.SLO) string {
-	words := make([]string, len(slos))
-	for i, slo := range slos {
-		words[i] = slo.String()
-	}
-	return strings.Join(words, ", ")
 }
 
 // LongestPrompt is the most input tokens of any request.

@@ -49,7 +49,7 @@ func NewCapacity(b *bench.Bench) fyne.CanvasObject {
 	tabs := kit.NewTabs(tab("Growth", c.cases.card(1)), tab("Layouts", c.layouts.card(1)), tab("Checks", c.checks.card(1)), tab("Loads", c.points.card(1)))
 	results := kit.Column(4,
 		kit.Tiles(c.gpus, c.hourly, c.perToken, c.headroom, c.limit),
-		kit.Row(kit.Gap, c.whose, kit.Grow(1, c.holds)),
+		kit.Row(kit.Gap, kit.Width(240, c.whose), kit.Grow(1, c.holds)),
 		kit.Grow(1.1, kit.Row(kit.Gap, kit.Grow(1, kit.ChartCard(c.ttft.ChartView)), kit.Grow(1, kit.ChartCard(c.itl.ChartView)))),
 		kit.Grow(1, tabs.Content(kit.Caption("Click a point or a row to replay it"))))
 	empty := kit.Placeholder("Find the cheapest fleet",

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"fyne.io/fyne/v2"
@@ -55,7 +56,7 @@ func newSession(b *bench.Bench, kind searches.Kind, show func()) *session {
 		b: b, kind: kind, show: show, task: kit.NewTask(), listing: kit.NewTask(), opening: kit.NewTask(),
 		headline: kit.Strong("").Wrapped(), detail: kit.Note(""), problem: kit.NewBanner(), timing: kit.NewBadge("", kit.Muted),
 	}
-	s.headline.MaxLines, s.detail.MaxLines = 2, 3
+	s.headline.MaxLines, s.detail.MaxLines = 3, 5
 	b.On(bench.StoreChanged, s.list)
 	b.OnClose(func() {
 		s.task.Cancel()
@@ -117,11 +118,8 @@ func (s *session) say(headline string) {
 		tone = kit.Bad
 	}
 	s.headline.Set(headline, tone)
-	detail := text.Line(o.Trace.Name) + ", " + text.Plural(o.Replays, "replay") + "."
-	for _, line := range slices.Concat(o.Why, o.Notes) {
-		detail += " " + line
-	}
-	s.detail.SetText(detail)
+	about := fmt.Sprintf("%s of %s, for %s.", text.Plural(o.Replays, "replay"), text.Line(o.Trace.Name), trial.List(o.SLOs))
+	s.detail.SetText(strings.Join(slices.Concat(o.Why, []string{about}, o.Notes), " "))
 }
 
 // start runs a search on the workbench's trace. Cancelling it keeps what it has found.

@@ -106,10 +106,11 @@ func (v *tableView) show(data searches.Table, whyNone string) {
 
 // columnsOf gives each column of figures the width of its longest, and shares the rest among those of words.
 func columnsOf(data searches.Table) []kit.TableColumn {
-	const perCharacter, padding, grain = 7, 14, 12
+	const perCharacter, padding, grain = 8, 14, 12
 	columns := make([]kit.TableColumn, len(data.Columns))
 	for i, c := range data.Columns {
-		if columns[i] = (kit.TableColumn{Title: c.Title, Numeric: c.Numeric}); c.Numeric {
+		// Words that follow figures would run into them from the left.
+		if columns[i] = (kit.TableColumn{Title: c.Title, Numeric: i > 0 || c.Numeric}); c.Numeric {
 			longest := utf8.RuneCountInString(c.Title)
 			for _, row := range data.Rows {
 				longest = max(longest, utf8.RuneCountInString(row.Cells[i]))
