@@ -67,17 +67,27 @@ func (n *node) give(req *engine.Request) error {
 	return nil
 }
 
-func (n *node) Step(s *engine.Step) { n.Steps.Append(s) }
+func (n *node) Step(s *engine.Step) {
+	if n.fleet.keepsSteps() {
+		n.Steps.Append(s)
+	}
+}
 
 func (n *node) Stretch(first *engine.Step, durations []time.Duration, free []int32) {
-	n.Steps.AppendStretch(first, durations, free)
+	if n.fleet.keepsSteps() {
+		n.Steps.AppendStretch(first, durations, free)
+	}
 }
 
 func (n *node) Gaps(class uint16, streams int, gaps []time.Duration) {
 	n.fleet.gaps[class].AddAll(gaps, int64(streams))
 }
 
-func (n *node) Event(e engine.Event) { n.Events = append(n.Events, e) }
+func (n *node) Event(e engine.Event) {
+	if n.fleet.keepsSteps() {
+		n.Events = append(n.Events, e)
+	}
+}
 
 func (n *node) Done(id int32, record *engine.Record) {
 	f := n.fleet

@@ -23,6 +23,10 @@ type Options struct {
 	// search, or a knob that moves, can never send load.
 	Server *ServerAccess
 
+	// SkipSteps leaves Replicas out of a run of the model or fixed executor, and
+	// with them the figures that come from steps. Searches save a fifth that way.
+	SkipSteps bool
+
 	// OnStep sees every step with its grants. It makes the replay several times
 	// slower. An error stops the replay.
 	OnStep func(replica int, step *engine.Step, batch *engine.Batch) error

@@ -85,10 +85,14 @@ func (f *fleet) assemble() *result.Run {
 	run := f.traffic.newRun(cmp.Or(f.device.timing, timingOf(f.used)))
 	run.Requests, run.Gaps, run.Transfers = f.requests, f.gaps, f.transfers
 	for _, n := range f.nodes {
-		run.Replicas = append(run.Replicas, n.Replica)
+		if f.keepsSteps() {
+			run.Replicas = append(run.Replicas, n.Replica)
+		}
 	}
 	return run
 }
+
+func (f *fleet) keepsSteps() bool { return !f.opts.SkipSteps || f.device.executor != nil }
 
 func (f *fleet) summarize(run *result.Run, stopped bool) *result.Run {
 	warnings := append(f.traffic.warnings(run, stopped), f.traffic.setup.Warnings()...)
