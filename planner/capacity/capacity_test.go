@@ -165,6 +165,18 @@ func TestTheHighestLoadAndItsLimit(t *testing.T) {
 	}
 }
 
+func TestGivenKnobsAreHeldUnlessFreed(t *testing.T) {
+	tr, knobs := searchtest.Traffic(t, 10, 15), "max_num_batched_tokens: 8192, max_num_seqs: 128, slo: [itl.max=30ms]"
+	o := Options{Hold: []string{"tensor-parallel-size", "kv-cache-dtype"}, Split: SplitNever, MaxGPUs: 2, Once: true, Growth: []float64{1}}
+	if r := mustPlan(t, tr, knobs, o); r.Best != nil || len(r.Layouts) != 1 {
+		t.Errorf("a budget of 8192 met the SLO, among %d layouts", len(r.Layouts))
+	}
+	o.Free = []string{"max-num-batched-tokens"}
+	if f := mustPlan(t, tr, knobs, o).Fleet; f.GPUs != 1 || f.Budget > 1024 || f.Scenario.MaxNumSeqs != 128 {
+		t.Error(searchtest.JSON(t, f))
+	}
+}
+
 func TestWhatDoesNotFitIsNeverProposed(t *testing.T) {
 	tr := searchtest.Traffic(t, 1, 40)
 	r := mustPlan(t, tr, "model: llama-3.1-70b, slo: [ttft.p99=10s]", Options{Once: true, Growth: []float64{1}})
@@ -238,6 +250,7 @@ func TestBadPlansAreRefused(t *testing.T) {
 		{"", Options{KVTypes: []string{"fp3"}}, "fp3"},
 		{"", Options{Split: "sometimes"}, "sometimes"},
 		{"", Options{Growth: []float64{0}}, "growth"},
+		{"", Options{Free: []string{"watermark"}}, "watermark"},
 		{"", Options{MaxGPUs: -1}, "most GPUs"},
 		{"num_gpu_blocks_override: 1000", Options{GPUs: []string{"h100", "l4"}}, "pool of one deployment"},
 		{"max_num_batched_tokens: 64, prefill_floor: 64", Options{}, "prefill_floor"},

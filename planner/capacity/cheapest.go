@@ -13,10 +13,11 @@ import (
 func (p *planner) weigh(ctx context.Context, o *offer) error {
 	const widest = 8
 	var best *sizing
+	most := p.allowance(o.price)
 	for rest, width := o.designs, 2; len(rest) > 0; width = min(2*width, widest) {
 		batch, first := make([]*sizing, min(width, len(rest))), len(rest) == len(o.designs)
 		err := search.Each(len(batch), func(i int) error {
-			z := &sizing{design: rest[i], runner: p.runner, most: p.options.MaxGPUs}
+			z := &sizing{design: rest[i], runner: p.runner, most: most}
 			err := z.challenge(ctx, best, first)
 			if err == nil || z.found {
 				batch[i] = z
@@ -35,6 +36,16 @@ func (p *planner) weigh(ctx context.Context, o *offer) error {
 		}
 	}
 	return nil
+}
+
+// allowance is the most GPUs worth trying at a price. A type that would cost over
+// twice as much as the cheapest so far needs no exact answer.
+func (p *planner) allowance(price Price) int {
+	leader := p.leader(func(z *sizing) bool { return z.found })
+	if leader == nil {
+		return p.options.MaxGPUs
+	}
+	return int(min(float64(p.options.MaxGPUs), 2*leader.cost()/price.PerHour))
 }
 
 // challenge sizes the design if it can match the best so far, which may be nil.
@@ -110,6 +121,8 @@ func (p *planner) verdict(z *sizing) string {
 		return fmt.Sprintf("cannot serve %d of the requests", z.score.Shed)
 	case p.leader(func(other *sizing) bool { return other.GPU == z.GPU }).found:
 		return "no cheaper"
+	case z.most < p.options.MaxGPUs && !z.doomed:
+		return "over twice the cost"
 	case !z.tried():
 		return "too many GPUs"
 	}

@@ -89,13 +89,15 @@ func (p *planner) curve(ctx context.Context, name string, s scenario.Scenario, g
 	}
 	top := -depth
 	if !holds {
-		top = -span.Guess
+		if top, err = l.calm(ctx, span); err != nil {
+			return nil, err
+		}
 	}
 	c.Unbounded = holds && top == rungs
 	if c.Points, err = l.draw(ctx, top); err != nil {
 		return nil, err
 	}
-	if k := knee(c.Points); k >= 0 {
+	if k := knee(c.Points); k > 0 {
 		c.Knee = &c.Points[k]
 	}
 	if !holds {
@@ -111,6 +113,20 @@ func (p *planner) curve(ctx context.Context, name string, s scenario.Scenario, g
 	}
 	c.Limit, err = limitOf(broken)
 	return c, err
+}
+
+// calm finds the highest rung at which TTFT p99 is within twice its least. It
+// centres the curve of a deployment that no load lets meet its SLOs.
+func (l ladder) calm(ctx context.Context, span search.Span) (rung int, err error) {
+	idle, err := l.runner.Score(ctx, l.at(-rungs))
+	if err != nil || !idle.TTFT.P99.Known() {
+		return -span.Guess, err
+	}
+	depth, _, err := search.Least(span, func(depth int) (bool, error) {
+		score, err := l.runner.Score(ctx, l.at(-depth))
+		return score.TTFT.P99 <= 2*idle.TTFT.P99, err
+	})
+	return -depth, err
 }
 
 // draw replays loads around a rung, and goes on upward until the knee has been passed.

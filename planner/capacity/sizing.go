@@ -20,9 +20,10 @@ type sizing struct {
 	runner *search.Runner
 	most   int // GPUs
 
-	found bool
-	size  size        // the fewest that meet the SLOs, or else the closest to them
-	score trial.Score // at that size; without one it has no requests
+	found  bool
+	doomed bool        // it misses even with each request alone
+	size   size        // the fewest that meet the SLOs, or else the closest to them
+	score  trial.Score // at that size; without one it has no requests
 }
 
 // meets replays a size. One that contradicts the scenario's fleet knobs does not meet anything.
@@ -146,7 +147,7 @@ func (z *sizing) hopeless(ctx context.Context) (bool, error) {
 	if err != nil || score.Met {
 		return false, err
 	}
-	z.size, z.score = size{decode: z.decodeRoom(z.most, 0)}, score
+	z.doomed, z.size, z.score = true, size{decode: z.decodeRoom(z.most, 0)}, score
 	if z.Split {
 		z.size.prefill = max(1, z.size.decode*z.TensorParallel/(2*z.prefillTP))
 		z.size.decode = max(1, z.decodeRoom(z.most, z.size.prefill))
@@ -159,6 +160,8 @@ func withoutThroughput(s scenario.Scenario) scenario.Scenario {
 	return s
 }
 
+func (z *sizing) cost() float64 { return float64(z.gpus(z.size)) * z.price.PerHour }
+
 // fleet prices the size that was found.
 func (z *sizing) fleet() *Fleet {
 	if !z.found {
@@ -169,7 +172,7 @@ func (z *sizing) fleet() *Fleet {
 		Shape: z.Shape, Replicas: paid.decode, PrefillReplicas: paid.prefill, Spare: z.spare, GPUs: z.gpus(z.size),
 		Budget: z.budget, Price: z.price, Score: z.score, Scenario: z.sized(paid),
 	}
-	f.CostPerHour = float64(f.GPUs) * z.price.PerHour
+	f.CostPerHour = z.cost()
 	if output := z.score.OutputTokensPerS; output > 0 {
 		perMillionSeconds := f.CostPerHour / 3600 * 1e6
 		f.CostPerMillionOutputTokens, f.CostPerMillionTokens = perMillionSeconds/output, perMillionSeconds/(output+z.score.PromptTokensPerS)
@@ -179,6 +182,5 @@ func (z *sizing) fleet() *Fleet {
 
 // cheaper orders sizings that found a fleet: by cost, then plainness, then room.
 func cheaper(a, b *sizing) int {
-	cost := func(z *sizing) float64 { return float64(z.gpus(z.size)) * z.price.PerHour }
-	return cmp.Or(cmp.Compare(cost(a), cost(b)), cmp.Compare(a.gpus(a.size), b.gpus(b.size)), cmp.Compare(a.plainness, b.plainness), cmp.Compare(a.score.Usage, b.score.Usage))
+	return cmp.Or(cmp.Compare(a.cost(), b.cost()), cmp.Compare(a.gpus(a.size), b.gpus(b.size)), cmp.Compare(a.plainness, b.plainness), cmp.Compare(a.score.Usage, b.score.Usage))
 }

@@ -58,6 +58,9 @@ func TestTheWinnerReproducesAndBeatsTheStart(t *testing.T) {
 	if r.Start.Met || len(r.Trials) < 200 || r.Leader() != 0 {
 		t.Errorf("the start %v; %d trials, led by %d", r.Start.Score, len(r.Trials), r.Leader())
 	}
+	if diff := cmp.Diff(r.Trials[0].Score, r.Best.Score); diff != "" {
+		t.Errorf("(-weighed +replayed in full):\n%s", diff)
+	}
 	var names []string
 	for _, c := range r.Checks {
 		if names = append(names, c.Name); c.Score.TTFT == r.Best.Score.TTFT {

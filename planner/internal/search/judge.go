@@ -20,8 +20,8 @@ func Judge(run *result.Run, context int) trial.Score {
 		TTFT: s.TTFT.Percentiles, ITL: s.ITL.Percentiles, Requests: s.Requests, KVTokens: run.Setup.Memory.KVTokens,
 		OutputTokensPerS: s.OutputTokensPerS, PromptTokensPerS: s.PromptTokensPerS, GoodputPerS: s.GoodputPerS,
 	}
-	if s.Preemptions != nil {
-		score.Preemptions = *s.Preemptions
+	for i := range run.Requests {
+		score.Preemptions += int64(run.Requests[i].Preemptions)
 	}
 	if tightest := score.Tightest(); tightest != nil {
 		score.Usage = trial.Usage(tightest.Usage())

@@ -53,12 +53,21 @@ func (r *Runner) Replays() int { return int(r.replays.Load()) }
 
 // Replay runs a scenario on any trace, when a worker is free.
 func (r *Runner) Replay(ctx context.Context, tr *trace.Trace, s scenario.Scenario) (*result.Run, error) {
+	return r.replay(ctx, tr, s, replay.Options{})
+}
+
+// skim is Replay for a run that will only be judged.
+func (r *Runner) skim(ctx context.Context, tr *trace.Trace, s scenario.Scenario) (*result.Run, error) {
+	return r.replay(ctx, tr, s, replay.Options{SkipSteps: true})
+}
+
+func (r *Runner) replay(ctx context.Context, tr *trace.Trace, s scenario.Scenario, opts replay.Options) (*result.Run, error) {
 	select {
 	case r.slots <- struct{}{}:
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	run, err := replay.Run(ctx, tr, s, replay.Options{})
+	run, err := replay.Run(ctx, tr, s, opts)
 	<-r.slots
 	if err != nil {
 		return nil, err
@@ -86,7 +95,7 @@ func (r *Runner) Score(ctx context.Context, s scenario.Scenario) (trial.Score, e
 }
 
 func (r *Runner) score(ctx context.Context, s scenario.Scenario) (trial.Score, error) {
-	run, err := r.Replay(ctx, r.Trace, s)
+	run, err := r.skim(ctx, r.Trace, s)
 	if err != nil {
 		return trial.Score{}, err
 	}
@@ -103,7 +112,7 @@ func (r *Runner) score(ctx context.Context, s scenario.Scenario) (trial.Score, e
 
 // Check replays a scenario on other traffic.
 func (r *Runner) Check(ctx context.Context, name, about string, tr *trace.Trace, s scenario.Scenario) (*trial.Check, error) {
-	run, err := r.Replay(ctx, tr, s)
+	run, err := r.skim(ctx, tr, s)
 	if err != nil {
 		return nil, err
 	}

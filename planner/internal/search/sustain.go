@@ -43,7 +43,7 @@ func (r *Runner) Prolong(ctx context.Context, run *result.Run) (*trial.Check, er
 	}
 	half := int(min(math.Ceil(settlingDrains*drain), mostProlonged))
 	half = max(1, min(max(half, fewestProlonged/requests), mostProlonged/requests))
-	longer, err := r.Replay(ctx, repeat(r.Trace, 2*half), run.Setup.Given)
+	longer, err := r.skim(ctx, repeat(r.Trace, 2*half), run.Setup.Given)
 	if err != nil {
 		return nil, err
 	}

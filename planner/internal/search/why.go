@@ -17,7 +17,7 @@ import (
 // load from the work itself, it replays the requests one at a time on an idle
 // replica. crowded ends the sentence for an SLO that only the load breaks.
 func (r *Runner) Why(ctx context.Context, closest *result.Run, crowded string) ([]string, error) {
-	idle, err := r.Replay(ctx, r.Trace, Alone(closest.Setup.Given))
+	idle, err := r.skim(ctx, r.Trace, Alone(closest.Setup.Given))
 	if err != nil {
 		return nil, err
 	}

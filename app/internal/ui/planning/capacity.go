@@ -37,6 +37,11 @@ type capacityScreen struct {
 
 // NewCapacity builds the Capacity screen.
 func NewCapacity(b *bench.Bench) fyne.CanvasObject {
+	_, content := newCapacityScreen(b)
+	return content
+}
+
+func newCapacityScreen(b *bench.Bench) (*capacityScreen, fyne.CanvasObject) {
 	c := &capacityScreen{
 		gpus: kit.NewStat("GPUs"), hourly: kit.NewStat("An hour"), perToken: kit.NewStat("A million tokens"),
 		headroom: kit.NewStat("Headroom"), limit: kit.NewStat("Binding limit"), holds: kit.Caption("").Shrinking(),
@@ -56,7 +61,7 @@ func NewCapacity(b *bench.Bench) fyne.CanvasObject {
 		"The plan replays the open trace at the target load on fleets of every layout, with the model and knobs of the Replay screen. It also finds the highest load that the present deployment holds.",
 		widget.NewButton("Start the plan", c.run))
 	exports := func() []*fyne.MenuItem { return []*fyne.MenuItem{c.scenarioItem()} }
-	return c.page("Capacity", "How many GPUs does it take?", kit.Primary("Plan", theme.SearchIcon(), c.run), c.form(), results, empty, exports)
+	return c, c.page("Capacity", "How many GPUs does it take?", kit.Primary("Plan", theme.SearchIcon(), c.run), c.form(), results, empty, exports)
 }
 
 func (c *capacityScreen) form() fyne.CanvasObject {

@@ -85,6 +85,9 @@ func (l *gpuList) priceIndex(gpu string) int {
 }
 
 func (l *gpuList) draw() {
+	for _, entry := range l.entries {
+		entry.Commit()
+	}
 	l.rows.Objects, l.entries = nil, nil
 	for i, gpu := range l.all() {
 		entry := kit.NewEntry("no price")

@@ -37,6 +37,11 @@ type searchedKnob struct {
 
 // NewTune builds the Tune screen.
 func NewTune(b *bench.Bench) fyne.CanvasObject {
+	_, content := newTuneScreen(b)
+	return content
+}
+
+func newTuneScreen(b *bench.Bench) (*tuneScreen, fyne.CanvasObject) {
 	t := new(tuneScreen)
 	t.session = newSession(b, searches.Tune, t.draw)
 	t.frontier, t.heat = t.newPlot(), t.newPlot()
@@ -48,7 +53,7 @@ func NewTune(b *bench.Bench) fyne.CanvasObject {
 	empty := kit.Placeholder("Find the knobs with the most room",
 		"Tune replays the open trace under about 200 settings, starting from the knobs on the Replay screen. It then checks the winner on traffic that the search did not see, and under heavier bursts.",
 		widget.NewButton("Start the search", t.run))
-	return t.page("Tune", "Which settings meet the SLOs?", kit.Primary("Search", theme.SearchIcon(), t.run), t.form(), results, empty, t.exports)
+	return t, t.page("Tune", "Which settings meet the SLOs?", kit.Primary("Search", theme.SearchIcon(), t.run), t.form(), results, empty, t.exports)
 }
 
 func (t *tuneScreen) form() fyne.CanvasObject {

@@ -1,0 +1,147 @@
+package planning
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/widget"
+	"github.com/google/go-cmp/cmp"
+
+	"tailroom/app/internal/chart"
+	"tailroom/app/internal/searches"
+	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/ui/uitest"
+	"tailroom/replay/scenario"
+	"tailroom/replay/trace"
+)
+
+func open(t *testing.T, knobs string) *uitest.Window {
+	t.Helper()
+	w, tr := uitest.New(t), &trace.Trace{Name: "chats"}
+	for i := range int32(120) {
+		tr.Requests = append(tr.Requests, trace.NewRequest(time.Duration(i)*100*time.Millisecond, 200+i*397%3000, 5+i*13%20))
+	}
+	var s scenario.Scenario
+	if err := s.Apply("test", "", []byte("{"+knobs+"}")); err != nil {
+		t.Fatal(err)
+	}
+	w.Bench.Open(tr, s)
+	return w
+}
+
+func finish(w *uitest.Window, s *session) {
+	w.Until("the search ends", func() bool { return !s.task.Busy() && !s.listing.Busy() && !s.opening.Busy() })
+	w.Settle()
+}
+
+func shows(t *testing.T, w *uitest.Window, words ...string) {
+	t.Helper()
+	for _, word := range words {
+		if text := w.Text(); !strings.Contains(text, word) {
+			t.Errorf("no %q in %q", word, text)
+		}
+	}
+}
+
+func TestTuneLoadsWhatIsClicked(t *testing.T) {
+	w := open(t, "slo: [ttft.p99=1s, itl.p99=30ms]")
+	screen, content := newTuneScreen(w.Bench)
+	w.Put(content)
+	screen.own.SetText("max-num-seqs=9..1")
+	w.Press("Search")
+	shows(t, w, "ends below its start")
+
+	screen.own.SetText("max-num-batched-tokens=256, 512,8192 prefill-floor=0,50%")
+	screen.sweep.SetChecked(true)
+	w.Press("Search")
+	finish(w, screen.session)
+	shows(t, w, "Best of 6 settings", "unseen traffic", "estimated")
+	r := screen.search.Tune
+
+	picture := screen.heat.Picture()
+	left, top, right, _, _ := picture.Area()
+	hit, _ := picture.Probe((left+right)/2, top+5)
+	screen.heat.OnTapped(hit)
+	if s := w.Bench.Scenario(); s.MaxNumBatchedTokens != 512 || s.PrefillFloor != 256 {
+		t.Errorf("the heat map's top middle loaded %+v", s.Config)
+	}
+	start := slices.IndexFunc(screen.frontier.plot.Chart.Layers, func(l chart.Layer) bool {
+		points, ok := l.(chart.Points)
+		return ok && points.Name == "start"
+	})
+	screen.frontier.OnTapped(chart.Hit{Layer: start})
+	if s := w.Bench.Scenario(); s.MaxNumBatchedTokens != 0 {
+		t.Errorf("the start loaded %+v", s.Config)
+	}
+	w.Press("Open in Replay")
+	w.Settle()
+	if diff := cmp.Diff(r.Best.Summary, w.Bench.Run().Summary); diff != "" {
+		t.Errorf("(-tuned +replayed):\n%s", diff)
+	}
+
+	screen.put(searches.Search{}, nil, nil)
+	screen.pastMenu()[0].Action()
+	finish(w, screen.session)
+	if shows(t, w, "Best of 6 settings"); screen.trace != w.Bench.Trace() {
+		t.Error("the stored search did not find its trace")
+	}
+}
+
+func TestACancelledSearchKeepsItsResults(t *testing.T) {
+	w := open(t, "")
+	screen, content := newTuneScreen(w.Bench)
+	w.Put(content)
+	screen.own.SetText("max-num-seqs=1..1000+1 watermark=0..0.04+0.01")
+	screen.sweep.SetChecked(true)
+	w.Press("Search")
+	w.Until("a result arrives", func() bool { return screen.search.Tune != nil })
+	screen.task.Cancel()
+	finish(w, screen.session)
+	if r := screen.search.Tune; len(r.Trials) == 0 || len(screen.history) != 1 || screen.problem.Message() != "" || !r.Stopped && len(r.Trials) < 5000 {
+		t.Errorf("%d trials and %d stored searches; problem %q", len(r.Trials), len(screen.history), screen.problem.Message())
+	}
+}
+
+func TestCapacityPlansAtTheUsersPrice(t *testing.T) {
+	w := open(t, "load: 4, slo: [ttft.p95=400ms]")
+	screen, content := newCapacityScreen(w.Bench)
+	w.Put(content)
+	for _, box := range []*widget.Check{screen.parallel, screen.kv, screen.budget} {
+		box.SetChecked(false)
+	}
+	screen.once.SetChecked(true)
+	screen.gpuList.entries[0].SetText("dear")
+	w.Press("Plan")
+	shows(t, w, "cannot read the price")
+
+	screen.gpuList.entries[0].SetText("100")
+	menu := screen.gpuList.menu()
+	menu[slices.IndexFunc(menu, func(item *fyne.MenuItem) bool { return item.Label == "h200" })].Action()
+	w.Press("Plan")
+	finish(w, screen.session)
+	shows(t, w, "× h200", "example price", "10% slower", "holds up to", "compute")
+	screen.cases.table.OnSelected(len(screen.cases.data.Rows) - 1)
+	if s := w.Bench.Scenario(); s.Load != 20 || s.GPU.Name != "h200" || s.Replicas < 2 {
+		t.Errorf("the last row of growth loaded %+v", s)
+	}
+
+	w.Until("the price is stored", func() bool { return !screen.gpuList.task.Busy() })
+	again := newGPUList(w.Bench, kit.NewBanner())
+	w.Until("the price is read", func() bool { return !again.task.Busy() })
+	if len(again.prices) != 1 || again.prices[0].PerHour != 100 {
+		t.Errorf("prices %v", again.prices)
+	}
+}
+
+func TestCapacitySaysWhyNothingWillDo(t *testing.T) {
+	w := open(t, "slo: [itl.p99=1ms]")
+	screen, content := newCapacityScreen(w.Bench)
+	w.Put(content)
+	screen.once.SetChecked(true)
+	w.Press("Plan")
+	finish(w, screen.session)
+	shows(t, w, "No fleet meets the SLOs", "a token takes", "for the nearest SLOs")
+}
