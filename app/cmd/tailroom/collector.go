@@ -12,7 +12,7 @@ import (
 // pointers and cost almost nothing to collect.
 const (
 	leastGrowthBytes   = 48 << 20
-	leastGrowthPercent = 20
+	leastGrowthPercent = 8
 	smallestHeapBytes  = 4 << 20 // what the runtime applies the percentage to at first
 )
 
