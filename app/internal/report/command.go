@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"tailroom/app/internal/text"
+	"tailroom/replay/result"
 	"tailroom/replay/sample"
 	"tailroom/replay/scenario"
 )
@@ -21,6 +22,10 @@ func command(r *Run) string {
 	words := []string{"tailroom", "replay", shellWord(r.Trace.Source)}
 	if strings.HasPrefix(r.Trace.Source, "-") {
 		words[2] = shellWord("./" + r.Trace.Source)
+	}
+	if r.isRecording() {
+		words[1] = "validate"
+		words = append(words, "--save "+shellWord(r.Title))
 	}
 	flags, inFile := scenarioFlags(given, &base)
 	words = append(words, flags...)
@@ -49,7 +54,16 @@ func wrap(parts []string) string {
 	return strings.Join(lines, " \\\n")
 }
 
+// isRecording reports whether a run's times were read from a log, so that no replay gives them again.
+func (r *Run) isRecording() bool {
+	executor := r.Result.Setup.Used.Executor
+	return r.Timing == result.Measured && executor != scenario.ExecutorServer && executor != scenario.ExecutorCUDA
+}
+
 func fromDatabase(r *Run) string {
+	if r.isRecording() {
+		return fmt.Sprintf("tailroom show %d", r.ID)
+	}
 	line := fmt.Sprintf("tailroom replay run:%d", r.ID)
 	if url := r.Result.Setup.Given.URL; url != "" {
 		line += " --url " + shellWord(text.Line(url))

@@ -62,6 +62,8 @@ func timingWords(r *Run) string {
 		return "estimated by the step-time model, calibrated with " + used.Profile.Name
 	case r.Timing == result.Fixed:
 		return fmt.Sprintf("fixed at %g ms a step", used.StepMS)
+	case r.isRecording():
+		return "measured, as its log recorded; the deployment is as it was described"
 	case used.Executor == scenario.ExecutorServer:
 		return "measured on the server at " + used.URL
 	case r.Result.Telemetry != nil:

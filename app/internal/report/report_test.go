@@ -173,6 +173,18 @@ func TestTakesTwoToEightRuns(t *testing.T) {
 	}
 }
 
+func TestARecordingIsNotReproducedByAReplay(t *testing.T) {
+	tr := blocked(t)
+	recording := replayed(t, "from a log", tr, "{}")
+	recording.Timing = result.Measured
+	c := compared(t, replayed(t, "model", tr, "{}"), recording)
+	for i, want := range []string{"tailroom replay /logs/blocked.jsonl --engine", "tailroom validate /logs/blocked.jsonl --save 'from a log' --engine"} {
+		if got := c.Runs[i].Command; !strings.HasPrefix(got, want) {
+			t.Errorf("got %q, want it to start %q", got, want)
+		}
+	}
+}
+
 func TestAServerRunClaimsNoDeployment(t *testing.T) {
 	tr := blocked(t)
 	server := replayed(t, "server", tr, "{}")
