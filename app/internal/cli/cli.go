@@ -70,7 +70,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	}
 	switch {
 	case err != nil && !a.started:
-		err = badInput(fmt.Errorf("%w; see %s --help", err, cmd.CommandPath()))
+		err = usageError(cmd, err)
 	case a.stdoutErr != nil:
 		err = fmt.Errorf("cannot write the output: %w", a.stdoutErr)
 	case errors.Is(err, context.Canceled):

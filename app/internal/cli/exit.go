@@ -70,6 +70,15 @@ func needs(least, most int, what string) cobra.PositionalArgs {
 	}
 }
 
+// usageError puts an error of the command line on one line, with where to find help.
+func usageError(cmd *cobra.Command, err error) error {
+	message, suggested, _ := strings.Cut(err.Error(), "\n\nDid you mean this?")
+	if names := strings.Fields(suggested); len(names) > 0 {
+		message += " (did you mean " + strings.Join(names, " or ") + "?)"
+	}
+	return badInput(fmt.Errorf("%s; see %s --help", message, cmd.CommandPath()))
+}
+
 // suggestFlag adds the nearest flag to the error for an unknown one.
 func suggestFlag(cmd *cobra.Command, err error) error {
 	var unknown *pflag.NotExistError

@@ -123,7 +123,7 @@ func TestBadInputStoresNothing(t *testing.T) {
 	} {
 		s.fails(exitBadInput, words, slices.Concat([]string{"replay", "--requests-out", kept}, args)...)
 	}
-	s.fails(exitBadInput, "unknown command", "repaly")
+	s.fails(exitBadInput, "(did you mean replay?)", "repaly")
 	s.fails(exitBadInput, "unknown command", "runs", "delet", "1")
 	s.fails(exitBadInput, "no run with", "show", "1")
 	s.nothingIsStored()
