@@ -160,10 +160,14 @@ func (v *view) findings(symptoms []Symptom, base *view) []Finding {
 	for _, s := range symptoms {
 		m, phases := v.explain(&s, base)
 		f := Finding{Phase: m.phase, Cause: m.cause, Summary: m.summary, Symptoms: []Symptom{s}, Phases: phases, Evidence: m.evidence, mechanism: m}
-		switch i := slices.IndexFunc(findings, func(f Finding) bool { return f.Cause == m.cause }); {
+		// Under overload every step is full, so long gaps are part of it.
+		follows := func(f Finding) bool {
+			return f.Cause == m.cause || (f.Cause == Load && f.mechanism.limit != engine.CauseSlot && (m.cause == Interference || m.cause == DecodeLoad))
+		}
+		switch i := slices.IndexFunc(findings, follows); {
 		case i < 0:
 			findings = append(findings, f)
-		case s.Measure == WorstGap && findings[i].Symptoms[0].Measure == TTFT && s.grave && s.Value > findings[i].Symptoms[0].Value:
+		case s.Measure == WorstGap && findings[i].Cause == m.cause && findings[i].Symptoms[0].Measure == TTFT && s.grave && s.Value > findings[i].Symptoms[0].Value:
 			// Streams that stall for longer than anyone queues are the worse side of one cause.
 			f.Symptoms = append(f.Symptoms, findings[i].Symptoms...)
 			findings[i] = f

@@ -100,6 +100,14 @@ type Fix struct {
 // Title names the changes.
 func (f *Fix) Title() string { return joinChanges(f.Changes) }
 
+// knobs names what the fix changes, whatever the values.
+func (f *Fix) knobs() (names string) {
+	for _, c := range f.Changes {
+		names += c.Knob + " "
+	}
+	return names
+}
+
 // Flags writes the changes for a command line, if each is a plain value of a flag.
 func (f *Fix) Flags() (flags string, ok bool) {
 	words := make([]string, len(f.Changes))
@@ -113,15 +121,20 @@ func (f *Fix) Flags() (flags string, ok bool) {
 	return strings.Join(words, " "), true
 }
 
-// merit ranks fixes. One that changes the model's arithmetic or its margin of
-// memory is harder to take back than a scheduler's knob, and must do far more.
+// merit ranks fixes. One that changes the model's arithmetic or its margin of memory
+// is harder to take back than a scheduler's knob, and must do far more. A pool that was
+// given in blocks was presumably given for a reason, so lifting it comes last.
 func (f *Fix) merit() float64 {
 	const forCure, forWeight = 0.15, 0.4
 	merit := f.Relief
 	if f.Cures {
 		merit = 1 + forCure
 	}
-	if slices.ContainsFunc(f.Changes, func(c Change) bool { return c.Knob == "kv_cache_dtype" || c.Knob == "gpu_memory_utilization" }) && !f.restores {
+	switch knob := f.Changes[0].Knob; {
+	case f.restores:
+	case knob == "num_gpu_blocks_override":
+		merit -= 2.5 * forWeight
+	case slices.ContainsFunc(f.Changes, func(c Change) bool { return c.Knob == "kv_cache_dtype" }) || knob == "gpu_memory_utilization":
 		merit -= forWeight
 	}
 	return merit

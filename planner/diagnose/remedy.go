@@ -141,6 +141,11 @@ func (r *remedies) largerPool() {
 		if !r.v.run.Setup.Deployment.FP8KV() {
 			r.try("kv_cache_dtype", "fp8", "num_gpu_blocks_override", strconv.Itoa(2*s.NumGPUBlocksOverride))
 		}
+		free := r.given.Clone()
+		free.NumGPUBlocksOverride = 0
+		if setup, err := scenario.Resolve(free); err == nil && setup.Memory.Layout.Blocks > s.NumGPUBlocksOverride*3/2 {
+			r.add(Knob, free, []string{"num_gpu_blocks_override"})
+		}
 		return
 	}
 	if s.MaxNumBatchedTokens > modestBudget {
@@ -231,6 +236,7 @@ func (r *remedies) forPolicy() {
 }
 
 func (r *remedies) forPrompts() {
+	r.try("long_prefill_token_threshold", "")
 	r.largerBudget()
 	r.try("enable_prefix_caching", "true")
 }

@@ -48,7 +48,7 @@ func (s *shift) phase(symptoms []Symptom, located Phase) Phase {
 // shiftsFrom lists what changed since a baseline. Traffic and speed come first, the
 // largest first, since they can fill the pool and evict the cache but not the reverse.
 func (v *view) shiftsFrom(base *view, score float64, then string) (shifts []shift) {
-	if v.sameRequests(base) {
+	if v.sameRequests(base) || v.sameDraw(base) {
 		score = 0
 	}
 	c := comparison{v, base, score, then}
@@ -64,6 +64,34 @@ func (v *view) shiftsFrom(base *view, score float64, then string) (shifts []shif
 		}
 	}
 	return shifts
+}
+
+// sameDraw reports whether one view's traffic is an edit of the other's: arrivals,
+// prompts or outputs vary from request to request, and alike in both. No difference is then chance.
+func (v *view) sameDraw(o *view) bool {
+	if v.len() != o.len() {
+		return false
+	}
+	traits := func(w *view, i int) [3]int64 {
+		q := &w.run.Requests[w.lo+i]
+		return [3]int64{int64((q.Arrival - w.run.Requests[w.lo+max(0, i-1)].Arrival) / time.Millisecond), int64(q.Input), int64(q.Output)}
+	}
+	var differs [3]bool
+	var varies [3]int
+	for i := 1; i < v.len(); i++ {
+		ours, theirs, last := traits(v, i), traits(o, i), traits(v, i-1)
+		for t := range ours {
+			if differs[t] = differs[t] || ours[t] != theirs[t]; max(ours[t]-last[t], last[t]-ours[t]) > 1 {
+				varies[t]++
+			}
+		}
+	}
+	for t := range differs {
+		if !differs[t] && 2*varies[t] > v.len() {
+			return true
+		}
+	}
+	return false
 }
 
 type comparison struct {
@@ -95,11 +123,14 @@ func (c comparison) arrivals() (shift, bool) {
 	}
 	mean, variance := moments(counts[:])
 	ratio := now.rate() / base.rate()
-	noise := math.Sqrt(max(1, variance/mean) * (1/float64(now.len()) + 1/float64(base.len())))
+	poisson := math.Sqrt(1/float64(now.len()) + 1/float64(base.len()))
+	// Bursty traffic wanders further than Poisson's, but half as much again is more load however it came about.
+	const plainlyMore = 1.5
+	least := max(c.score*poisson, min(c.score*poisson*math.Sqrt(variance/mean), math.Log(plainlyMore)*c.score/plainScore))
 	return shift{
 		cause: Load, size: math.Log(ratio), summary: fmt.Sprintf("Requests arrive %s times as fast.", figure.Number(ratio)),
 		evidence: []string{fmt.Sprintf("%s requests arrived a second, against %s %s.", figure.Number(now.rate()), figure.Number(base.rate()), c.then)},
-	}, ratio >= leastShift && math.Log(ratio) >= c.score*noise
+	}, ratio >= leastShift && math.Log(ratio) >= least
 }
 
 func moments(values []float64) (mean, variance float64) {
@@ -267,7 +298,7 @@ func (c comparison) pool() (shift, bool) {
 	return shift{
 		cause: KVPressure, summary: fmt.Sprintf("The KV pool is %s smaller, and runs out.", figure.Percent(1-float64(now)/float64(before))),
 		evidence: []string{fmt.Sprintf("The pool holds %s tokens, against %s %s.", figure.Count(now), figure.Count(before), c.then)},
-	}, blocksNow > blocksBefore && blocksNow-blocksBefore > (allNow-allBefore)/4
+	}, blocksNow > blocksBefore && blocksNow-blocksBefore > (allNow-allBefore)/10
 }
 
 // focus is the stretch of the view in which a symptom's victims are thickest.

@@ -21,7 +21,7 @@ import (
 // Bounds on the work of a verification.
 const (
 	mostVerified     = 3 // findings
-	mostAlternatives = 3
+	mostAlternatives = 4
 	mostAtOnce       = 4  // replays, each of which holds a whole run
 	mostGrowth       = 32 // times the fleet
 )
@@ -293,7 +293,7 @@ func (t *trial) choose(fixes []Fix, more *Fix) {
 	others := slices.Delete(slices.Clone(fixes), pick, pick+1)
 	slices.SortStableFunc(others, func(a, b Fix) int { return int(math.Round(b.Relief/nearly) - math.Round(a.Relief/nearly)) })
 	for _, other := range others {
-		alike := func(o Fix) bool { return o.Changes[0].Knob == other.Changes[0].Knob }
+		alike := func(o Fix) bool { return o.knobs() == other.knobs() }
 		if len(f.Alternatives) < mostAlternatives && !alike(*f.Fix) && !slices.ContainsFunc(f.Alternatives, alike) {
 			f.Alternatives = append(f.Alternatives, other)
 		}

@@ -211,12 +211,14 @@ func (v *view) explainSlots(m *mechanism, sc *scene) {
 // explainBlocks tells a pool that holds the GPU back from one that is full because the GPU is.
 // A larger batch pays as far as a step's time is the fixed cost of reading the weights.
 func (v *view) explainBlocks(m *mechanism, slow *crowd, sc *scene) {
-	const worthALargerBatch = 0.3
-	fixed := float64(v.measureWork().lone) * sc.steps / float64(max(1, sc.busy))
+	const worthALargerBatch, longQueue = 0.3, 32
+	w := v.measureWork()
+	fixed := float64(w.lone) * sc.steps / float64(max(1, sc.busy))
+	saturated := fixed < worthALargerBatch && v.recomputed() < w.total.PrefillTokens/4
 	switch {
 	case m.limit == engine.CausePreempted:
 		m.name(KVPressure, "Prompts are admitted, run out of KV blocks and start again.")
-	case fixed < worthALargerBatch && v.growing(Group{}):
+	case saturated && (w.total.MaxWaiting >= longQueue || v.growing(Group{})):
 		v.explainOverload(m, "KV blocks")
 	default:
 		m.name(KVPressure, "The KV pool is full at %s, so arrivals wait for blocks.", figure.Plural(m.running, "sequence"))
@@ -224,16 +226,19 @@ func (v *view) explainBlocks(m *mechanism, slow *crowd, sc *scene) {
 	v.citePool(m, slow)
 }
 
+func (v *view) recomputed() (tokens int64) {
+	for _, q := range v.members(Group{}) {
+		tokens += int64(q.Recomputed)
+	}
+	return tokens
+}
+
 func (v *view) citePool(m *mechanism, slow *crowd) {
 	w, pool := v.measureWork(), v.run.Setup.Memory.KVTokens
 	m.cite("The pool holds %s tokens, and its headroom fell to %s.", figure.Count(pool), figure.Percent(w.headroom))
 	if w.total.Preemptions > 0 {
-		var recomputed int64
-		for _, q := range v.members(Group{}) {
-			recomputed += int64(q.Recomputed)
-		}
 		m.cite("There were %s, which hit %s of the slow requests and had %s tokens computed again.",
-			figure.Plural(w.total.Preemptions, "preemption"), figure.Percent(min(1, slow.preempted+1e-9)), figure.Count(recomputed))
+			figure.Plural(w.total.Preemptions, "preemption"), figure.Percent(min(1, slow.preempted+1e-9)), figure.Count(v.recomputed()))
 	}
 	if smaller := v.run.Setup.Given.Clone(); v.used.MaxNumBatchedTokens > modestBudget {
 		smaller.MaxNumBatchedTokens, smaller.MaxNumSeqs = modestBudget, min(v.used.MaxNumSeqs, modestBudget)

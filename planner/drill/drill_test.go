@@ -26,8 +26,8 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func run(t *testing.T, tr *trace.Trace, s scenario.Scenario) *result.Run {
-	return must(replay.Run(t.Context(), tr, s, replay.Options{}))
+func run(tb testing.TB, tr *trace.Trace, s scenario.Scenario) *result.Run {
+	return must(replay.Run(tb.Context(), tr, s, replay.Options{}))
 }
 
 // expect checks a case's first finding; the empty cause is no finding.

@@ -57,7 +57,7 @@ func New(b *bench.Bench) fyne.CanvasObject {
 	})
 	b.On(bench.RunChanged, p.task.Drop)
 	b.OnClose(p.task.Drop)
-	bar := kit.Row(6, p.against, kit.Caption("  Arrivals from"), kit.Width(72, p.from), kit.Caption("to"), kit.Width(72, p.to),
+	bar := kit.Row(6, kit.Width(232, p.against), kit.Caption("  Arrivals from"), kit.Width(72, p.from), kit.Caption("to"), kit.Width(72, p.to),
 		kit.Quiet("As zoomed", nil, p.takeZoom), kit.Grow(1, p.task))
 	return b.Watch(bench.RunChanged|bench.PinChanged, kit.Column(6, bar, kit.Grow(1, container.NewVScroll(p.page))), p.update)
 }

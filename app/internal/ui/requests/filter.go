@@ -62,7 +62,7 @@ func (f *filter) choice(label string, value *string, choices func() []string) fy
 	var dropdown *kit.Dropdown
 	set := func(choice, name string) {
 		*value = choice
-		dropdown.Value.SetText(text.Shorten(name, 16))
+		dropdown.Value.SetText(name)
 	}
 	item := func(choice, name string) *fyne.MenuItem {
 		return &fyne.MenuItem{Label: text.Line(name), Checked: choice == *value, Action: func() {
@@ -79,7 +79,7 @@ func (f *filter) choice(label string, value *string, choices func() []string) fy
 	})
 	set("", all)
 	f.b.On(bench.TraceChanged, func() { set("", all) })
-	return dropdown
+	return kit.Width(170, dropdown)
 }
 
 func (f *filter) setSlowerThan(typed string) error {

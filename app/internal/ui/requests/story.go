@@ -42,7 +42,7 @@ func newStory(s *explain.Story, open func(id int)) fyne.CanvasObject {
 	for i := range s.Holdings {
 		right.Add(holdingCard(&s.Holdings[i], open))
 	}
-	page := kit.Column(kit.Gap, kit.Paragraph(s.Summary), kit.Height(180, charts), kit.Row(kit.Gap, kit.Grow(1, left), kit.Grow(1, right)))
+	page := kit.Column(kit.Gap, kit.Paragraph(s.Summary), kit.Height(190, charts), kit.Row(kit.Gap, kit.Grow(1, left), kit.Grow(1, right)))
 	for _, note := range s.Notes {
 		page.Add(kit.Note(note))
 	}
@@ -102,7 +102,7 @@ func timeline(s *explain.Story, title string, to result.Latency) *chart.Chart {
 		}
 		i := slices.IndexFunc(areas, func(a chart.Area) bool { return a.Name == name })
 		if i < 0 {
-			i, areas = len(areas), append(areas, chart.Area{Name: name, Color: color})
+			i, areas = len(areas), append(areas, chart.Area{Name: name, Color: color, Pale: lane == decodeLane})
 		}
 		areas[i].Blocks = append(areas[i].Blocks, chart.Block{From: from.Ms(), To: end.Ms(), Low: lane - 0.4, High: lane - 0.4 + 0.8*height})
 	}
@@ -111,7 +111,7 @@ func timeline(s *explain.Story, title string, to result.Latency) *chart.Chart {
 		case waits:
 			add(cause.String(), chart.CauseColor(cause), waitLane, 1, span.From, span.To)
 		case span.State == explain.Decoding:
-			add("decode", chart.Decode, decodeLane, 1, span.From, span.To)
+			add("", chart.Decode, decodeLane, 1, span.From, span.To)
 		case span.State == explain.Stalled || span.State == explain.Unseen:
 			add(string(span.State), chart.Muted, waitLane, 1, span.From, span.To)
 		}
@@ -121,7 +121,7 @@ func timeline(s *explain.Story, title string, to result.Latency) *chart.Chart {
 		most = max(most, c.Tokens)
 	}
 	for _, c := range s.Chunks {
-		name, color := "chunks, up to "+text.Count(most), chart.Prefill
+		name, color := "chunks ≤ "+text.Count(most), chart.Prefill
 		if c.Recompute {
 			name, color = "recompute", chart.CauseColor(engine.CausePreempted)
 		}

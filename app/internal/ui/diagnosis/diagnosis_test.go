@@ -1,0 +1,26 @@
+package diagnosis
+
+import (
+	"strings"
+	"testing"
+
+	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/ui/uitest"
+)
+
+func TestOneClickAppliesTheFixAndTheFindingGoes(t *testing.T) {
+	w := uitest.New(t)
+	w.Put(kit.Column(0, NewFinding(w.Bench), kit.Grow(1, New(w.Bench))))
+	w.Bench.OpenSample("one-token-a-step")
+	shows := func(words string) func() bool { return func() bool { return strings.Contains(w.Text(), words) } }
+	w.Until("the finding", shows("Starved prefill Diagnose"))
+	w.Until("a verified fix", shows("Set prefill_floor"))
+	before := w.Bench.Run()
+	w.Press("Apply")
+	w.Until("a healthy run", shows("No finding Diagnose"))
+	if w.Bench.Scenario().PrefillFloor == 0 || w.Bench.Pinned() != before {
+		t.Errorf("the floor is %d, and the old run is not pinned", w.Bench.Scenario().PrefillFloor)
+	}
+	w.Bench.Undo()
+	w.Until("the finding again", shows("Starved prefill Diagnose"))
+}
