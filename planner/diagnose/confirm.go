@@ -31,6 +31,7 @@ type Symptom struct {
 
 	limit    Amount // at or within this the symptom is gone
 	victims  []int
+	of       int // the size of the group
 	severity float64
 	grave    bool // beyond the SLO or the default, and not only the baseline
 }
@@ -174,15 +175,14 @@ func (v *view) symptom(b bound) (Symptom, bool) {
 	if excess <= 0 {
 		return s, false
 	}
-	var of int
-	s.victims, of = v.victims(s.Gauge, s.limit)
+	s.victims, s.of = v.victims(s.Gauge, s.limit)
 	s.Requests = len(s.victims)
 	if s.Percentile > 0 {
 		s.Thin = s.Percentile < 100 && v.distribution(s.Gauge).Thin(s.Percentile)
 	}
 	if math.IsInf(float64(s.Value), 1) {
 		// Never is this symptom only if enough went past the limit; otherwise it is that of the unserved.
-		if float64(s.Requests) <= float64(of)*(1-s.Percentile/100) {
+		if float64(s.Requests) <= float64(s.of)*(1-s.Percentile/100) {
 			return s, false
 		}
 		worst := s.limit
@@ -191,7 +191,7 @@ func (v *view) symptom(b bound) (Symptom, bool) {
 		}
 		excess = s.excess(worst, s.limit)
 	}
-	s.severity = excess * (1 + float64(s.Requests)/float64(max(1, of)))
+	s.severity = excess * (1 + float64(s.Requests)/float64(max(1, s.of)))
 	return s, s.Requests > 0
 }
 
@@ -199,7 +199,10 @@ func (v *view) symptom(b bound) (Symptom, bool) {
 func gravest(symptoms []Symptom) (kept []Symptom) {
 	rankSymptoms(symptoms)
 	for _, s := range symptoms {
-		if !slices.ContainsFunc(kept, func(k Symptom) bool { return k.Group == s.Group && k.Measure == s.Measure }) {
+		repeats := func(k Symptom) bool {
+			return k.Measure == s.Measure && (k.Group == s.Group || (k.Class == "") != (s.Class == "") && k.of == s.of)
+		}
+		if !slices.ContainsFunc(kept, repeats) {
 			kept = append(kept, s)
 		}
 	}
@@ -257,7 +260,7 @@ func (v *view) moved(g Gauge, base *view, before, tolerance Amount) (Symptom, bo
 	if !ok || g.Percentile == 0 || (paired && g.Percentile < 100) {
 		return s, ok
 	}
-	_, n := v.victims(g, limit)
+	n := s.of
 	_, m := base.victims(g, limit)
 	now, then := float64(s.Requests)/float64(n), 1-g.Percentile/100
 	if g.Measure == ITL {

@@ -2,7 +2,7 @@
 // percentile is off, locates the phase that grew, explains it with evidence, and
 // replays changes to find the smallest that helps.
 //
-// Examine takes the first three steps from the run alone, in a few milliseconds;
+// Examine takes the first three steps from the run alone, and
 // Verify takes the fourth. Read confirm.go, then wait.go and gaps.go, which say
 // how a symptom came about, and shift.go, which says what changed.
 package diagnose
@@ -86,7 +86,7 @@ func Examine(c Case) (*Report, error) {
 	}
 	r := &Report{Timing: c.Run.Timing, Findings: []Finding{}, Notes: []string{}, Promises: subject.promises(), subject: subject}
 	if c.Baseline == nil {
-		r.examineAlone()
+		r.examineAlone(subject.breaches())
 	} else {
 		if r.baseline, err = newView(c.Baseline, c.BaselineWindow, nil); err != nil {
 			return nil, fmt.Errorf("in the baseline, %w", err)
@@ -97,10 +97,29 @@ func Examine(c Case) (*Report, error) {
 	return r, nil
 }
 
-func (r *Report) examineAlone() {
+// Glance is Examine for a caller that follows every replay and shows one line: it
+// gives a whole run's Headline, Floor and first finding, and no promises. tr may be nil.
+func Glance(run *result.Run, tr *trace.Trace) (*Report, error) {
+	v, err := newView(run, Window{}, tr)
+	if err != nil {
+		return nil, err
+	}
+	r, symptoms := &Report{Timing: run.Timing, subject: v}, v.breaches()
+	if len(symptoms) > 1 {
+		// Only a stall can displace the gravest symptom.
+		stalls := slices.DeleteFunc(symptoms[1:], func(s Symptom) bool { return s.Measure != WorstGap || s.Value <= symptoms[0].Value })
+		symptoms = symptoms[:1+len(stalls)]
+	}
+	r.examineAlone(symptoms)
+	r.Findings = r.Findings[:min(1, len(r.Findings))]
+	r.conclude()
+	return r, nil
+}
+
+func (r *Report) examineAlone(symptoms []Symptom) {
 	v := r.subject
 	r.Standard = v.describeStandard()
-	r.Findings = v.findings(v.breaches(), nil)
+	r.Findings = v.findings(symptoms, nil)
 	if len(r.Findings) == 0 {
 		return
 	}

@@ -93,6 +93,9 @@ func TestEachReportedFailureIsShownNamedAndMended(t *testing.T) {
 			if !c.shows(failure.Run) {
 				t.Errorf("the symptom is missing: TTFT %+v, ITL %+v", failure.Run.Summary.TTFT, failure.Run.Summary.ITL)
 			}
+			if line, full := must(Glance(failure.Run, failure.Trace)).Headline, must(Examine(failure)).Headline; line != full {
+				t.Errorf("at a glance %q, and in full %q", line, full)
+			}
 			f := first(t, failure, c.cause)
 			if f.Phase != c.phase || !offers(f, c.knob) || f.CapacityShort {
 				t.Fatalf("phase %s; %s; %d alternatives", f.Phase, f.Advice, len(f.Alternatives))

@@ -100,12 +100,11 @@ type Fix struct {
 // Title names the changes.
 func (f *Fix) Title() string { return joinChanges(f.Changes) }
 
-// knobs names what the fix changes, whatever the values.
-func (f *Fix) knobs() (names string) {
-	for _, c := range f.Changes {
-		names += c.Knob + " "
-	}
-	return names
+// covers reports whether the fix turns every knob that another does, whatever the values.
+func (f *Fix) covers(other *Fix) bool {
+	return !slices.ContainsFunc(other.Changes, func(theirs Change) bool {
+		return !slices.ContainsFunc(f.Changes, func(ours Change) bool { return ours.Knob == theirs.Knob })
+	})
 }
 
 // Flags writes the changes for a command line, if each is a plain value of a flag.

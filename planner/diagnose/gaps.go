@@ -13,6 +13,7 @@ type stream struct {
 	gaps                     float64
 	time, prefill, preempted time.Duration
 	tokens, decodes, context float64
+	shared                   int // gaps with prompt tokens in them
 	frozen                   int // gaps that spanned steps with no decodes at all
 }
 
@@ -28,7 +29,7 @@ func (v *view) explainGaps(m *mechanism, s *Symptom, slow *crowd) {
 		v.listen(&st, &v.run.Requests[id], least, s.Measure != ITL)
 	}
 	st.gaps = max(st.gaps, 1)
-	m.running, m.chunk = int(st.decodes/st.gaps), st.tokens/st.gaps
+	m.running, m.chunk = int(st.decodes/st.gaps), st.tokens/float64(max(1, st.shared))
 	mean := result.Latency(float64(st.time) / st.gaps)
 	// What one stream alone would pay for each token is nobody's doing.
 	decode := st.time - st.prefill - time.Duration(st.gaps*float64(v.measureWork().lone))
@@ -44,7 +45,7 @@ func (v *view) explainGaps(m *mechanism, s *Symptom, slow *crowd) {
 		m.name(Interference, "Prompts run first, and streams get nothing until they are done.")
 		m.cite("The gaps looked at average %s, %s of it in steps of prompts alone.", mean, share(st.prefill, st.time))
 	case st.prefill > decode:
-		m.name(Interference, "Streams share their steps with %s prompt tokens.", whole(m.chunk))
+		m.name(Interference, "Streams wait for steps that hold %s prompt tokens.", whole(m.chunk))
 		m.cite("The gaps looked at average %s, and prompt chunks account for about %s of that.", mean, share(st.prefill, st.time))
 	default:
 		m.name(DecodeLoad, "A step decodes %s with %s tokens of context each.", figure.Plural(m.running, "sequence"), whole(st.context/max(1, st.decodes)))
@@ -70,7 +71,7 @@ func (v *view) listen(st *stream, q *result.Request, least time.Duration, stalls
 		if ended, ok := p.next(step, true); ok && ended.gap >= least {
 			st.gaps, st.time, st.prefill = st.gaps+1, st.time+ended.gap, st.prefill+ended.prefill
 			st.tokens, st.decodes, st.context = st.tokens+float64(ended.tokens), st.decodes+float64(step.Decodes), st.context+float64(step.DecodeContext)
-			if waiting {
+			if st.shared += int(min(1, ended.tokens)); waiting {
 				st.frozen++
 			}
 		}

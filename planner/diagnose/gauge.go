@@ -202,7 +202,7 @@ func (v *view) rank(g Gauge) *result.Distribution {
 		return v.run.Distribution(scenario.ITL, v.run.ClassIndex(g.Class))
 	}
 	excused := [...]int64{engine.Rejected: v.allowed(g.Group, scenario.Rejected), engine.Cancelled: v.allowed(g.Group, scenario.Cancelled), engine.Failed: 0}
-	var latencies []result.Latency
+	latencies := make([]result.Latency, 0, v.len())
 	for _, q := range v.members(g.Group) {
 		latency := v.latency(q, g.Measure)
 		if latency == result.Never && excused[q.Outcome] > 0 {

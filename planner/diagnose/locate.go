@@ -98,8 +98,7 @@ func (v *view) peers(s *Symptom, base *view) *crowd {
 		if g.Measure == ITL {
 			g.Measure = WorstGap
 		}
-		_, of := v.victims(g, 0)
-		limit = Amount(base.distribution(g).Served().At(100*(1-float64(s.Requests)/float64(of))).Ms()) * 0.999
+		limit = Amount(base.distribution(g).Served().At(100*(1-float64(s.Requests)/float64(s.of))).Ms()) * 0.999
 	}
 	for id, q := range base.members(s.Group) {
 		if limit < 0 || base.suffered(q, s.Measure) >= limit {

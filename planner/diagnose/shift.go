@@ -215,11 +215,16 @@ func (c comparison) hits() (shift, bool) {
 	work := c.series(func(q *result.Request) (int32, bool) { return q.Input - q.Cached, q.Scheduled != engine.None })
 	lost := min(cached.meanBase-cached.meanNow, work.meanNow-work.meanBase)
 	now, before := cached.meanNow/(cached.meanNow+work.meanNow), cached.meanBase/(cached.meanBase+work.meanBase)
+	// Where hits were few, losing many of them adds little work on average, and much for those who had them.
+	least := (leastShift - 1) * work.meanBase
+	if now < before*2/3 {
+		least /= 3
+	}
 	return shift{
 		cause: CacheMisses, summary: fmt.Sprintf("Prefix hits fell from %s to %s.", figure.Percent(before), figure.Percent(now)),
 		evidence: []string{fmt.Sprintf("A prompt finds %s tokens in the cache and computes %s, against %s and %s %s.",
 			whole(cached.meanNow), whole(work.meanNow), whole(cached.meanBase), whole(work.meanBase), c.then)},
-	}, cached.sure && now < before && lost >= (leastShift-1)*work.meanBase
+	}, cached.sure && now < before && lost >= least
 }
 
 func (c comparison) speed() (shift, bool) {
@@ -303,13 +308,12 @@ func (c comparison) pool() (shift, bool) {
 
 // focus is the stretch of the view in which a symptom's victims are thickest.
 func (v *view) focus(s *Symptom, base *view) *view {
-	_, of := v.victims(s.Gauge, s.limit)
 	usual := 0.0
 	if base != nil {
 		ids, n := base.victims(s.Gauge, s.limit)
 		usual = float64(len(ids)) / float64(max(1, n))
 	}
-	toll := (usual + float64(s.Requests)/float64(of)) / 2
+	toll := (usual + float64(s.Requests)/float64(s.of)) / 2
 	var sum, best float64
 	start, lo, hi, victims := v.lo, v.lo, v.hi, s.victims
 	for id := range v.members(s.Group) {

@@ -293,8 +293,8 @@ func (t *trial) choose(fixes []Fix, more *Fix) {
 	others := slices.Delete(slices.Clone(fixes), pick, pick+1)
 	slices.SortStableFunc(others, func(a, b Fix) int { return int(math.Round(b.Relief/nearly) - math.Round(a.Relief/nearly)) })
 	for _, other := range others {
-		alike := func(o Fix) bool { return o.knobs() == other.knobs() }
-		if len(f.Alternatives) < mostAlternatives && !alike(*f.Fix) && !slices.ContainsFunc(f.Alternatives, alike) {
+		alike := func(o Fix) bool { return other.covers(&o) || o.covers(&other) }
+		if len(f.Alternatives) < mostAlternatives && !other.covers(f.Fix) && !slices.ContainsFunc(f.Alternatives, alike) {
 			f.Alternatives = append(f.Alternatives, other)
 		}
 	}

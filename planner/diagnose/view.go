@@ -25,6 +25,7 @@ type view struct {
 	from, to time.Duration
 
 	ranked   map[ranking]*result.Distribution
+	grows    map[Group]bool
 	work     *work
 	quickest *[32]time.Duration // of a run without causes: the least TTFT by the bit length of the prompt
 	reusable []int32            // by id: prompt tokens that an earlier request had too
@@ -50,7 +51,8 @@ func newView(run *result.Run, w Window, tr *trace.Trace) (*view, error) {
 
 // part is the view of a range of ids that is not empty.
 func (v *view) part(lo, hi int) *view {
-	p := &view{run: v.run, used: v.used, trace: v.trace, lo: lo, hi: hi, from: v.run.Requests[lo].Arrival, ranked: map[ranking]*result.Distribution{}}
+	p := &view{run: v.run, used: v.used, trace: v.trace, lo: lo, hi: hi, from: v.run.Requests[lo].Arrival}
+	p.ranked, p.grows = map[ranking]*result.Distribution{}, map[Group]bool{}
 	if _, p.to = v.run.Span(); hi < len(v.run.Requests) {
 		p.to = v.run.Requests[hi].Arrival
 	}

@@ -199,8 +199,8 @@ func (v *view) nameStarved(m *mechanism, sc *scene) {
 func (v *view) nameBlocked(m *mechanism, slow *crowd, sc *scene) {
 	longest := v.run.Requests[sc.blocker].Input
 	m.name(HeadOfLine, "They queue behind prompts of up to %s tokens.", figure.Count(longest))
-	m.cite("Of %s looked at, %d waited mainly for a few far longer prompts, such as request %d. Their own average %s tokens.",
-		figure.Plural(sc.watched, "slow request"), sc.blocked, sc.blocker, whole(slow.input))
+	m.cite("Of those looked at, %d in %d waited mainly for a few far longer prompts, such as request %d. Their own average %s tokens.",
+		sc.blocked, sc.watched, sc.blocker, whole(slow.input))
 }
 
 func (v *view) explainSlots(m *mechanism, sc *scene) {
@@ -253,7 +253,7 @@ func (v *view) explainPolicy(m *mechanism, sc *scene) {
 	switch {
 	case s.SchedulingPolicy != engine.FCFS && 2*sc.overtaken > sc.watched:
 		m.name(StarvedByPolicy, "Under the %s order, later arrivals keep passing them.", s.SchedulingPolicy)
-		m.cite("Of %s looked at, %d waited mainly for requests that came after them.", figure.Plural(sc.watched, "slow request"), sc.overtaken)
+		m.cite("Of those looked at, %d in %d waited mainly for requests that came after them.", sc.overtaken, sc.watched)
 	default:
 		m.name(StarvedByPolicy, "A cap, a reservation or a priority holds them back.")
 	}
@@ -301,8 +301,15 @@ func (v *view) citeLoad(m *mechanism) {
 
 // growing reports whether a group's waits rose from quarter to quarter of the view, as they do when a queue has no steady state.
 func (v *view) growing(g Group) bool {
+	if _, known := v.grows[g]; !known {
+		v.grows[g] = v.waitsRise(g)
+	}
+	return v.grows[g]
+}
+
+func (v *view) waitsRise(g Group) bool {
 	const quarters = 4
-	var waits []result.Latency
+	waits := make([]result.Latency, 0, v.len())
 	for _, q := range v.members(g) {
 		if q.Outcome != engine.Rejected {
 			waits = append(waits, result.Latency(waited(q)-v.own(q)))

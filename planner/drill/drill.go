@@ -50,12 +50,12 @@ func New(ctx context.Context, seed uint64) (*Drill, error) {
 	if d.Yesterday, err = replay.Run(ctx, before, s.scenario, replay.Options{}); err != nil {
 		return nil, err
 	}
-	cacheOff := d.Incident.Fault == LostPrefixHits && rng.IntN(2) == 0
 	// The fault grows until it breaks an SLO.
 	const tries = 8
 	for range tries {
 		var today scenario.Scenario
-		if d.Trace, today = d.Incident.Inject(healthy, tr); cacheOff {
+		if d.Trace, today = d.Incident.Inject(healthy, tr); d.Incident.Fault == LostPrefixHits {
+			// Hits that the traffic has lost leave the learner nothing to mend.
 			d.Trace, today.EnablePrefixCaching = tr, engine.Off
 		}
 		today.SLOs = s.scenario.SLOs
@@ -174,13 +174,17 @@ func isRight(fix, best *diagnose.Fix) bool {
 	return best != nil && (fix.Cures || fix.Relief >= nearly*best.Relief) && (fix.Kind != diagnose.Capacity || best.Kind == diagnose.Capacity)
 }
 
-// rightPhases are the one where the fault enters and the one that grew most. A slower GPU lengthens all.
-func (d *Drill) rightPhases(enters diagnose.Phase) []diagnose.Phase {
+// rightPhases are the one where the fault enters and those that grew most. A slower GPU lengthens all.
+func (d *Drill) rightPhases(enters diagnose.Phase) (right []diagnose.Phase) {
 	then, now := meanPhases(d.Yesterday), meanPhases(d.Today)
 	var growth []float64
 	for i := range now {
 		growth = append(growth, float64(now[i])/float64(max(1, then[i])))
 	}
-	most := diagnose.Phases()[slices.Index(growth, slices.Max(growth))]
-	return slices.DeleteFunc(diagnose.Phases(), func(p diagnose.Phase) bool { return p != enters && p != most && d.Incident.Fault != SlowerGPU })
+	for i, phase := range diagnose.Phases() {
+		if phase == enters || growth[i] >= nearly*slices.Max(growth) || d.Incident.Fault == SlowerGPU {
+			right = append(right, phase)
+		}
+	}
+	return right
 }

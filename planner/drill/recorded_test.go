@@ -36,7 +36,11 @@ func TestIncidentsAreToldApartInRecordedTraffic(t *testing.T) {
 				continue
 			}
 			faulty, knobs := Incident{Fault: fault, Times: 2}.Inject(healthy, tr)
-			expect(t, fmt.Sprint(c.path[1], ", ", fault), diagnose.Case{Run: run(t, faulty, knobs), Trace: faulty, Baseline: healthy}, fault.Cause())
+			today, want := run(t, faulty, knobs), fault.Cause()
+			if fault == SmallerPool && len(tr.HashIDs) > 0 && *today.Summary.Preemptions == 0 {
+				want = diagnose.CacheMisses // the pool still holds all that runs, and only the cache has shrunk
+			}
+			expect(t, fmt.Sprint(c.path[1], ", ", fault), diagnose.Case{Run: today, Trace: faulty, Baseline: healthy}, want)
 		}
 	}
 }
@@ -45,7 +49,12 @@ func BenchmarkExamineTheAzureHour(b *testing.B) {
 	tr := recorded(b, "azure2023", "AzureLLMInferenceTrace_conv.csv")
 	for _, load := range []float64{1, 6} {
 		c := diagnose.Case{Run: run(b, tr, scenario.Scenario{Load: load}), Trace: tr}
-		b.Run(fmt.Sprint("load ", load), func(b *testing.B) {
+		b.Run(fmt.Sprint("glance at load ", load), func(b *testing.B) {
+			for b.Loop() {
+				must(diagnose.Glance(c.Run, tr))
+			}
+		})
+		b.Run(fmt.Sprint("in full at load ", load), func(b *testing.B) {
 			for b.Loop() {
 				must(diagnose.Examine(c))
 			}

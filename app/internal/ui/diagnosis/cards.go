@@ -34,7 +34,7 @@ func Steps(f *diagnose.Finding) fyne.CanvasObject {
 	for _, evidence := range f.Evidence {
 		explain.Add(kit.Note(evidence))
 	}
-	locate := step("Locate", Figures("the slow requests' mean time in", kit.Muted, "usual", "slow"))
+	locate := step("Locate", Figures("mean time in", kit.Muted, "usual", "slow"))
 	for _, p := range f.Phases {
 		tone := kit.Plain
 		if p.Phase == f.Phase {

@@ -25,7 +25,7 @@ func NewFinding(b *bench.Bench) fyne.CanvasObject {
 			return
 		}
 		kit.Start(task, "", func(context.Context, kit.Report) (*diagnose.Report, error) {
-			return diagnose.Examine(diagnose.Case{Run: shown.Run, Trace: shown.Trace})
+			return diagnose.Glance(shown.Run, shown.Trace)
 		}, func(report *diagnose.Report, err error) {
 			if kit.SetVisible(surface, err == nil); err != nil {
 				return

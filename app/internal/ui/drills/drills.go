@@ -44,7 +44,7 @@ func New(b *bench.Bench) fyne.CanvasObject {
 	p.start(1)
 	bar := kit.Row(8, kit.Grow(1, p.brief), kit.Width(230, p.task), kit.Caption("Seed"), kit.Width(72, p.entry),
 		widget.NewButtonWithIcon("Next drill", theme.NavigateNextIcon(), func() { p.start(p.seed + 1) }))
-	return kit.Column(kit.Gap, kit.Height(38, bar), kit.Grow(1, p.body))
+	return kit.Column(kit.Gap, bar, kit.Grow(1, p.body))
 }
 
 func (p *panel) show(content fyne.CanvasObject) {
@@ -100,7 +100,7 @@ func (p *panel) question(d *drill.Drill) fyne.CanvasObject {
 		kit.Strong("2. Locate: which phase grew?"), choice(&answer.Phase, diagnose.Phases(), func(p diagnose.Phase) string { return string(p) }, chosen),
 		kit.Strong("3. Explain: what is the cause?"), choice(&answer.Cause, drill.Causes(), diagnose.Cause.Title, chosen),
 		kit.Strong("4. Fix: what is the smallest change?"))
-	list := kit.Column(-6)
+	list := kit.Column(-8)
 	for i, move := range moves {
 		boxes[i] = widget.NewCheck(move.Name, nil)
 		list.Add(boxes[i])

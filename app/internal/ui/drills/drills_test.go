@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"tailroom/app/internal/ui/kit"
 	"tailroom/app/internal/ui/uitest"
 )
 
@@ -15,9 +16,8 @@ func TestADrillIsAnsweredMarkedAndOpened(t *testing.T) {
 	if w.Bench.Run() != nil {
 		t.Error("the workbench gives the answer away")
 	}
-	for _, choice := range []string{"TTFT p99", "queue", "Head-of-line blocking"} {
-		w.Press("choose…")
-		w.Choose(choice)
+	for _, dropdown := range uitest.All[*kit.Dropdown](w) {
+		dropdown.Items()[2].Action()
 	}
 	w.Press("Apply and check")
 	w.Until("the marks", shows("The best fix found"))
