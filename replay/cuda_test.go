@@ -28,10 +28,13 @@ func tinyOnCUDA() scenario.Scenario {
 }
 
 // crowdedTrace shares prefixes, and outgrows the pool of tinyOnCUDA.
-func crowdedTrace() *trace.Trace {
+func crowdedTrace(t *testing.T) *trace.Trace {
+	t.Helper()
 	var b trace.Builder
 	for i := range int32(12) {
-		b.Add(trace.NewRequest(time.Duration(i)*time.Millisecond, 40+7*i, 30-i), trace.Extra{Hashes: []uint64{uint64(i % 2)}})
+		if err := b.Add(trace.NewRequest(time.Duration(i)*time.Millisecond, 40+7*i, 30-i), trace.Extra{Hashes: []uint64{uint64(i % 2)}}); err != nil {
+			t.Fatal(err)
+		}
 	}
 	tr := b.Build()
 	tr.HashBlockSize = 32
@@ -47,7 +50,7 @@ func TestStandInReplaysAWholeTraceAndIsNotMeasured(t *testing.T) {
 	for _, name := range []engine.Name{engine.VLLM, engine.VLLM010, engine.SGLang, engine.TRTLLM, engine.Sarathi, engine.Orca} {
 		s := tinyOnCUDA()
 		s.Engine = name
-		got, err := Run(t.Context(), crowdedTrace(), s, Options{})
+		got, err := Run(t.Context(), crowdedTrace(t), s, Options{})
 		if err != nil {
 			t.Fatalf("%s: %v", name, err)
 		}
@@ -55,7 +58,7 @@ func TestStandInReplaysAWholeTraceAndIsNotMeasured(t *testing.T) {
 			t.Errorf("%s: timing %s, warnings %q", name, got.Timing, got.Summary.Warnings)
 		}
 		s.Executor = scenario.ExecutorModel
-		want, err := Run(t.Context(), crowdedTrace(), s, Options{})
+		want, err := Run(t.Context(), crowdedTrace(t), s, Options{})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -84,7 +87,7 @@ func TestStandInFaultsKeepTheRunSoFar(t *testing.T) {
 			ctx, stop := context.WithCancel(t.Context())
 			defer stop()
 			steps := 0
-			run, err := Run(ctx, crowdedTrace(), tinyOnCUDA(), Options{OnStep: func(int, *engine.Step, *engine.Batch) error {
+			run, err := Run(ctx, crowdedTrace(t), tinyOnCUDA(), Options{OnStep: func(int, *engine.Step, *engine.Batch) error {
 				if steps++; steps == 19 && strings.Contains(setting, "HANG") {
 					time.AfterFunc(200*time.Millisecond, stop)
 				}
@@ -104,7 +107,7 @@ func TestStandInPoolShrinksUnlessItWasGiven(t *testing.T) {
 	standin.Use(t, "STANDIN_MEMORY_MIB=804")
 	s := tinyOnCUDA()
 	s.NumGPUBlocksOverride = 0
-	run, err := Run(t.Context(), crowdedTrace(), s, Options{})
+	run, err := Run(t.Context(), crowdedTrace(t), s, Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -113,7 +116,7 @@ func TestStandInPoolShrinksUnlessItWasGiven(t *testing.T) {
 	}
 
 	s.NumGPUBlocksOverride = 5000
-	if _, err = Run(t.Context(), crowdedTrace(), s, Options{}); !errors.As(err, new(*scenario.Error)) || !strings.Contains(err.Error(), "GiB free") {
+	if _, err = Run(t.Context(), crowdedTrace(t), s, Options{}); !errors.As(err, new(*scenario.Error)) || !strings.Contains(err.Error(), "GiB free") {
 		t.Errorf("a pool too large gave %v", err)
 	}
 }
@@ -138,12 +141,12 @@ func TestCUDARefusesBeforeStartingAWorker(t *testing.T) {
 		"tensor_parallel_size": {TensorParallelSize: 2},
 	} {
 		s.Executor = scenario.ExecutorCUDA
-		run, err := Run(t.Context(), crowdedTrace(), s, Options{})
+		run, err := Run(t.Context(), crowdedTrace(t), s, Options{})
 		if run != nil || !errors.As(err, new(*scenario.Error)) || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "--executor model") {
 			t.Errorf("%s: %v", want, err)
 		}
 	}
-	if run, err := Run(t.Context(), crowdedTrace(), tinyOnCUDA(), Options{}); run != nil || !errors.Is(err, cuda.ErrNoWorker) {
+	if run, err := Run(t.Context(), crowdedTrace(t), tinyOnCUDA(), Options{}); run != nil || !errors.Is(err, cuda.ErrNoWorker) {
 		t.Errorf("with no worker: %v", err)
 	}
 }

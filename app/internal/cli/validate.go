@@ -12,6 +12,7 @@ import (
 	"tailroom/app/internal/input"
 	"tailroom/planner/calibrate"
 	"tailroom/replay"
+	"tailroom/replay/result"
 	"tailroom/replay/scenario"
 	"tailroom/store"
 )
@@ -103,7 +104,11 @@ func (a *app) saveMeasured(ctx context.Context, m *calibrate.Measurement, s scen
 
 func (a *app) printValidation(m *calibrate.Measurement, v *calibrate.Validation) {
 	a.printf("%s (%s) against %s\n\n", strings.Join(m.Names, ", "), v.Source, v.Deployment)
-	t := newTable("", "", ">MEASURED", ">"+strings.ToUpper(string(v.Timing)), ">ERROR", "")
+	ours := strings.ToUpper(string(v.Timing))
+	if v.Timing == result.Measured {
+		ours = "THIS GPU"
+	}
+	t := newTable("", "", ">MEASURED", ">"+ours, ">ERROR", "")
 	anyThin := false
 	for i, c := range v.Comparisons() {
 		if i > 0 {

@@ -12,11 +12,11 @@ type Card = wire.Card
 // Address is a place in the card's memory. The zero value is null.
 type Address uint64
 
-// Kernel and Graph are handles that a Device gave out.
-type (
-	Kernel int
-	Graph  int
-)
+// Kernel is a Device's handle for a function of the module.
+type Kernel int
+
+// Graph is a Device's handle for work that it has recorded.
+type Graph int
 
 // Launch is one call of a kernel. Each argument takes a 64-bit slot, from its low end.
 type Launch struct {

@@ -47,9 +47,12 @@ func withL4() hardware.Machine {
 	}
 }
 
-func shortTrace() *trace.Trace {
+func shortTrace(t *testing.T) *trace.Trace {
+	t.Helper()
 	var b trace.Builder
-	b.Add(trace.NewRequest(0, 100, 100), trace.Extra{})
+	if err := b.Add(trace.NewRequest(0, 100, 100), trace.Extra{}); err != nil {
+		t.Fatal(err)
+	}
 	return b.Build()
 }
 
@@ -73,7 +76,7 @@ func TestACardIsFollowedCheckedAndMeasuredOn(t *testing.T) {
 	w := uitest.With(t, bench.Options{Gates: map[scenario.Executor]bench.Gate{
 		scenario.ExecutorCUDA: func(b *bench.Bench, _ func(bench.Runner)) { asked = b.Scenario().Executor },
 	}})
-	w.Bench.Open(shortTrace(), scenario.Scenario{})
+	w.Bench.Open(shortTrace(t), scenario.Scenario{})
 	w.Put(newScreen(w.Bench, withL4()))
 	await(w, "can run on the NVIDIA L4")
 	w.Until("a new reading", func() bool { return strings.Contains(w.Text(), "°C") && !strings.Contains(w.Text(), "41 °C") })
@@ -90,7 +93,7 @@ func TestACardIsFollowedCheckedAndMeasuredOn(t *testing.T) {
 func TestTheGateRefusesAModelAndOffersAnEstimate(t *testing.T) {
 	w := uitest.With(t, bench.Options{Gates: map[scenario.Executor]bench.Gate{scenario.ExecutorCUDA: Gate}})
 	w.Put(w.Bench.Banner)
-	w.Bench.Open(shortTrace(), scenario.Scenario{Executor: scenario.ExecutorCUDA, Quantization: "fp8"})
+	w.Bench.Open(shortTrace(t), scenario.Scenario{Executor: scenario.ExecutorCUDA, Quantization: "fp8"})
 	if w.Bench.Start(); w.Bench.Live() || !strings.Contains(w.Bench.Banner.Message(), "quantised") {
 		t.Fatalf("the banner says %q", w.Bench.Banner.Message())
 	}
@@ -103,13 +106,13 @@ func TestTheGateRefusesAModelAndOffersAnEstimate(t *testing.T) {
 func TestTheDetectedCardIsTheDefault(t *testing.T) {
 	w := uitest.New(t)
 	b := w.Bench
-	b.Open(shortTrace(), scenario.Scenario{})
+	b.Open(shortTrace(t), scenario.Scenario{})
 	attach(b, withL4())
 	w.Until("the card is adopted", func() bool { return b.Scenario().GPU.Name == "l4" })
 	for want, s := range map[string]scenario.Scenario{
 		"l4": {}, "h200": {GPU: scenario.Source{Name: "h200"}}, "": {Model: scenario.Source{Name: "qwen3-32b"}},
 	} {
-		if b.Open(shortTrace(), s); b.Scenario().GPU.Name != want {
+		if b.Open(shortTrace(t), s); b.Scenario().GPU.Name != want {
 			t.Errorf("the GPU is %q, want %q", b.Scenario().GPU.Name, want)
 		}
 	}
@@ -117,11 +120,11 @@ func TestTheDetectedCardIsTheDefault(t *testing.T) {
 
 func TestTelemetry(t *testing.T) {
 	w := uitest.New(t)
-	w.Bench.Open(shortTrace(), scenario.Scenario{})
+	w.Bench.Open(shortTrace(t), scenario.Scenario{})
 	w.Put(NewTelemetry(w.Bench))
 	await(w, "This run's times are estimated")
 
-	run, err := replay.Run(t.Context(), shortTrace(), scenario.Scenario{}, replay.Options{})
+	run, err := replay.Run(t.Context(), shortTrace(t), scenario.Scenario{}, replay.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
