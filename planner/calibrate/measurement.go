@@ -140,6 +140,9 @@ func (m *Measurement) AddRun(name string, run *result.Run, sent *trace.Trace) er
 	}
 	tr := b.Build()
 	tr.Name = name
+	if n := run.Summary.Requests; n.Completed < n.Offered {
+		tr.Warnings = append(tr.Warnings, fmt.Sprintf("%s: %d of %d requests did not complete, and count only as far as they got", name, n.Offered-n.Completed, n.Offered))
+	}
 	return m.AddTrace(tr)
 }
 

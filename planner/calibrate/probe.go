@@ -88,7 +88,7 @@ func ServerProbe(ctx context.Context, s scenario.Scenario) (*trace.Trace, scenar
 	probe.Requests = append(probe.Requests, trace.NewRequest(now, 1, 1))
 
 	s = s.Clone()
-	s.Executor, s.Load, s.Concurrency, s.Timeout = scenario.ExecutorServer, 0, 0, 2*ProbeTime
+	s.Executor, s.Load, s.Concurrency, s.Timeout = scenario.ExecutorServer, 0, 0, ProbeTime
 	return probe, s, nil
 }
 
