@@ -78,18 +78,20 @@ func TestOpenMoveTheFloorSaveRestartAndReopen(t *testing.T) {
 
 func TestWhatCannotOpenAWindowGetsOneMessage(t *testing.T) {
 	for _, c := range []struct {
-		args   []string
-		status int
-		says   string
+		display string
+		args    []string
+		status  int
+		says    string
 	}{
-		{nil, 1, "there is no display"},
-		{[]string{"absent.csv"}, 2, "absent.csv: no such file"},
-		{[]string{"--load", "fast"}, 2, "--load"},
-		{[]string{"--lod", "2"}, 2, "--lod"},
+		{"", nil, 1, "there is no display"},
+		{"not a display", nil, 1, "cannot be opened"},
+		{"", []string{"absent.csv"}, 2, "absent.csv: no such file"},
+		{"", []string{"--load", "fast"}, 2, "--load"},
+		{"", []string{"--lod", "2"}, 2, "--lod"},
 	} {
 		var stderr bytes.Buffer
 		cmd := exec.Command(os.Args[0], c.args...)
-		cmd.Env, cmd.Stderr = append(os.Environ(), beProgram+"=1", "DISPLAY="), &stderr
+		cmd.Env, cmd.Stderr = append(os.Environ(), beProgram+"=1", "DISPLAY="+c.display), &stderr
 		_ = cmd.Run() // the status is checked below
 		if said := stderr.String(); cmd.ProcessState.ExitCode() != c.status || !strings.Contains(said, c.says) || strings.Contains(said, "goroutine") {
 			t.Errorf("%q ended with %s, saying %q", c.args, cmd.ProcessState, said)

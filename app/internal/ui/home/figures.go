@@ -35,7 +35,7 @@ func newFigures(b *bench.Bench) fyne.CanvasObject {
 		f.ttft[i], f.itl[i] = kit.NewStat("TTFT "+name), kit.NewStat("ITL "+name)
 	}
 	card := func(stats ...*kit.Stat) fyne.CanvasObject {
-		row := kit.Row(4)
+		row := kit.Row(6)
 		for _, s := range stats {
 			row.Add(kit.Grow(1, s))
 		}

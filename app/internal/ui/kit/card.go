@@ -121,6 +121,7 @@ type Stat struct {
 // NewStat returns a figure without a value.
 func NewStat(label string) *Stat {
 	s := &Stat{Label: Caption(label).Shrinking(), Value: Heading("–").Shrinking(), Note: Caption("").Shrinking()}
+	s.Label.Squeeze, s.Value.Squeeze, s.Note.Squeeze = true, true, true
 	s.ExtendBaseWidget(s)
 	return s
 }

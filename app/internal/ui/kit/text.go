@@ -21,6 +21,7 @@ type Text struct {
 	Style    fyne.TextStyle
 	Align    fyne.TextAlign
 	Shrink   bool // take whatever width is given, and end in an ellipsis
+	Squeeze  bool // with Shrink, first make the type smaller
 	Wrap     bool // take whatever width is given, and as many lines as that needs
 	MaxLines int  // of wrapped text; 0 for no bound
 }
@@ -184,14 +185,19 @@ func (r *textRenderer) Layout(size fyne.Size) {
 func (r *textRenderer) Refresh() {
 	t := r.text
 	r.width = t.Size().Width
-	lines := t.lines(r.width)
+	scale := float32(1)
+	if t.Squeeze && r.width > 0 {
+		const smallest = 0.7
+		scale = min(max(0.98*r.width/t.measure(t.Text).Width, smallest), 1)
+	}
+	lines := t.lines(r.width / scale)
 	for len(r.rows) < len(lines) {
 		r.rows = append(r.rows, &canvas.Text{})
 	}
 	r.rows = r.rows[:len(lines)]
 	for i, text := range lines {
 		row, _ := r.rows[i].(*canvas.Text)
-		row.Text, row.Color, row.TextSize, row.TextStyle, row.Alignment = text, t.Tone.Color(), theme.Size(t.SizeName), t.Style, t.Align
+		row.Text, row.Color, row.TextSize, row.TextStyle, row.Alignment = text, t.Tone.Color(), scale*theme.Size(t.SizeName), t.Style, t.Align
 	}
 	r.least = fyne.NewSize(theme.Size(t.SizeName), t.measure("M").Height*float32(len(lines)))
 	if !t.Wrap && !t.Shrink {
