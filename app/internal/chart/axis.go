@@ -46,7 +46,7 @@ func percentileOf(nines float64) float64 { return 100 * (1 - math.Pow(10, -nines
 // Format writes a value of the axis for a reader.
 func (a *Axis) Format(v float64) string {
 	switch {
-	case math.IsNaN(v):
+	case math.IsNaN(v), math.IsInf(v, -1):
 		return result.Absent.String()
 	case math.IsInf(v, 1):
 		return result.Never.String()
@@ -73,6 +73,8 @@ func (a *Axis) Format(v float64) string {
 // Figure writes a number with thousands separators, and with decimals only where they count.
 func Figure(v float64) string {
 	switch size := math.Abs(v); {
+	case math.IsNaN(v), math.IsInf(v, 0):
+		return result.Absent.String()
 	case size < 1:
 		return strconv.FormatFloat(v, 'g', 2, 64)
 	case size < 10:
@@ -131,7 +133,7 @@ func (e *extent) add(v float64) {
 		e.never = true
 	case !math.IsNaN(v) && !math.IsInf(v, -1):
 		e.low, e.high = min(e.low, v), max(e.high, v)
-		if v > 0 {
+		if v > 1e-12 {
 			e.leastPositive = min(e.leastPositive, v)
 		}
 	}
@@ -144,7 +146,7 @@ func (a *Axis) limits(e extent, vertical bool) (low, high float64) {
 		return a.Min, a.Max
 	case len(a.Names) > 0:
 		return -0.5, float64(len(a.Names)) - 0.5
-	case a.Log && e.high > 0:
+	case a.Log && e.leastPositive <= e.high:
 		pad := max(math.Pow(e.high/e.leastPositive, 0.04), 1.15)
 		return e.leastPositive / pad, e.high * pad
 	case a.Log:
@@ -156,7 +158,7 @@ func (a *Axis) limits(e extent, vertical bool) (low, high float64) {
 	if vertical && !a.Tight {
 		low, high = min(low, 0), max(high, 0)
 	}
-	if low == high {
+	if high-low <= 1e-9*max(math.Abs(low), 1e-3) { // too close for ticks to tell apart
 		return low, low + max(1, math.Abs(low)/10)
 	}
 	pad := (high - low) * 0.03

@@ -32,7 +32,7 @@ func (s *scale) place(v float64) float64 {
 	switch {
 	case math.IsInf(v, 1):
 		return s.never
-	case math.IsInf(v, -1), s.isLog() && v <= 0:
+	case math.IsInf(v, -1), s.isLog() && v < 1e-100:
 		return s.from
 	}
 	return s.from + s.Norm(v)*(s.to-s.from)

@@ -18,6 +18,7 @@ import (
 	"tailroom/app/internal/chart"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/app/internal/ui/uitest"
+	"tailroom/replay/scenario"
 )
 
 func TestATaskForgetsWorkThatWasReplacedButNotWorkThatWasCancelled(t *testing.T) {
@@ -157,5 +158,24 @@ func TestTheTimeAxisStaysInItsSpan(t *testing.T) {
 		if v := axis.View(); v.From != step.from*time.Second || v.To != step.to*time.Second {
 			t.Fatalf("the view is %v to %v, want %d to %d s", v.From, v.To, step.from, step.to)
 		}
+	}
+}
+
+func TestTheModelMenuIsShortAndReachesEveryModel(t *testing.T) {
+	knob, err := scenario.Lookup("model")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var reached []string
+	items := kit.KnobMenu(nil, knob, "", func(name string) { reached = append(reached, name) })
+	for _, family := range items {
+		if family.ChildMenu != nil {
+			for _, model := range family.ChildMenu.Items {
+				model.Action()
+			}
+		}
+	}
+	if slices.Sort(reached); len(items) > 18 || !slices.Equal(reached, slices.Sorted(slices.Values(knob.Choices()))) {
+		t.Errorf("%d items reach %q", len(items), reached)
 	}
 }

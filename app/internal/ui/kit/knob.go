@@ -3,6 +3,7 @@ package kit
 import (
 	"cmp"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -168,10 +169,41 @@ func KnobMenu(control fyne.CanvasObject, knob *scenario.Knob, current string, se
 	if len(values) > 0 {
 		items = append(items, fyne.NewMenuItemSeparator())
 	}
+	var choices []*fyne.MenuItem
 	for _, value := range values {
-		items = append(items, item(KnobText(knob, value), value))
+		choices = append(choices, item(KnobText(knob, value), value))
 	}
-	return items
+	if knob.Name == "model" {
+		choices = byFamily(choices)
+	}
+	return append(items, choices...)
+}
+
+// byFamily folds the models into a submenu for each leading word, since all of them would not fit a display.
+func byFamily(models []*fyne.MenuItem) (families []*fyne.MenuItem) {
+	familyOf := func(model *fyne.MenuItem) string {
+		name, _, _ := strings.Cut(model.Label, "-")
+		return strings.TrimRight(name, "0123456789.")
+	}
+	sizes := map[string]int{}
+	for _, model := range models {
+		sizes[familyOf(model)]++
+	}
+	others := &fyne.MenuItem{Label: "others", ChildMenu: &fyne.Menu{}}
+	for _, model := range models {
+		name, family := familyOf(model), others
+		if i := slices.IndexFunc(families, func(f *fyne.MenuItem) bool { return f.Label == name }); i >= 0 {
+			family = families[i]
+		} else if sizes[name] > 1 {
+			family = &fyne.MenuItem{Label: name, ChildMenu: &fyne.Menu{}}
+			families = append(families, family)
+		}
+		family.ChildMenu.Items, family.Checked = append(family.ChildMenu.Items, model), family.Checked || model.Checked
+	}
+	if len(others.ChildMenu.Items) > 0 {
+		families = append(families, others)
+	}
+	return families
 }
 
 func (k *Knob) attend(on bool) {
