@@ -59,7 +59,7 @@ func (r *Report) Verify(ctx context.Context, progress func(share float64)) error
 				}
 			}
 			if fix, _ := newJudge(before, findings[i].Symptoms).assess(&candidate{}, fixed); fix.Relief >= 2.0/3 {
-				findings[i].Advice = fmt.Sprintf("Apply the first finding's fix and look again: it takes %s.", fix.Symptom)
+				findings[i].Advice = fmt.Sprintf("Apply the first finding's fix and look again. With it: %s.", fix.Symptom)
 				continue
 			}
 		}

@@ -61,6 +61,9 @@ func (l *life) holdings() []Holding {
 		}
 	}
 	for _, cause := range waited.Ranked() {
+		if waited[cause] < waited.Total()/100 {
+			break // too brief to be worth a culprit
+		}
 		var h Holding
 		switch cause {
 		case engine.CauseBudget:
