@@ -24,7 +24,7 @@ type Options struct {
 	Server *ServerAccess
 
 	// SkipSteps leaves Replicas out of a run of the model or fixed executor, and
-	// with them the figures that come from steps. Searches save a fifth that way.
+	// with them the figures that come from steps. That makes a search faster.
 	SkipSteps bool
 
 	// OnStep sees every step with its grants. It makes the replay several times

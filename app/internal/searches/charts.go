@@ -174,7 +174,9 @@ func Latency(curve *capacity.Curve, metric scenario.Metric, target float64) Plot
 		}
 		c.Layers = append(c.Layers, chart.Rule{At: result.Latency(v.SLO.Limit).Ms(), Color: color, Optional: true})
 	}
-	c.Layers = append(c.Layers, chart.Rule{Name: "target", At: target, Color: chart.Ink, Vertical: true, Optional: true})
+	if target <= curve.Points[len(curve.Points)-1].Load {
+		c.Layers = append(c.Layers, chart.Rule{Name: "target", At: target, Color: chart.Ink, Vertical: true})
+	}
 	if k := curve.Knee; k != nil && metric == scenario.TTFT {
 		c.Layers = append(c.Layers, chart.Points{Name: "knee", Color: chart.Ink, Shape: chart.Ring, Radius: 7, Points: []chart.XY{{X: k.Load, Y: k.TTFT.P99.Ms()}}})
 	}

@@ -75,7 +75,8 @@ func Replay(tb testing.TB, tr *trace.Trace, s scenario.Scenario) *result.Summary
 func Reproduces(tb testing.TB, tr *trace.Trace, pick *trial.Pick) {
 	tb.Helper()
 	if pick == nil {
-		tb.Fatal("nothing was picked")
+		tb.Error("nothing was picked")
+		return
 	}
 	again := Replay(tb, tr, pick.Setup.Given)
 	if diff := cmp.Diff(&pick.Summary, again); diff != "" || !*again.SLOMet {

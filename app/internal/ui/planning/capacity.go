@@ -108,10 +108,14 @@ func (c *capacityScreen) draw() {
 	case c.task.Busy():
 		pending = "This follows once the fleet is chosen."
 		c.say("Looking for a fleet that meets the SLOs…")
+	case r.Stopped:
+		c.say(searches.PlanHeadline(r))
+	case f == nil:
+		pending = "This needs a fleet that meets the SLOs. Layouts shows how each one fared."
+		c.say(searches.PlanHeadline(r))
 	default:
-		if c.say(searches.PlanHeadline(r)); !r.Stopped {
-			pending = "The plan has nothing to show here."
-		}
+		pending = "There is nothing to show for this fleet and trace."
+		c.say(searches.PlanHeadline(r))
 	}
 	c.drawFigures(r)
 	c.drawCurve(r, pending)
