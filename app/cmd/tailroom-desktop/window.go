@@ -69,6 +69,8 @@ func showWindow(ctx context.Context, r request) error {
 	left.Look.Apply()
 	shell := ui.New(b)
 	w.Resize(fyne.NewSize(left.Width, left.Height))
+	// Large type makes the menu bar taller, and Fyne refits the content only to a menu that is set.
+	a.Settings().AddListener(func(fyne.Settings) { fyne.Do(func() { w.SetMainMenu(w.MainMenu()) }) })
 
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()

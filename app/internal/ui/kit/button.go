@@ -105,7 +105,10 @@ func (*Pressable) MouseMoved(*desktop.MouseEvent) {}
 func (p *Pressable) MouseOut() { p.attend(&p.hovered, false) }
 
 // FocusGained implements fyne.Focusable.
-func (p *Pressable) FocusGained() { p.attend(&p.focused, true) }
+func (p *Pressable) FocusGained() {
+	p.attend(&p.focused, true)
+	Reveal(p)
+}
 
 // FocusLost implements fyne.Focusable.
 func (p *Pressable) FocusLost() { p.attend(&p.focused, false) }

@@ -129,7 +129,7 @@ func (v *ChartView) draw() {
 			}
 			v.seen = false
 			v.raster.Refresh()
-			v.point()
+			v.together((*ChartView).point)
 		})
 	}()
 }

@@ -86,7 +86,12 @@ func (l Look) Color(name fyne.ThemeColorName, system fyne.ThemeVariant) color.Co
 	switch name {
 	case theme.ColorNameBackground:
 		return page
-	case ColorCard, theme.ColorNameOverlayBackground, theme.ColorNameMenuBackground, theme.ColorNameHeaderBackground,
+	case theme.ColorNameMenuBackground:
+		if variant == theme.VariantDark { // where a shadow alone does not show
+			return chart.Mix(p.Background, p.Faint, 0.14)
+		}
+		return p.Background
+	case ColorCard, theme.ColorNameOverlayBackground, theme.ColorNameHeaderBackground,
 		theme.ColorNameForegroundOnPrimary, theme.ColorNameForegroundOnError, theme.ColorNameForegroundOnSuccess, theme.ColorNameForegroundOnWarning:
 		return p.Background
 	case theme.ColorNameForeground:
