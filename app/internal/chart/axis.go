@@ -208,6 +208,10 @@ func (t ticker) Ticks(low, high float64) []plot.Tick {
 		}
 	default:
 		step := a.step((high - low) / room)
+		if math.Floor(high/step)-math.Ceil(low/step) < 1 { // one tick alone gives no scale
+			room *= 2
+			step = a.step((high - low) / room)
+		}
 		for i, first := 0.0, math.Ceil(low/step-1e-9); i <= room+1; i++ {
 			v := (first + i) * step
 			add(v, a.tickLabel(v, step))
