@@ -71,7 +71,7 @@ func (f *fleet) moveKV() error {
 		q := &f.requests[id]
 		n := f.nodes[q.Replica]
 		size := n.setup.Used.BlockSize
-		bytes := int64(n.setup.Memory.Layout.Holds(int(q.Input), size)*size*n.setup.Used.TensorParallelSize) * int64(n.setup.Memory.KVBytesPerToken)
+		bytes := int64(n.setup.Memory.Layout.Holds(int(q.Input), size)*size*n.setup.Used.TensorParallelSize) * n.setup.Memory.KVBytesPerToken
 		n.link.queue = append(n.link.queue, result.Transfer{Request: id, From: q.Replica, Queued: q.End, Bytes: bytes})
 		if err := f.serveLink(n); err != nil {
 			return err

@@ -171,7 +171,7 @@ func (r *Run) engineFigures(s *Summary, everyone *tally) {
 		}
 	}
 	s.Steps, s.Preemptions, s.RecomputedTokens = new(all.Steps), new(all.Preemptions), new(everyone.recomputed)
-	s.KVTokens = new(int64(r.Setup.Memory.KVTokens))
+	s.KVTokens = new(r.Setup.Memory.KVTokens)
 	if everyone.admitted > 0 {
 		s.PrefixHitRate = new(float64(everyone.cached) / float64(everyone.admitted))
 	}
