@@ -151,7 +151,7 @@ func TestAnyDataDrawsAtAnySize(t *testing.T) {
 			points, blocks = append(points, XY{float64(i), v}), append(blocks, Block{float64(i), float64(i + 1), 0, v})
 		}
 		c := &Chart{Title: "t", X: axis.Draw(t, "x"), Y: axis.Draw(t, "y"), Layers: []Layer{
-			Line{Name: "l", Points: points, Dashed: true, Dots: true}, Area{Blocks: blocks}, Points{Points: points, Labels: []string{"p"}},
+			Line{Name: "l", Points: points, Dashed: true, Dots: true}, Area{Blocks: blocks}, Points{Points: points},
 			Bars{Series: []BarSeries{{Values: values}}}, Heat{Values: [][]float64{values}}, Rule{At: value.Draw(t, "rule")},
 		}}
 		style := Style{Width: rapid.Float64Range(1, 300).Draw(t, "width"), Height: rapid.Float64Range(1, 200).Draw(t, "height"), Density: 1}

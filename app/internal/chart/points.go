@@ -13,7 +13,6 @@ type Points struct {
 	Points []XY
 	Shape  Shape
 	Radius float64                 // 3.5 when 0, or less in a crowd
-	Labels []string                // written beside the first points, where not empty
 	About  func(index int) Reading // replaces the hover text
 }
 
@@ -39,7 +38,7 @@ func (s Points) draw(f *frame, fallback Color) {
 	cell := max(radius, 1.5) * f.u
 	columns := int(f.area.width()/cell) + 1
 	taken := make([]bool, columns*(int(f.area.height()/cell)+1))
-	for i, p := range s.Points {
+	for _, p := range s.Points {
 		x, y := f.x.place(p.X), f.y.place(p.Y)
 		if !f.area.holds(x, y) {
 			continue
@@ -48,19 +47,7 @@ func (s Points) draw(f *frame, fallback Color) {
 			taken[at] = true
 			f.mark(s.Shape, ink, x, y, radius)
 		}
-		if i < len(s.Labels) {
-			s.label(f, s.Labels[i], x, y, (radius+4)*f.u)
-		}
 	}
-}
-
-func (Points) label(f *frame, text string, x, y, gap float64) {
-	y = min(y+gap, f.area.top-5*f.u)
-	if x+gap+f.measure(f.small, text) > f.area.right {
-		f.text(f.small, f.theme.Text, x-gap, y, alignRight, f.fit(f.small, text, x-gap-f.area.left))
-		return
-	}
-	f.text(f.small, f.theme.Text, x+gap, y, alignLeft, text)
 }
 
 func (s Points) probe(f *frame, x, y float64, fallback Color) (probed, bool) {

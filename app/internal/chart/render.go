@@ -125,15 +125,7 @@ func (p *Picture) Area() (left, top, right, bottom float64, ok bool) {
 	return a.left / p.density, (height - a.top) / p.density, a.right / p.density, (height - a.bottom) / p.density, true
 }
 
-// XAt is the value of the horizontal axis at a pixel, or NaN without an Area.
-func (p *Picture) XAt(pixel float64) float64 {
-	if p.frame == nil {
-		return math.NaN()
-	}
-	return p.frame.x.value(pixel * p.density)
-}
-
-// PixelOf is the inverse of XAt.
+// PixelOf is where a value of the horizontal axis lies, or NaN without an Area.
 func (p *Picture) PixelOf(x float64) float64 {
 	if p.frame == nil {
 		return math.NaN()

@@ -92,9 +92,6 @@ func (b *Bench) DragKnob(name, text string, again bool) error {
 // CanUndo reports whether there is a change of the knobs to take back.
 func (b *Bench) CanUndo() bool { return len(b.knobs.undo) > 0 }
 
-// CanRedo reports whether there is an Undo to take back.
-func (b *Bench) CanRedo() bool { return len(b.knobs.redo) > 0 }
-
 // Undo takes back the last change of the knobs.
 func (b *Bench) Undo() { b.travel(&b.knobs.undo, &b.knobs.redo) }
 

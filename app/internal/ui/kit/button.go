@@ -184,7 +184,6 @@ type Entry struct {
 	widget.Entry
 	OnCommit func(text string) // after Return or leaving, if the text was edited
 	OnFocus  func(focused bool)
-	OnKey    func(*fyne.KeyEvent) (handled bool)
 
 	shown string
 }
@@ -240,7 +239,6 @@ func (e *Entry) FocusLost() {
 // TypedKey implements fyne.Focusable.
 func (e *Entry) TypedKey(key *fyne.KeyEvent) {
 	switch {
-	case e.OnKey != nil && e.OnKey(key):
 	case key.Name == fyne.KeyEscape && e.OnCommit != nil && e.Edited():
 		e.Display(e.shown)
 	case passKey(e, key):

@@ -120,8 +120,7 @@ func (t *Tabs) Step(by int) {
 // Section is a heading that folds its content away. The content is built when first opened.
 type Section struct {
 	*fyne.Container
-	Summary   *Text // on the heading's right
-	OnToggled func()
+	Summary *Text // on the heading's right
 
 	build func() fyne.CanvasObject
 	arrow *widget.Icon
@@ -156,9 +155,6 @@ func (s *Section) SetOpen(open bool) {
 	}
 	s.Refresh()
 	Relayout(s.body)
-	if s.OnToggled != nil {
-		s.OnToggled()
-	}
 }
 
 // WhenSeen wraps content whose update is too dear to do while nobody looks.
