@@ -45,8 +45,8 @@ func (s *shift) phase(symptoms []Symptom, located Phase) Phase {
 	return located
 }
 
-// shiftsFrom lists what changed since a baseline. Traffic and speed come first, the
-// largest first, since they can fill the pool and evict the cache but not the reverse.
+// shiftsFrom lists what changed since a baseline, the largest first. Traffic and speed
+// can fill the pool and evict the cache but not the reverse, so those two count for less.
 func (v *view) shiftsFrom(base *view, score float64, then string) (shifts []shift) {
 	if v.sameRequests(base) || v.sameDraw(base) {
 		score = 0
@@ -57,12 +57,15 @@ func (v *view) shiftsFrom(base *view, score float64, then string) (shifts []shif
 			shifts = append(shifts, s)
 		}
 	}
-	slices.SortStableFunc(shifts, func(a, b shift) int { return cmp.Compare(b.size, a.size) })
+	const discount = 3
+	most := math.Inf(1) // a pool that runs out stays ahead of the hits that it lost
 	for _, find := range []func() (shift, bool){c.pool, c.hits} {
 		if s, ok := find(); ok {
-			shifts = append(shifts, s)
+			s.size = min(s.size/discount, most)
+			shifts, most = append(shifts, s), s.size
 		}
 	}
+	slices.SortStableFunc(shifts, func(a, b shift) int { return cmp.Compare(b.size, a.size) })
 	return shifts
 }
 
@@ -221,7 +224,8 @@ func (c comparison) hits() (shift, bool) {
 		least /= 3
 	}
 	return shift{
-		cause: CacheMisses, summary: fmt.Sprintf("Prefix hits fell from %s to %s.", figure.Percent(before), figure.Percent(now)),
+		cause: CacheMisses, size: math.Log1p(lost / work.meanBase),
+		summary: fmt.Sprintf("Prefix hits fell from %s to %s.", figure.Percent(before), figure.Percent(now)),
 		evidence: []string{fmt.Sprintf("A prompt finds %s tokens in the cache and computes %s, against %s and %s %s.",
 			whole(cached.meanNow), whole(work.meanNow), whole(cached.meanBase), whole(work.meanBase), c.then)},
 	}, cached.sure && now < before && lost >= least
@@ -301,7 +305,8 @@ func (c comparison) pool() (shift, bool) {
 	blocksNow, allNow := short(c.now)
 	blocksBefore, allBefore := short(c.base)
 	return shift{
-		cause: KVPressure, summary: fmt.Sprintf("The KV pool is %s smaller, and runs out.", figure.Percent(1-float64(now)/float64(before))),
+		cause: KVPressure, size: math.Log(float64(before) / float64(now)),
+		summary:  fmt.Sprintf("The KV pool is %s smaller, and runs out.", figure.Percent(1-float64(now)/float64(before))),
 		evidence: []string{fmt.Sprintf("The pool holds %s tokens, against %s %s.", figure.Count(now), figure.Count(before), c.then)},
 	}, blocksNow > blocksBefore && blocksNow-blocksBefore > (allNow-allBefore)/10
 }
