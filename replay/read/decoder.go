@@ -42,6 +42,8 @@ type decoder struct {
 	cells   cells
 	hashes  []uint64
 	ignored map[*column]bool // loose columns already warned about
+
+	cancelledEarly bool // a cancellation before its arrival has been warned about
 }
 
 func newDecoder(s *session, file *File) *decoder {

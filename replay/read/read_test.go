@@ -291,3 +291,9 @@ func TestARecipeTakesLengthsFromAFileBesideIt(t *testing.T) {
 	}
 	wantRequests(t, tr, "0s 70/7", "0s 70/7")
 }
+
+func TestACancellationBeforeItsArrivalIsAWarning(t *testing.T) {
+	const row = `{"timestamp": 9000, "input_length": 5, "output_length": 2, "cancel_ms": `
+	wantWarnings(t, mustRead(t, row+"9000}\n", Options{}))
+	wantWarnings(t, mustRead(t, row+"500}\n"+row+"600}\n", Options{}), "before that request arrives")
+}

@@ -225,6 +225,10 @@ func (d *decoder) latencies(r *trace.Request, arrival scalar.Date) error {
 		if err != nil {
 			return err
 		}
+		if wait < 0 && !d.cancelledEarly {
+			d.cancelledEarly = true
+			d.warn("%s: %v; it is a moment on the arrivals' clock, not a wait", d.base, c.values[cancelTime].fault("which is before that request arrives"))
+		}
 		r.Cancel = max(r.Arrival+wait, 0)
 	}
 	// A reply that was not streamed has its first token logged at its end.
