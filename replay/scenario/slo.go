@@ -47,12 +47,12 @@ func ParseSLO(text string) (SLO, error) {
 
 func parseSLO(text string) (slo SLO, err error) {
 	at := strings.LastIndex(text, "=")
-	if at < 0 {
-		return slo, errors.New("write it as ttft.p99=2s, long:rejected=5% or throughput=2000")
-	}
-	subject, bound := text[:at], strings.TrimSpace(text[at+1:])
+	subject, bound := text[:max(at, 0)], strings.TrimSpace(text[at+1:])
 	if at := strings.LastIndex(subject, ":"); at >= 0 {
 		slo.Class, subject = strings.TrimSpace(subject[:at]), subject[at+1:]
+	}
+	if at < 0 || strings.ContainsAny(subject, "<>=") {
+		return slo, errors.New("write one objective at a time, as ttft.p99=2s, long:rejected=5% or throughput=2000")
 	}
 	metric, percentile, hasPercentile := strings.Cut(strings.ToLower(strings.TrimSpace(subject)), ".")
 	slo.Metric = Metric(metric)
