@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"path/filepath"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -22,6 +23,15 @@ func (s Scenario) YAML() ([]byte, error) {
 	enc.SetIndent(2)
 	err := errors.Join(enc.Encode(s.tree()), enc.Close())
 	return out.Bytes(), err
+}
+
+// Encode writes the scenario file in the form that its name promises: JSON for .json, else YAML.
+func (s Scenario) Encode(fileName string) ([]byte, error) {
+	if !strings.EqualFold(filepath.Ext(fileName), ".json") {
+		return s.YAML()
+	}
+	data, err := json.MarshalIndent(s, "", "  ")
+	return append(data, '\n'), err
 }
 
 // MarshalJSON writes the same scenario file as JSON.

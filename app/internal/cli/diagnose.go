@@ -113,7 +113,7 @@ func (a *app) writeFix(path string, report *diagnose.Report) error {
 		a.notef("There is no fix, so %s was not written.", path)
 		return nil
 	}
-	data, err := report.Findings[0].Fix.Scenario.YAML()
+	data, err := report.Findings[0].Fix.Scenario.Encode(path)
 	if err != nil {
 		return err
 	}

@@ -122,7 +122,7 @@ func (j *launchJob) writeScenario(export *launch.Export) error {
 		return nil
 	}
 	return j.writeFile(j.out, func(w io.Writer) error {
-		data, err := export.Scenario.YAML()
+		data, err := export.Scenario.Encode(j.out)
 		if err == nil {
 			_, err = w.Write(data)
 		}

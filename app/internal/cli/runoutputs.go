@@ -78,7 +78,7 @@ func (o *runOutputs) write(run *result.Run) error {
 		}
 	}
 	if o.scenario.file != nil {
-		data, err := run.Setup.Given.YAML()
+		data, err := run.Setup.Given.Encode(o.scenario.path)
 		if err == nil {
 			_, err = o.scenario.file.Write(data)
 		}

@@ -79,7 +79,7 @@ func (o *searchOutputs) finish(s searches.Search, id string) error {
 
 func (o *searchOutputs) write(s searches.Search) error {
 	if best := s.Outcome().Best; best != nil && o.best.file != nil {
-		data, err := best.Setup.Given.YAML()
+		data, err := best.Setup.Given.Encode(o.best.path)
 		if err == nil {
 			_, err = o.best.file.Write(data)
 		}
