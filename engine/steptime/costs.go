@@ -20,7 +20,7 @@ type costs struct {
 
 	full, windowed attentionCost
 	window         int64
-	mixedDecode    float64 // a decode in a step with a prefill, whatever its context
+	mixedDecode    float64 // each further sequence in a step with a prefill, whatever its context
 
 	linkStep, linkSeq, linkToken float64
 }

@@ -152,7 +152,7 @@ func (c *costs) touched(tokens int) float64 {
 // mixedAttention prices the attention of a step that holds a prefill: going
 // through each sequence's keys, and the prompts' query-key pairs.
 func (c *costs) mixedAttention(t *engine.Totals) (keys, pairs float64) {
-	keys = c.full.mixedKey*float64(t.DecodeContext+t.PrefillContext) + c.mixedDecode*float64(t.Decodes)
+	keys = c.full.mixedKey*float64(t.DecodeContext+t.PrefillContext) + c.mixedDecode*float64(t.Decodes+t.Prefills-1)
 	pairs = c.full.pair * float64(t.PrefillPairs)
 	if c.window > 0 {
 		inWindow := min(t.PrefillContext, int64(t.Prefills)*c.window+int64(t.PrefillTokens))

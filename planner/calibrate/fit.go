@@ -33,7 +33,7 @@ func (q quantity) worth() float64 {
 	if q == decodeStep || q == prefillStep {
 		return 200
 	}
-	return 25
+	return 20
 }
 
 // sample is one measured value, in nanoseconds.
