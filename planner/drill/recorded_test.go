@@ -35,7 +35,7 @@ func TestIncidentsAreToldApartInRecordedTraffic(t *testing.T) {
 			if fault == LostPrefixHits && len(tr.HashIDs) == 0 {
 				continue
 			}
-			faulty, knobs := Incident{Fault: fault, Times: 2}.Inject(healthy, tr)
+			faulty, knobs := Incident{Fault: fault, Times: 2.5}.Inject(healthy, tr)
 			today, want := run(t, faulty, knobs), fault.Cause()
 			if fault == SmallerPool && len(tr.HashIDs) > 0 && *today.Summary.Preemptions == 0 {
 				want = diagnose.CacheMisses // the pool still holds all that runs, and only the cache has shrunk
