@@ -121,6 +121,9 @@ func TestAFleetMustKeepUp(t *testing.T) {
 	if lasting.Fleet.Replicas != 5 || !lasting.Checks[0].Score.Behind || once.Fleet.Replicas != 1 {
 		t.Errorf("%d replicas, and %d for one pass; one fewer %v", lasting.Fleet.Replicas, once.Fleet.Replicas, lasting.Checks[0].Score)
 	}
+	if !strings.Contains(strings.Join(lasting.Notes, " "), "--once") || strings.Contains(strings.Join(once.Notes, " "), "--once") {
+		t.Errorf("notes %q, and %q for one pass", lasting.Notes, once.Notes)
+	}
 	if c := lasting.Deployment; math.Abs(c.Highest.RequestsPerS-10) > 0.6 || c.Limit.Resource != Slots || math.Abs(c.Knee.RequestsPerS-10) > 2 {
 		t.Errorf("one replica holds %v requests a second, with limit %v and knee %v", c.Highest.RequestsPerS, c.Limit, c.Knee.RequestsPerS)
 	}

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
+	"strings"
 	"time"
 
 	"tailroom/planner/internal/search"
@@ -18,7 +20,7 @@ func (p *planner) study(ctx context.Context, z *sizing) error {
 	jobs := []func() error{
 		func() error {
 			checks, err := p.check(ctx, z)
-			p.update(func(r *Report) { r.Checks = checks })
+			p.update(func(r *Report) { r.Checks, r.Notes = checks, slices.Concat(r.Notes, keepingUp(checks)) })
 			return err
 		},
 		func() error { return p.drawDeployment(ctx, z) },
@@ -164,6 +166,16 @@ func (p *planner) check(ctx context.Context, z *sizing) ([]trial.Check, error) {
 		checks = append(checks, *sustained)
 	}
 	return checks, err
+}
+
+// keepingUp says so when only the test of keeping up rules out a smaller fleet, which a plain replay would pass.
+func keepingUp(checks []trial.Check) []string {
+	for _, c := range checks {
+		if strings.HasSuffix(c.Name, "_fewer") && c.Score.Behind {
+			return []string{"A replica fewer meets the SLOs on one pass of the trace, but falls behind if the traffic lasts; --once plans for one pass."}
+		}
+	}
+	return nil
 }
 
 func middle(run *result.Run) time.Duration {
