@@ -94,8 +94,8 @@ func (p *planner) prepare() error {
 	if p.base.NumGPUBlocksOverride > 0 {
 		p.runner.Context = reference.Used.MaxModelLen
 	}
-	p.runner.Sustain = !p.options.Once
-	if !p.options.Once && p.base.Concurrency == 0 && !search.HasRate(tr) {
+	p.runner.Sustain, r.Sustained = p.options.Sustained, p.options.Sustained
+	if p.base.Concurrency == 0 && !search.HasRate(tr) {
 		r.Notes = append(r.Notes, "The trace is too short to stand for a lasting rate, so the plan is for this one burst.")
 	}
 	r.Layouts, r.Checks = []Layout{}, []trial.Check{}
@@ -206,5 +206,6 @@ func (p *planner) explain(ctx context.Context, closest *sizing) error {
 		return err
 	}
 	p.update(func(r *Report) { r.Nearest, r.NearestFleet = p.runner.Pick(run), z.fleet() })
-	return nil
+	_, err = p.prolong(ctx, z, run)
+	return err
 }

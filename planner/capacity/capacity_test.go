@@ -84,7 +84,7 @@ func TestThePlanFindsWhatExhaustiveReplayFinds(t *testing.T) {
 				}
 			}
 		}
-		r := mustPlan(t, tr, knobs, Options{GPUs: []string{"h100", "l40s"}, TensorParallel: []int{1, 2}, Prices: prices, MaxGPUs: mostGPUs, Once: true, Growth: []float64{1}})
+		r := mustPlan(t, tr, knobs, Options{GPUs: []string{"h100", "l40s"}, TensorParallel: []int{1, 2}, Prices: prices, MaxGPUs: mostGPUs, Growth: []float64{1}})
 		if r.Fleet == nil || r.Fleet.CostPerHour != least {
 			t.Fatalf("%s: got %+v, and the least is %v", knobs, r.Fleet, least)
 		}
@@ -97,7 +97,7 @@ func TestThePlanFindsWhatExhaustiveReplayFinds(t *testing.T) {
 
 func TestTheReportIsTheSameOnAnyNumberOfCores(t *testing.T) {
 	tr := searchtest.Traffic(t, 5, 60)
-	one, many := mustPlan(t, tr, "load: 10, "+chatSLOs, Options{Workers: 1, Once: true}), mustPlan(t, tr, "load: 10, "+chatSLOs, Options{Workers: 7, Once: true})
+	one, many := mustPlan(t, tr, "load: 10, "+chatSLOs, Options{Workers: 1}), mustPlan(t, tr, "load: 10, "+chatSLOs, Options{Workers: 7})
 	if diff := cmp.Diff(searchtest.JSON(t, one), searchtest.JSON(t, many)); diff != "" {
 		t.Error(diff)
 	}
@@ -115,20 +115,36 @@ func steady(perSecond, seconds int) *trace.Trace {
 // tenASecond is a replica that serves ten of steady's requests a second.
 const tenASecond = plain + "step_ms: 10, max_num_seqs: 1, async_scheduling: false, "
 
-func TestAFleetMustKeepUp(t *testing.T) {
+func TestAFleetThatFallsBehindIsFlaggedOrRuledOut(t *testing.T) {
 	tr, knobs := steady(45, 10), tenASecond+"slo: [ttft.p99=60s]"
-	lasting, once := mustPlan(t, tr, knobs, Options{}), mustPlan(t, tr, knobs, Options{Once: true})
+	lasting, once := mustPlan(t, tr, knobs, Options{Sustained: true}), mustPlan(t, tr, knobs, Options{})
 	if lasting.Fleet.Replicas != 5 || !lasting.Checks[0].Score.Behind || once.Fleet.Replicas != 1 {
 		t.Errorf("%d replicas, and %d for one pass; one fewer %v", lasting.Fleet.Replicas, once.Fleet.Replicas, lasting.Checks[0].Score)
 	}
-	if !strings.Contains(strings.Join(lasting.Notes, " "), "--once") || strings.Contains(strings.Join(once.Notes, " "), "--once") {
+	if !strings.Contains(strings.Join(lasting.Notes, " "), "--sustained") || strings.Contains(strings.Join(once.Notes, " "), "--sustained") {
 		t.Errorf("notes %q, and %q for one pass", lasting.Notes, once.Notes)
 	}
-	if c := lasting.Deployment; math.Abs(c.Highest.RequestsPerS-10) > 0.6 || c.Limit.Resource != Slots || math.Abs(c.Knee.RequestsPerS-10) > 2 {
-		t.Errorf("one replica holds %v requests a second, with limit %v and knee %v", c.Highest.RequestsPerS, c.Limit, c.Knee.RequestsPerS)
+	if !once.FallsBehind || !strings.Contains(once.Warning, "--sustained") || once.Sustained || lasting.FallsBehind || lasting.Warning != "" || !lasting.Sustained {
+		t.Errorf("warning %q, and %q for one pass", lasting.Warning, once.Warning)
+	}
+	// One replica would drain this trace within the SLO at any load.
+	for _, c := range []*Curve{lasting.Deployment, once.Deployment, once.Planned} {
+		if !c.Sustained || *c.Headroom >= 0 || math.Abs(c.Highest.RequestsPerS-10) > 0.6 || c.Limit.Resource != Slots || math.Abs(c.Knee.RequestsPerS-10) > 2 {
+			t.Errorf("one replica holds %v requests a second, with limit %v and knee %v", c.Highest.RequestsPerS, c.Limit, c.Knee.RequestsPerS)
+		}
 	}
 	if got := *lasting.Planned.Headroom; math.Abs(got-5.0/45) > 0.04 {
 		t.Errorf("headroom %v", got)
+	}
+}
+
+func TestOneReplicaFewerMissesEvenWhenTheFleetFallsBehind(t *testing.T) {
+	tr := steady(45, 10)
+	r := mustPlan(t, tr, tenASecond+"slo: [ttft.p99=8s]", Options{Growth: []float64{1}})
+	searchtest.Reproduces(t, tr, r.Best)
+	fewer := r.Best.Setup.Given
+	if fewer.Replicas--; r.Fleet.Replicas != 3 || !r.FallsBehind || meets(t, tr, fewer) {
+		t.Errorf("%d replicas, with warning %q", r.Fleet.Replicas, r.Warning)
 	}
 }
 
@@ -157,9 +173,9 @@ func TestTheHighestLoadAndItsLimit(t *testing.T) {
 		"slo: [ttft.p95=1s], num_gpu_blocks_override: 800": KV,
 		"slo: [ttft.p95=1s], concurrency: 2":               Compute,
 	} {
-		c := mustPlan(t, tr, strings.Replace(plain, "1024", "8192", 1)+knobs, Options{Split: SplitNever, Growth: []float64{1}, Once: true}).Deployment
+		c := mustPlan(t, tr, strings.Replace(plain, "1024", "8192", 1)+knobs, Options{Split: SplitNever, Growth: []float64{1}}).Deployment
 		above := &c.Points[1+slices.IndexFunc(c.Points, func(p Point) bool { return p.Load == c.Highest.Load })]
-		if !meets(t, tr, c.At(c.Highest)) || meets(t, tr, c.At(above)) || above.Load > c.Highest.Load*1.07 {
+		if !meets(t, tr, c.At(c.Highest)) || meets(t, tr, c.At(above)) != above.Behind || above.Load > c.Highest.Load*1.07 {
 			t.Errorf("%s: holds %v, and the next load is %v", knobs, c.Highest.Load, above.Load)
 		}
 		if c.Limit.Resource != want {
@@ -170,7 +186,7 @@ func TestTheHighestLoadAndItsLimit(t *testing.T) {
 
 func TestGivenKnobsAreHeldUnlessFreed(t *testing.T) {
 	tr, knobs := searchtest.Traffic(t, 10, 15), "max_num_batched_tokens: 8192, max_num_seqs: 128, slo: [itl.max=30ms]"
-	o := Options{Hold: []string{"tensor-parallel-size", "kv-cache-dtype"}, Split: SplitNever, MaxGPUs: 2, Once: true, Growth: []float64{1}}
+	o := Options{Hold: []string{"tensor-parallel-size", "kv-cache-dtype"}, Split: SplitNever, MaxGPUs: 2, Growth: []float64{1}}
 	if r := mustPlan(t, tr, knobs, o); r.Best != nil || len(r.Layouts) != 1 {
 		t.Errorf("a budget of 8192 met the SLO, among %d layouts", len(r.Layouts))
 	}
@@ -182,7 +198,7 @@ func TestGivenKnobsAreHeldUnlessFreed(t *testing.T) {
 
 func TestWhatDoesNotFitIsNeverProposed(t *testing.T) {
 	tr := searchtest.Traffic(t, 1, 40)
-	r := mustPlan(t, tr, "model: llama-3.1-70b, slo: [ttft.p99=10s]", Options{Once: true, Growth: []float64{1}})
+	r := mustPlan(t, tr, "model: llama-3.1-70b, slo: [ttft.p99=10s]", Options{Growth: []float64{1}})
 	if i := slices.IndexFunc(r.Layouts, func(l Layout) bool { return l.TensorParallel == 1 }); r.Fleet.TensorParallel < 2 || r.Layouts[i].Verdict != "does not fit" || r.Deployment == nil {
 		t.Errorf("fleet %v, layouts %+v", r.Fleet.Shape, r.Layouts)
 	}
@@ -193,7 +209,7 @@ func TestWhatDoesNotFitIsNeverProposed(t *testing.T) {
 
 	// One request in a hundred is too long for the pool of one card, which a median would not notice.
 	tr.Requests[0].Input = 120_000
-	r = mustPlan(t, tr, "gpu: rtx-4090, kv_cache_dtype: auto, slo: [ttft.p50=10m]", Options{Once: true, Growth: []float64{1}})
+	r = mustPlan(t, tr, "gpu: rtx-4090, kv_cache_dtype: auto, slo: [ttft.p50=10m]", Options{Growth: []float64{1}})
 	if r.Fleet.TensorParallel < 2 || r.Best.Summary.Requests.Rejected > 0 {
 		t.Errorf("%v rejects %d", r.Fleet.Shape, r.Best.Summary.Requests.Rejected)
 	}
@@ -207,7 +223,7 @@ func TestWhenNothingMeetsTheSLO(t *testing.T) {
 		"slo: [throughput=1000000]":               "the traffic asks for only",
 		"slo: [ttft.p99=1s], max_model_len: 4000": "not shorter than max_model_len",
 	} {
-		r := mustPlan(t, tr, knobs, Options{MaxGPUs: 8, TensorParallel: []int{1, 2}, Once: true})
+		r := mustPlan(t, tr, knobs, Options{MaxGPUs: 8, TensorParallel: []int{1, 2}})
 		if why := strings.Join(r.Why, " "); r.Best != nil || r.Fleet != nil || !strings.Contains(why, words) {
 			t.Errorf("%s: %q", knobs, why)
 		}

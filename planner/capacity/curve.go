@@ -57,7 +57,7 @@ func (l ladder) at(rung int) scenario.Scenario {
 
 func (l ladder) point(ctx context.Context, rung int) (p Point, err error) {
 	p.Load = l.load(rung)
-	p.Score, err = l.runner.Score(ctx, l.at(rung))
+	p.Score, err = l.runner.Lasting(ctx, l.at(rung))
 	if tr := l.runner.Trace; l.scenario.Concurrency == 0 {
 		p.RequestsPerS = p.Load * float64(len(tr.Requests)) / tr.Duration().Seconds()
 	} else if p.OutputTokensPerS > 0 {
@@ -78,10 +78,11 @@ func (p *planner) curve(ctx context.Context, name string, s scenario.Scenario, g
 		return nil, err
 	}
 	c, l := &Curve{Name: name, GPUs: setup.GPUs(), Scenario: s}, ladder{p.runner, s}
+	c.Sustained = s.Concurrency == 0 && search.HasRate(p.runner.Trace)
 	// The search runs down the ladder, where Least expects what passes.
 	span := search.Span{Low: -rungs, High: rungs, Guess: -int(math.Round(rungsPerDoubling * math.Log2(guess))), Stride: rungsPerDoubling / 4}
 	depth, holds, err := search.Least(span, func(depth int) (bool, error) {
-		score, err := p.runner.Score(ctx, l.at(-depth))
+		score, err := p.runner.Lasting(ctx, l.at(-depth))
 		return score.Met, err
 	})
 	if err != nil {
@@ -118,12 +119,12 @@ func (p *planner) curve(ctx context.Context, name string, s scenario.Scenario, g
 // calm finds the highest rung at which TTFT p99 is within twice its least. It
 // centres the curve of a deployment that no load lets meet its SLOs.
 func (l ladder) calm(ctx context.Context, span search.Span) (rung int, err error) {
-	idle, err := l.runner.Score(ctx, l.at(-rungs))
+	idle, err := l.runner.Lasting(ctx, l.at(-rungs))
 	if err != nil || !idle.TTFT.P99.Known() {
 		return -span.Guess, err
 	}
 	depth, _, err := search.Least(span, func(depth int) (bool, error) {
-		score, err := l.runner.Score(ctx, l.at(-depth))
+		score, err := l.runner.Lasting(ctx, l.at(-depth))
 		return score.TTFT.P99 <= 2*idle.TTFT.P99, err
 	})
 	return -depth, err

@@ -32,8 +32,9 @@ type Options struct {
 	Prices []Price
 	// Spare adds a replica of each kind beyond those that the SLOs need.
 	Spare bool
-	// Once takes the trace as the whole job, so that a backlog may drain after it.
-	Once bool
+	// Sustained also requires a fleet to keep up if the traffic goes on. Without
+	// it, meeting the SLOs on the trace is enough, and a backlog may drain after it.
+	Sustained bool
 	// Growth lists the multiples of the target load to size for; else 1.5, 2, 3 and 5.
 	Growth []float64
 

@@ -14,6 +14,12 @@ type Report struct {
 
 	Load float64 `json:"load"` // the target, as a multiple of the trace
 
+	// Sustained says that fleets had to keep up with lasting traffic, and not only meet the SLOs on the trace.
+	Sustained bool `json:"sustained"`
+	// FallsBehind says that Fleet, or else NearestFleet, would not keep up, and Warning says so in words.
+	FallsBehind bool   `json:"falls_behind"`
+	Warning     string `json:"warning,omitempty"`
+
 	// Fleet is the cheapest that meets the SLOs; Best is its replay. NearestFleet goes with Nearest.
 	Fleet        *Fleet `json:"fleet"`
 	NearestFleet *Fleet `json:"nearest_fleet,omitempty"`
@@ -91,11 +97,14 @@ type Curve struct {
 	GPUs     int               `json:"gpus"`
 	Scenario scenario.Scenario `json:"scenario"`
 
+	// Sustained says that a load counts only if it could be kept up, whatever the plan asked of its fleet:
+	// a short trace's backlog may drain within the SLOs at any load. It is false in closed loop and for one burst.
+	Sustained bool `json:"sustained"`
 	// Highest is the highest load within the SLOs, to about 2%. It is nil if they are missed at any load.
 	Highest *Point `json:"highest"`
 	// Unbounded says that no load that was tried broke them.
 	Unbounded bool `json:"unbounded"`
-	// Headroom is how far Highest lies above the target load, as a share of that.
+	// Headroom is how far Highest lies above the target load, as a share of that. It is negative below it.
 	Headroom *float64 `json:"headroom"`
 	// Knee is the load past which TTFT p99 grows faster than the load does, or nil.
 	Knee *Point `json:"knee"`

@@ -158,21 +158,35 @@ func (p *planner) check(ctx context.Context, z *sizing) ([]trial.Check, error) {
 			return checks, err
 		}
 	}
-	if !p.runner.Sustain {
-		return checks, nil
-	}
-	sustained, err := p.runner.Prolong(ctx, run)
+	sustained, err := p.prolong(ctx, z, run)
 	if sustained != nil {
 		checks = append(checks, *sustained)
 	}
 	return checks, err
 }
 
+// prolong tests whether a fleet's run kept up with its traffic, and warns if it did not.
+func (p *planner) prolong(ctx context.Context, z *sizing, run *result.Run) (*trial.Check, error) {
+	check, err := p.runner.Prolong(ctx, run)
+	if check == nil || !check.Score.Behind {
+		return check, err
+	}
+	fleet := "This fleet"
+	if z.gpus(z.size) > run.Setup.GPUs() {
+		fleet += ", spares aside,"
+	}
+	p.update(func(r *Report) {
+		r.FallsBehind = true
+		r.Warning = fleet + " meets the SLOs on the trace, but falls behind if the traffic goes on. --sustained plans a fleet that keeps up."
+	})
+	return check, err
+}
+
 // keepingUp says so when only the test of keeping up rules out a smaller fleet, which a plain replay would pass.
 func keepingUp(checks []trial.Check) []string {
 	for _, c := range checks {
 		if strings.HasSuffix(c.Name, "_fewer") && c.Score.Behind {
-			return []string{"A replica fewer meets the SLOs on one pass of the trace, but falls behind if the traffic lasts; --once plans for one pass."}
+			return []string{"A replica fewer meets the SLOs on one pass of the trace, but falls behind if the traffic lasts, which --sustained rules out."}
 		}
 	}
 	return nil

@@ -25,8 +25,10 @@ func (a *app) planCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "plan TRACE...",
 		Short: "Find the cheapest fleet for a load, and the highest load that a deployment holds",
-		Long: `Plan finds the cheapest fleet that serves the trace at --load within the SLOs, and could keep doing so. It also
-finds the highest load that the deployment holds as given. Without --slo it assumes a chat's SLOs, and says which.
+		Long: `Plan finds the cheapest fleet that serves the trace at --load within the SLOs: with one replica fewer, a replay
+misses them. It warns if that fleet would fall behind should the traffic go on, and --sustained plans one that keeps
+up. It also finds the highest lasting load that the deployment holds as given. Without --slo it assumes a chat's
+SLOs, and says which.
 
 It searches the replica counts, the prefill/decode split, and four knobs unless you give them: the tensor-parallel
 size, KV type, budget and router. Every knob that you give is held. It plans for the one --gpu, and --gpus
@@ -49,9 +51,9 @@ Exit status 3 means that no fleet meets the SLOs; plan then says why, and gives 
 	set.IntVar(&o.MaxGPUs, "max-gpus", capacity.DefaultMaxGPUs, "Propose at most `N` GPUs.")
 	set.StringArrayVar(&j.prices, "price", nil, "What one GPU costs an hour, as `GPU=PRICE` or a price alone. Repeatable. Default: the catalogue's examples.")
 	set.BoolVar(&o.Spare, "spare", false, "Add a spare replica, and rehearse losing one.")
-	set.BoolVar(&o.Once, "once", false, "The trace is the whole job, so a backlog may drain after it.")
+	set.BoolVar(&o.Sustained, "sustained", false, "The fleet must also keep up if the traffic goes on, and not only meet the SLOs on the trace.")
 	set.Float64SliceVar(&o.Growth, "growth", nil, "Also size for these `MULTIPLES` of the load. Default: 1.5, 2, 3 and 5.")
-	input.Group(set, "Search", "gpus", "tensor-parallel-sizes", "kv-cache-dtypes", "split", "free", "hold", "max-gpus", "price", "spare", "once", "growth")
+	input.Group(set, "Search", "gpus", "tensor-parallel-sizes", "kv-cache-dtypes", "split", "free", "hold", "max-gpus", "price", "spare", "sustained", "growth")
 	_ = cmd.RegisterFlagCompletionFunc("split", cobra.FixedCompletions([]string{"auto", "never", "always"}, cobra.ShellCompDirectiveNoFileComp)) // the flag is there
 	j.flags = input.AddFlags(cmd)
 	return cmd
@@ -96,6 +98,7 @@ func (o *searchOutputs) printPlan(r *capacity.Report, id string) error {
 		return o.printJSON(out)
 	}
 	o.printSearchHead("Planned for", id, searches.PlanHeadline(r), &r.Outcome)
+	o.print(when(r.FallsBehind, "\nWarning: "+r.Warning+"\n"))
 	if r.Best != nil {
 		o.print("\n")
 		o.printTable(fleetFacts(r))

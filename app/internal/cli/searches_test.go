@@ -44,7 +44,7 @@ func (s *shell) sameJSON(what string, want, got []byte) {
 func TestTheScenarioOfASearchReproducesItsResult(t *testing.T) {
 	s := newShell(t)
 	path := searchTrace(s, "chat")
-	for _, args := range [][]string{{"tune", "--trials", "30"}, {"plan", "--load", "8", "--growth", "2", "--once"}} {
+	for _, args := range [][]string{{"tune", "--trials", "30"}, {"plan", "--load", "8", "--growth", "2"}} {
 		found := decoded[searchOutput](s, append(args, path, "--slo", "ttft.p95=400ms", "--slo", "itl.p99=30ms", "--out", s.path("best.yaml"))...)
 		for _, file := range []string{s.path("best.yaml"), s.write("best.json", string(found.Best.Scenario))} {
 			s.sameJSON(args[0]+" and replay", found.Best.Result, []byte(s.ok("replay", path, "--scenario", file, "--no-save", "--check", "--json")))
@@ -63,6 +63,23 @@ func TestTheScenarioOfASearchReproducesItsResult(t *testing.T) {
 	s.ok("searches", "last", "--delete")
 	if left := decoded[[]struct{ Kind string }](s, "searches"); len(left) != 1 || left[0].Kind != "tune" {
 		t.Errorf("left %v", left)
+	}
+}
+
+func TestAPlanWarnsOfAFleetThatFallsBehind(t *testing.T) {
+	s := newShell(t)
+	args := []string{"plan", searchTrace(s, "chat"), "--load", "8", "--growth", "1", "--slo", "ttft.p99=60s", "--split", "never", "--tensor-parallel-sizes", "1"}
+	type plan struct {
+		GPUs        int
+		FallsBehind bool `json:"falls_behind"`
+		Warning     string
+	}
+	least := decoded[plan](s, args...)
+	if shown := s.ok("searches", "last"); !least.FallsBehind || !strings.Contains(least.Warning, "--sustained") || !strings.Contains(shown, "Warning: "+least.Warning) {
+		t.Errorf("%+v, shown as:\n%s", least, shown)
+	}
+	if lasting := decoded[plan](s, append(args, "--sustained")...); lasting.FallsBehind || lasting.GPUs <= least.GPUs {
+		t.Errorf("%+v, against %+v", lasting, least)
 	}
 }
 

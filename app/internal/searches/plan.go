@@ -102,13 +102,17 @@ func Resource(r capacity.Resource) string {
 
 // Holds says what load a curve's deployment holds.
 func Holds(c *capacity.Curve) string {
+	lasting := ""
+	if c.Sustained {
+		lasting = " of lasting traffic"
+	}
 	switch {
 	case c.Highest == nil:
 		return "misses the SLOs at any load"
 	case c.Unbounded:
-		return "holds more than " + load(c.Highest)
+		return "holds more than " + load(c.Highest) + lasting
 	}
-	return "holds up to " + load(c.Highest)
+	return "holds up to " + load(c.Highest) + lasting
 }
 
 func load(p *capacity.Point) string {

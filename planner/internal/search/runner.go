@@ -36,7 +36,12 @@ type Runner struct {
 	slots   chan struct{}
 	replays atomic.Int64
 	mu      sync.Mutex
-	scores  map[string]func() (trial.Score, error) // by the scenario's JSON
+	scores  map[question]func() (trial.Score, error)
+}
+
+type question struct {
+	scenario string // as JSON
+	sustain  bool
 }
 
 // requestsAtOnce bounds the memory of the replays in flight to a few gigabytes.
@@ -45,7 +50,7 @@ const requestsAtOnce = 8_000_000
 // NewRunner returns a runner with so many workers, or one for each core if that is 0.
 func NewRunner(tr *trace.Trace, workers int) *Runner {
 	workers = min(cmp.Or(max(workers, 0), runtime.GOMAXPROCS(0)), max(1, requestsAtOnce/max(1, len(tr.Requests))))
-	return &Runner{Trace: tr, slots: make(chan struct{}, workers), scores: map[string]func() (trial.Score, error){}}
+	return &Runner{Trace: tr, slots: make(chan struct{}, workers), scores: map[question]func() (trial.Score, error){}}
 }
 
 // Replays counts the replays that have ended.
@@ -80,27 +85,37 @@ func (r *Runner) replay(ctx context.Context, tr *trace.Trace, s scenario.Scenari
 
 // Score replays a scenario on the runner's trace, once however often it is asked for.
 func (r *Runner) Score(ctx context.Context, s scenario.Scenario) (trial.Score, error) {
-	key, err := s.MarshalJSON()
+	return r.remembered(ctx, s, r.Sustain)
+}
+
+// Lasting is Score as if Sustain were set.
+func (r *Runner) Lasting(ctx context.Context, s scenario.Scenario) (trial.Score, error) {
+	return r.remembered(ctx, s, true)
+}
+
+func (r *Runner) remembered(ctx context.Context, s scenario.Scenario, sustain bool) (trial.Score, error) {
+	knobs, err := s.MarshalJSON()
 	if err != nil {
 		return trial.Score{}, err
 	}
+	key := question{string(knobs), sustain}
 	r.mu.Lock()
-	score, known := r.scores[string(key)]
+	score, known := r.scores[key]
 	if !known {
-		score = sync.OnceValues(func() (trial.Score, error) { return r.score(ctx, s) })
-		r.scores[string(key)] = score
+		score = sync.OnceValues(func() (trial.Score, error) { return r.score(ctx, s, sustain) })
+		r.scores[key] = score
 	}
 	r.mu.Unlock()
 	return score()
 }
 
-func (r *Runner) score(ctx context.Context, s scenario.Scenario) (trial.Score, error) {
+func (r *Runner) score(ctx context.Context, s scenario.Scenario, sustain bool) (trial.Score, error) {
 	run, err := r.skim(ctx, r.Trace, s)
 	if err != nil {
 		return trial.Score{}, err
 	}
 	score := Judge(run, r.Context)
-	if !score.Met || !r.Sustain {
+	if !score.Met || !sustain {
 		return score, nil
 	}
 	longer, err := r.Prolong(ctx, run)

@@ -23,11 +23,12 @@ import (
 
 type capacityScreen struct {
 	*session
-	gpuList                           *gpuList
-	split                             capacity.Split
-	parallel, kv, budget, spare, once *widget.Check
-	asGiven                           bool // whose curve shows
+	gpuList                                *gpuList
+	split                                  capacity.Split
+	parallel, kv, budget, spare, sustained *widget.Check
+	asGiven                                bool // whose curve shows
 
+	behind                                  *kit.Banner
 	gpus, hourly, perToken, headroom, limit *kit.Stat
 	ttft, itl                               *plotView
 	whose                                   *kit.Dropdown
@@ -47,12 +48,14 @@ func newCapacityScreen(b *bench.Bench) (*capacityScreen, fyne.CanvasObject) {
 		headroom: kit.NewStat("Headroom"), limit: kit.NewStat("Binding limit"), holds: kit.Caption("").Shrinking(),
 	}
 	c.session = newSession(b, searches.Plan, c.draw)
+	c.behind = kit.NewBanner()
 	c.gpuList = newGPUList(b, c.problem)
 	c.ttft, c.itl = c.newPlot(), c.newPlot()
 	c.cases, c.layouts, c.checks, c.points = c.newTable(), c.newTable(), c.newTable(), c.newTable()
 	c.whose = kit.NewDropdown("Load on", c.curveMenu)
 	tabs := kit.NewTabs(tab("Growth", c.cases.card(1)), tab("Layouts", c.layouts.card(1)), tab("Checks", c.checks.card(1)), tab("Loads", c.points.card(1)))
 	results := kit.Column(4,
+		c.behind,
 		kit.Tiles(c.gpus, c.hourly, c.perToken, c.headroom, c.limit),
 		kit.Row(kit.Gap, kit.Width(240, c.whose), kit.Grow(1, c.holds)),
 		kit.Grow(1.1, kit.Row(kit.Gap, kit.Grow(1, kit.ChartCard(c.ttft.ChartView)), kit.Grow(1, kit.ChartCard(c.itl.ChartView)))),
@@ -67,19 +70,19 @@ func newCapacityScreen(b *bench.Bench) (*capacityScreen, fyne.CanvasObject) {
 func (c *capacityScreen) form() fyne.CanvasObject {
 	c.parallel, c.kv = &widget.Check{Text: "Tensor-parallel size", Checked: true}, &widget.Check{Text: "KV type", Checked: true}
 	c.budget = &widget.Check{Text: "Budget and router", Checked: true}
-	c.spare, c.once = widget.NewCheck("Add a spare replica", nil), widget.NewCheck("The trace is the whole job", nil)
+	c.spare, c.sustained = widget.NewCheck("Add a spare replica", nil), widget.NewCheck("Keep up with lasting traffic", nil)
 	type split = option[capacity.Split]
 	return newForm(c.b,
 		section("Target"), home.NewControl(c.b, home.Knob("load")),
 		section("GPUs, and their price an hour"), c.gpuList.content(),
 		section("Also search"), kit.Column(0, c.parallel, c.kv, c.budget),
 		newChoice("Split prefill", &c.split, split{"if cheaper", capacity.SplitAuto}, split{"never", capacity.SplitNever}, split{"always", capacity.SplitAlways}),
-		kit.Column(0, c.spare, c.once))
+		kit.Column(0, c.spare, c.sustained))
 }
 
 func (c *capacityScreen) run() {
 	s := c.b.Scenario()
-	o := capacity.Options{Split: c.split, Spare: c.spare.Checked, Once: c.once.Checked}
+	o := capacity.Options{Split: c.split, Spare: c.spare.Checked, Sustained: c.sustained.Checked}
 	for knob, box := range map[string]*widget.Check{"tensor_parallel_size": c.parallel, "kv_cache_dtype": c.kv, "max_num_batched_tokens": c.budget, "router": c.budget} {
 		if box.Checked {
 			o.Free = append(o.Free, knob)
@@ -117,6 +120,12 @@ func (c *capacityScreen) draw() {
 		pending = "There is nothing to show for this fleet and trace."
 		c.say(searches.PlanHeadline(r))
 	}
+	if c.behind.Clear(); r.FallsBehind && !c.task.Busy() {
+		c.behind.Say(kit.Warn, r.Warning, kit.Action{Label: "Plan to keep up", Do: func() {
+			c.sustained.SetChecked(true)
+			c.run()
+		}})
+	}
 	c.drawFigures(r)
 	c.drawCurve(r, pending)
 	c.cases.show(searches.Cases(r), pending)
@@ -142,7 +151,11 @@ func (c *capacityScreen) drawFigures(r *capacity.Report) {
 	c.hourly.Set(searches.Money(f.CostPerHour), searches.PriceNote(f.Price), kit.Muted)
 	c.perToken.Set(searches.Money(f.CostPerMillionTokens), searches.Money(f.CostPerMillionOutputTokens)+" counting only output", kit.Muted)
 	if curve := r.Planned; curve != nil && curve.Highest != nil {
-		c.headroom.Set(searches.Headroom(curve), "to "+text.Number(curve.Highest.RequestsPerS)+" requests/s", kit.Muted)
+		highest, tone := "to "+text.Number(curve.Highest.RequestsPerS)+" requests/s", kit.Muted
+		if r.FallsBehind {
+			highest, tone = "if the traffic lasts", kit.Warn
+		}
+		c.headroom.Set(searches.Headroom(curve), highest, tone)
 		if curve.Limit != nil {
 			c.limit.Set(searches.Resource(curve.Limit.Resource), "at "+searches.Times(curve.Highest.Load)+" the traffic", kit.Muted)
 		}

@@ -112,7 +112,6 @@ func TestCapacityPlansAtTheUsersPrice(t *testing.T) {
 	for _, box := range []*widget.Check{screen.parallel, screen.kv, screen.budget} {
 		box.SetChecked(false)
 	}
-	screen.once.SetChecked(true)
 	screen.gpuList.entries[0].SetText("dear")
 	w.Press("Plan")
 	shows(t, w, "cannot read the price")
@@ -140,8 +139,25 @@ func TestCapacitySaysWhyNothingWillDo(t *testing.T) {
 	w := open(t, "slo: [itl.p99=1ms]")
 	screen, content := newCapacityScreen(w.Bench)
 	w.Put(content)
-	screen.once.SetChecked(true)
 	w.Press("Plan")
 	finish(w, screen.session)
 	shows(t, w, "No fleet meets the SLOs", "a token takes", "for the nearest SLOs")
+}
+
+func TestCapacityWarnsOfAFleetThatFallsBehind(t *testing.T) {
+	w := open(t, "load: 4, slo: [ttft.p99=60s]")
+	screen, content := newCapacityScreen(w.Bench)
+	w.Put(content)
+	for _, box := range []*widget.Check{screen.parallel, screen.kv, screen.budget} {
+		box.SetChecked(false)
+	}
+	w.Press("Plan")
+	finish(w, screen.session)
+	shows(t, w, "falls behind if the traffic goes on", "of lasting traffic")
+	least := screen.search.Plan.Fleet.GPUs
+	w.Press("Plan to keep up")
+	finish(w, screen.session)
+	if gpus := screen.search.Plan.Fleet.GPUs; gpus <= least || screen.behind.Message() != "" {
+		t.Errorf("%d GPUs after %d, with warning %q", gpus, least, screen.behind.Message())
+	}
 }
