@@ -12,8 +12,8 @@ import (
 
 	"tailroom/engine"
 	"tailroom/engine/steptime"
-	"tailroom/internal/groundtruth"
 	"tailroom/planner/calibrate"
+	"tailroom/planner/internal/groundtruth"
 	"tailroom/replay"
 	"tailroom/replay/scenario"
 	"tailroom/replay/trace"

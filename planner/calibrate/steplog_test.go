@@ -10,8 +10,8 @@ import (
 
 	"tailroom/engine"
 	"tailroom/engine/deploy"
-	"tailroom/internal/groundtruth"
 	"tailroom/planner/calibrate"
+	"tailroom/planner/internal/groundtruth"
 	"tailroom/replay/read"
 )
 

@@ -1,4 +1,4 @@
-package steptime_test
+package groundtruth_test
 
 import (
 	"flag"
@@ -9,9 +9,9 @@ import (
 
 	"tailroom/engine"
 	"tailroom/engine/steptime"
-	"tailroom/internal/groundtruth"
 	"tailroom/internal/leastsq"
 	"tailroom/planner/calibrate"
+	"tailroom/planner/internal/groundtruth"
 	"tailroom/replay"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"

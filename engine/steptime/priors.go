@@ -56,10 +56,10 @@ func (k *constants) list() []Constant {
 	}
 }
 
-// Constants lists the general constants.
+// Constants lists the general constants, for fitting them. The list changes with the model.
 func Constants() []Constant { return new(constants).list() }
 
-// NewAt is New with each constant moved from its prior.
+// NewAt is New with constant i at Constants()[i].Value(x[i]). x has one entry for each.
 func NewAt(d deploy.Deployment, o Options, x []float64) (*Model, error) {
 	var k constants
 	for i, c := range k.list() {
