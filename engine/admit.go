@@ -13,9 +13,12 @@ const (
 	noObstacle obstacle = iota
 	heldBack            // by the bound on long prefills or by reserved slots; other lanes may pass
 	heldForKV           // by another class's share of the pool; other lanes may pass
+	yielding            // for want of blocks, but a class may pass into its own share of the pool
 	noSlot
 	noBlocks
 )
+
+func (o obstacle) letsOthersPass() bool { return o == heldBack || o == heldForKV || o == yielding }
 
 // candidate is a waiting request, with what admitting it would take.
 type candidate struct {
@@ -43,8 +46,8 @@ func (r *Replica) admitWaiting() {
 	for head := r.queue.head(); head != nil; head = r.queue.head() {
 		s := head.seq
 		c, obstacle := r.examine(s, 0)
-		if obstacle == heldBack || obstacle == heldForKV {
-			s.lane.held, lasting = true, lasting && obstacle == heldBack
+		if obstacle.letsOthersPass() {
+			s.lane.held, lasting = obstacle, lasting && obstacle == heldBack
 			continue
 		}
 		if !s.aged {
@@ -72,6 +75,8 @@ func (r *Replica) admitWaiting() {
 	switch {
 	case len(r.scratch.passed) > 0:
 		r.block(CauseBudget, servedTier, false)
+	case r.room.sharesOnly:
+		r.block(CauseKV, servedTier, false)
 	case r.queue.len > 0:
 		r.block(CausePolicy, servedTier, lasting)
 	}
@@ -125,19 +130,24 @@ func (r *Replica) examine(s *seq, chunk int) (c candidate, _ obstacle) {
 
 	// An engine with nothing running has nobody to keep room for.
 	alone := room.slots == r.cfg.MaxNumSeqs
-	mustFit := s.known
-	switch {
-	case r.admitsOnChunk():
+	mustFit := r.claim(s, s.known)
+	if r.admitsOnChunk() {
 		mustFit = c.start + max(1, c.tokens)
-	case !alone:
-		mustFit = r.claim(s, s.known)
 	}
-	c.blocks = r.opts.Layout.Holds(mustFit, r.cfg.BlockSize) - c.hit.Blocks + c.hit.Idle
-	left := room.blocks - c.blocks
+	needs := func(tokens int) int { return r.opts.Layout.Holds(tokens, r.cfg.BlockSize) - c.hit.Blocks + c.hit.Idle }
+	c.blocks = needs(mustFit)
+	left, kept := room.blocks-c.blocks, room.keptFrom(s.Class).blocks
 	switch {
-	case left < 0 || (!alone && left < room.watermark):
+	case alone && needs(min(mustFit, s.known)) <= room.blocks:
+		return c, noObstacle
+	case room.sharesOnly && c.blocks > room.unusedShare(s.Class):
+		return c, yielding
+	case left < room.watermark && kept > 0 && !alone:
+		room.sharesOnly = true
+		return c, yielding
+	case left < room.watermark:
 		return c, noBlocks
-	case !alone && left < room.keptFrom(s.Class).blocks:
+	case left < kept:
 		return c, heldForKV
 	}
 	return c, noObstacle
@@ -207,8 +217,8 @@ func (r *Replica) peekAdmissible(chunk int, visit func(s *seq, wants int) bool) 
 	for head := r.queue.head(); head != nil; head = r.queue.head() {
 		s := head.seq
 		c, obstacle := r.examine(s, chunk)
-		if obstacle == heldBack || obstacle == heldForKV {
-			s.lane.held = true
+		if obstacle.letsOthersPass() {
+			s.lane.held = obstacle
 			continue
 		}
 		if obstacle != noObstacle || !visit(s, min(s.known-c.start, r.plan.cap)) {
@@ -222,7 +232,7 @@ func (r *Replica) peekAdmissible(chunk int, visit func(s *seq, wants int) bool) 
 		item.seq.lane.heap.push(item.seq, item.rank)
 	}
 	for _, l := range r.queue.lanes {
-		l.held = false
+		l.held = noObstacle
 	}
 	r.scratch.peeked = peeked
 }

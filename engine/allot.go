@@ -103,7 +103,7 @@ func (r *Replica) shareAmongAged() {
 		}
 		return s.aged && wanted < share
 	})
-	slices.SortFunc(aged, func(a, b *seq) int { return cmp.Compare(a.serial, b.serial) })
+	slices.SortFunc(aged, func(a, b *seq) int { return cmp.Compare(a.ID, b.ID) })
 	for _, s := range aged {
 		s.quota = min(s.quota, share-r.plan.promised)
 		r.plan.promised += s.quota

@@ -60,18 +60,18 @@ func (r *Replica) refusal(s *seq) Reason {
 		return TooLargeForKV
 	case !r.room.hasSlotFor(s.Class, cfg.MaxNumSeqs):
 		return SlotsReserved
-	case s.Transferred:
-		return NoReason
-	case cfg.EnableChunkedPrefill == Off && prompt > cfg.budget():
+	case cfg.EnableChunkedPrefill == Off && prompt > cfg.budget() && !s.Transferred:
 		return PromptOverBudget
 	case cfg.MaxNumQueuedReqs > 0 && r.outstanding >= cfg.MaxNumQueuedReqs,
 		cfg.MaxNumQueuedTokens > 0 && r.queuedPrompt >= cfg.MaxNumQueuedTokens:
 		return QueueFull
 	}
 	if r.lengths.predicts {
-		s.expected = prompt - r.pool.Lookup(&s.table, prompt).Blocks*cfg.BlockSize
+		if s.expected = 1; !s.Transferred {
+			s.expected = prompt - r.pool.Lookup(&s.table, prompt).Blocks*cfg.BlockSize
+		}
 		r.promises.offered.add(s)
-		if limit := r.admitTTFT(s); limit > 0 && !r.servesBy(s, s.Arrival+limit-r.opts.Overhead) {
+		if limit := r.admitTTFT(s); limit > 0 && !r.servesInTime(s, s.Arrival+limit-r.opts.Overhead) {
 			return PredictedLate
 		}
 		s.lane.inflow.add(s)

@@ -29,8 +29,9 @@ func (r *Replica) cutOff(s *seq, t time.Duration, outcome Outcome, reason Reason
 	case arriving:
 		s.blame(CauseStep, t)
 		s.lane.backlog.add(s, -1)
-		i := slices.Index(r.arriving, s)
-		r.arriving = slices.Delete(r.arriving, i, i+1)
+		// Deadlines mostly pass in order of arrival, so the gap is closed from the front.
+		copy(r.arriving[1:], r.arriving[:slices.Index(r.arriving, s)])
+		r.arriving = r.arriving[1:]
 	case waiting:
 		r.dequeue(s, t)
 	default:

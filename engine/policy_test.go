@@ -185,6 +185,36 @@ func TestReservationsKeepRoomForAClass(t *testing.T) {
 	}
 }
 
+func TestTheFirstRequestsClaimCountsInItsOwnStep(t *testing.T) {
+	w := plain(t, Config{KVAdmission: AdmitMax}, repeat(2, Request{Prompt: 16, Output: 1000, MaxTokens: 1000}))
+	w.opts.Layout.Blocks = 101
+	if p, _ := w.play(t, nil); p.Records[1].Preemptions > 0 || p.Records[1].Scheduled != p.Records[0].End {
+		t.Errorf("the second request must wait for the first: %+v", p.Records[1])
+	}
+}
+
+func TestAProtectedRequestIsNeitherBlockedNorRejected(t *testing.T) {
+	const limit = 500 * time.Millisecond
+	for name, c := range map[string]struct {
+		config Config
+		class  Class
+		blocks int
+		others []Request
+	}{
+		"reserved KV behind a head that lacks blocks": {Config{}, Class{ReservedKV: 0.25}, 101, []Request{{Prompt: 800, Output: 300}, {Arrival: tick, Prompt: 900, Output: 10}}},
+		"reserved slots":                           {Config{MaxNumSeqs: 4}, Class{ReservedSeqs: 2, AdmitTTFT: limit}, 1e5, repeat(10, Request{Prompt: 800, Output: 1000})},
+		"long prefills bounded":                    {Config{MaxLongPrefills: 1, LongPrefillTokenThreshold: 256}, Class{AdmitTTFT: limit}, 1e5, repeat(20, Request{Prompt: 30000, Output: 10})},
+		"a long limit under a light better stream": {Config{MaxNumSeqs: 16, SchedulingPolicy: Priority}, Class{AdmitTTFT: time.Minute}, 1e5, stream(5, 2, Request{Prompt: 10, Output: 100, Priority: -1})},
+	} {
+		w := plain(t, c.config, append(c.others, Request{Arrival: 5 * tick, Prompt: 16, Output: 5, Class: 1}))
+		w.opts.Layout.Blocks, w.opts.Classes[1] = c.blocks, c.class
+		p, _ := w.play(t, nil)
+		if rec := p.Records[int32(len(c.others))]; rec.FirstToken != 6*tick {
+			t.Errorf("%s: %+v", name, rec)
+		}
+	}
+}
+
 func TestStepTimeTargetBoundsGaps(t *testing.T) {
 	const target = 5 * time.Millisecond
 	worstGap := func(c Config) time.Duration {

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"math"
+	"slices"
 	"sort"
 	"time"
 )
@@ -12,15 +13,21 @@ type demand struct {
 	requests float64
 	tokens   float64
 	squares  float64 // of each request's tokens, for the cost of attention
+	brought  float64 // tokens whose KV comes from another replica, and needs room but no computing
 }
 
 func (d *demand) add(s *seq, sign float64) {
 	tokens := float64(s.expected)
-	d.plus(demand{1, tokens, tokens * tokens}, sign)
+	one := demand{requests: 1, tokens: tokens, squares: tokens * tokens}
+	if s.Transferred {
+		one.brought = float64(s.Prompt)
+	}
+	d.plus(one, sign)
 }
 
 func (d *demand) plus(o demand, times float64) {
 	d.requests, d.tokens, d.squares = d.requests+o.requests*times, d.tokens+o.tokens*times, d.squares+o.squares*times
+	d.brought += o.brought * times
 }
 
 // inflow is what a lane has taken in of late, with older arrivals fading.
@@ -85,6 +92,20 @@ const (
 	slack = 1.05
 )
 
+// servesInTime predicts whether an arriving request gets its first token by a
+// deadline. A later deadline leaves more time for others to come and pass it, so
+// where they can, being served by an earlier one is tried too.
+func (r *Replica) servesInTime(s *seq, deadline time.Duration) bool {
+	r.room.survey(r)
+	passable := slices.ContainsFunc(r.queue.lanes, func(l *lane) bool { return l.tier < s.lane.tier })
+	for span := deadline - s.received; !r.servesBy(s, s.received+span); span /= 3 {
+		if !passable || span < 3*r.step.Duration || span <= 0 {
+			return false
+		}
+	}
+	return true
+}
+
 // servesBy predicts whether an arriving request gets its first token by a
 // deadline. It finds how many steps there is time for, given the prompt tokens
 // that must be computed in them, and then asks whether the budget of so many
@@ -106,6 +127,11 @@ func (r *Replica) servesBy(s *seq, deadline time.Duration) bool {
 
 	perStep := r.promptsPerStep(decodes, work)
 	ownSteps := ceilDiv(s.expected, min(perStep, r.capFor()))
+	unfinished := work.tokens - queued.tokens
+	if limit := r.capFor(); work.requests*float64(limit) <= float64(perStep) {
+		// All prompts run side by side under the chunk cap, so the others matter only while this one runs.
+		work.plus(work, min(1, work.requests*float64(limit*ownSteps)/work.tokens)-1)
+	}
 	fewest := max(ownSteps, int(math.Ceil(work.tokens/float64(perStep))))
 	inTime := func(steps int) bool {
 		return slack*float64(steps)*float64(r.opts.Model.StepTime(spread(decodes, work, steps))) <= float64(span)
@@ -114,14 +140,13 @@ func (r *Replica) servesBy(s *seq, deadline time.Duration) bool {
 		return false
 	}
 
-	r.room.survey(r)
 	kept := r.room.keptFrom(s.Class)
 	slots := queued.requests - float64(r.room.slots-kept.slots)
 	beyondPrompt := float64(r.claim(s, s.known) - s.known)
 	size := float64(r.cfg.BlockSize)
-	blocks := (queued.tokens+queued.requests*beyondPrompt)/size + queued.requests/2 + float64(r.room.watermark+kept.blocks-r.room.blocks)
+	blocks := (queued.tokens+queued.brought+queued.requests*beyondPrompt)/size + queued.requests/2 + float64(r.room.watermark+kept.blocks-r.room.blocks)
 	if !r.room.claims {
-		blocks += (work.tokens - queued.tokens + float64(decodes.Decodes*fewest)) / size
+		blocks += (unfinished + float64(decodes.Decodes*fewest)) / size
 	}
 	if (slots <= 0 && blocks <= 0) || (len(r.running) == 0 && queued.requests <= 1) {
 		return true
@@ -145,7 +170,7 @@ func (r *Replica) queuedAhead(s *seq, deadline time.Duration) (ahead demand) {
 	var passing demand
 	for _, l := range r.queue.lanes {
 		if l.tier <= s.lane.tier {
-			ahead.plus(l.backlog, 1)
+			ahead.plus(l.backlog, r.shareAhead(l, s))
 		}
 		if l.tier < s.lane.tier {
 			passing.plus(l.inflow.recent, l.inflow.fade(s.received)*float64(deadline-s.received)/float64(inflowMemory))
@@ -156,13 +181,26 @@ func (r *Replica) queuedAhead(s *seq, deadline time.Duration) (ahead demand) {
 	if recent := r.promises.offered.recent; recent.tokens > 0 {
 		own := float64(s.expected)
 		room := min(max(0, recent.squares/recent.tokens-own), ahead.tokens-own)
-		ahead.plus(demand{0, room, room * (room + 2*own)}, 1)
+		ahead.plus(demand{tokens: room, squares: room * (room + 2*own)}, 1)
 	}
 	// With nobody waiting and a slot free it is admitted before anyone can pass.
 	if ahead.requests > 1 || len(r.running) >= r.cfg.MaxNumSeqs {
 		ahead.plus(passing, 1)
 	}
 	return ahead
+}
+
+// shareAhead is how much of a lane's backlog goes before a request. The rest is
+// held back by a policy, and the request passes it.
+func (r *Replica) shareAhead(l *lane, s *seq) float64 {
+	admissible := l.backlog.requests
+	if l.long && !s.lane.long {
+		admissible = min(admissible, float64(r.cfg.MaxLongPrefills-r.room.longPrefills))
+	}
+	if unused := r.room.reserved[s.Class].slots - r.room.used[s.Class].slots; l.class != s.lane.class && float64(unused) > s.lane.backlog.requests {
+		admissible = min(admissible, float64(r.room.slots-unused))
+	}
+	return max(0, admissible) / max(1, l.backlog.requests)
 }
 
 // workAhead adds what the running prompts have left, and sums up the decodes that will share the steps.
@@ -175,7 +213,7 @@ func (r *Replica) workAhead(queued demand) (work demand, decodes Totals) {
 			continue
 		}
 		done, known := float64(s.done+s.grant), float64(s.known)
-		work.plus(demand{1, known - done, known*known - done*done}, 1)
+		work.plus(demand{requests: 1, tokens: known - done, squares: known*known - done*done}, 1)
 	}
 	// Prompts ahead become streams along the way, as far as there are slots.
 	if joining := min(work.requests-1, float64(r.cfg.MaxNumSeqs-decodes.Decodes)) / 2; joining >= 1 {

@@ -24,7 +24,7 @@ type laneKey struct {
 type lane struct {
 	laneKey
 	heap seqHeap
-	held bool // by a policy, in the admission under way
+	held obstacle // in the admission under way
 
 	// clock is how long the lane has waited for each cause, up to since.
 	clock [NumCauses]time.Duration
@@ -64,7 +64,7 @@ func (q *queue) front() rank {
 func (q *queue) head() *ranked {
 	var best *ranked
 	for _, l := range q.lanes {
-		if !l.held && l.heap.len() > 0 && (best == nil || l.heap.top().less(best.rank)) {
+		if l.held == noObstacle && l.heap.len() > 0 && (best == nil || l.heap.top().less(best.rank)) {
 			best = l.heap.top()
 		}
 	}
@@ -76,10 +76,13 @@ func (q *queue) head() *ranked {
 func (q *queue) blame(now time.Duration, cause Cause, servedTier int64) {
 	for _, l := range q.lanes {
 		own := cause
-		if l.held || l.tier > servedTier {
+		switch {
+		case l.held == heldBack || l.held == heldForKV || l.tier > servedTier:
 			own = CausePolicy
+		case l.held == yielding:
+			own = CauseKV
 		}
-		if l.held = false; own != l.cause {
+		if l.held = noObstacle; own != l.cause {
 			l.clock[l.cause] += now - l.since
 			l.cause, l.since = own, now
 		}
@@ -118,7 +121,7 @@ func (r *Replica) isLong(s *seq) bool {
 func (r *Replica) queueRank(s *seq) rank {
 	switch order := r.cfg.SchedulingPolicy; {
 	case s.aged:
-		return rank{math.MinInt64, s.serial}
+		return rank{math.MinInt64, int64(s.ID)}
 	case order == Priority:
 		return rank{int64(s.Priority), s.serial}
 	case s.preempted:

@@ -115,6 +115,9 @@ func NewReplica(opts Options) (*Replica, error) {
 
 func (r *Replica) usableBlocks() int { return r.opts.Layout.Blocks - 1 }
 
+// lastMoment keeps the clock from overflowing.
+const lastMoment = 200 * 365 * 24 * time.Hour
+
 // AdvanceTo runs the steps that start before t, and completes those that end by
 // t. A step that could start at t waits, since more requests may arrive then.
 func (r *Replica) AdvanceTo(t time.Duration) error {
@@ -133,6 +136,8 @@ func (r *Replica) AdvanceTo(t time.Duration) error {
 			r.now, r.stalled = r.deadline(), false
 		case r.stalled || r.now >= t || r.empty():
 			return nil
+		case r.now > lastMoment:
+			return errors.New("the replay would last over 200 years; look at the step times and the load")
 		case r.stretch(t):
 		default:
 			if err := r.begin(); err != nil {
@@ -160,7 +165,7 @@ func (r *Replica) wake(t time.Duration) {
 func (r *Replica) NextChange() time.Duration {
 	switch {
 	case r.inFlight:
-		return min(r.deadline(), r.step.End()+r.quietSteps()*r.step.Duration)
+		return min(r.deadline(), r.step.End()+min(r.quietSteps(), longestStretch)*min(r.step.Duration, time.Hour))
 	case r.stalled || r.empty():
 		return r.deadline()
 	}

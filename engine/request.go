@@ -13,7 +13,7 @@ const (
 
 // Request is what a replica is asked to serve.
 type Request struct {
-	ID      int32
+	ID      int32         // in order of arrival
 	Arrival time.Duration // when the client sent it
 
 	Prompt    int32

@@ -15,6 +15,7 @@ type room struct {
 	// Set by survey.
 	slots, blocks int
 	longPrefills  int
+	sharesOnly    bool    // a request ahead lacks blocks, so only reserved ones may be given out
 	used          []share // by class, where any class has reservations
 }
 
@@ -38,6 +39,7 @@ func (m *room) init(r *Replica) {
 // survey takes stock. It visits every running sequence only under the policies that need that.
 func (m *room) survey(r *Replica) {
 	m.slots, m.blocks, m.longPrefills = r.cfg.MaxNumSeqs-len(r.running), r.pool.Free(), 0
+	m.sharesOnly = false
 	if r.cfg.MaxLongPrefills > 0 {
 		for _, s := range r.active {
 			if !s.decoding && s.lane.long {
@@ -79,6 +81,8 @@ func (m *room) keptFrom(class uint16) (kept share) {
 	}
 	return kept
 }
+
+func (m *room) unusedShare(class uint16) int { return m.reserved[class].blocks - m.used[class].blocks }
 
 // withinShare reports whether a class holds no more blocks than it has reserved.
 func (m *room) withinShare(class uint16) bool {

@@ -106,7 +106,7 @@ func (r *Replica) victim() *seq {
 func (r *Replica) victimRank(s *seq) rank {
 	switch {
 	case s.aged:
-		return rank{0, s.serial}
+		return rank{0, int64(s.ID)}
 	case r.cfg.SchedulingPolicy == Priority:
 		return rank{int64(s.Priority), s.serial}
 	case r.rules.retractsYoung:

@@ -19,7 +19,7 @@ func (r *Replica) stretch(t time.Duration) bool {
 	}
 	totals := c.totals(r.opts.Layout.Window)
 	line := r.opts.Model.DecodeLine(c.size, totals.DecodeWindowContext)
-	until := min(t, r.deadline(), time.Duration(r.unaged.first()))
+	until := min(t, lastMoment, r.deadline(), time.Duration(r.unaged.first()))
 	steps := int(min(c.ends.first()-c.tick, longestStretch))
 
 	durations, frees := r.scratch.durations[:0], r.scratch.free[:0]

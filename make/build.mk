@@ -2,11 +2,19 @@
 
 .PHONY: setup setup-test build run test screenshots bench-window
 
+# go-nvml prints hundreds of deprecation warnings when it is first compiled. A real error shows again in the build itself.
+QUIET_NVML = @$(GO) build github.com/NVIDIA/go-nvml/pkg/nvml >/dev/null 2>&1 || true
+
+# Property tests draw the same cases every time; RAPID_SEED=0 draws new ones.
+export RAPID_SEED ?= 1
+
 setup:
 	@scripts/setup.sh build
+	$(QUIET_NVML)
 
 setup-test:
 	@scripts/setup.sh test
+	$(QUIET_NVML)
 
 build: setup worker-if-driver ## build the programs into bin/
 	@test -e bin/tailroom-desktop || echo "The first build compiles OpenGL bindings and SQLite, which takes a few minutes."

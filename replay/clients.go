@@ -13,21 +13,21 @@ type clients struct {
 	traffic *traffic
 	sent    int
 	closed  bool
-	free    times
+	free    moments
 }
 
 func newClients(t *traffic) *clients {
 	n := min(t.setup.Used.Concurrency, t.len())
-	return &clients{traffic: t, closed: n > 0, free: make(times, n)}
+	return &clients{traffic: t, closed: n > 0, free: make(moments, n)}
 }
 
 // next is when the next request is sent, or Forever if that is not yet known.
 func (c *clients) next() time.Duration {
 	switch {
-	case c.sent == c.traffic.len() || (c.closed && len(c.free) == 0):
+	case c.sent == c.traffic.len():
 		return engine.Forever
 	case c.closed:
-		return c.free[0]
+		return c.free.next()
 	}
 	return c.traffic.arrival(c.sent)
 }
@@ -35,7 +35,7 @@ func (c *clients) next() time.Duration {
 // send returns the id of the next request.
 func (c *clients) send() int {
 	if c.closed {
-		heap.Pop(&c.free)
+		c.free.pop()
 	}
 	c.sent++
 	return c.sent - 1
@@ -44,21 +44,37 @@ func (c *clients) send() int {
 // release says that a client's request ended at t.
 func (c *clients) release(t time.Duration) {
 	if c.closed {
-		heap.Push(&c.free, t)
+		heap.Push(&c.free, moment{at: t})
 	}
 }
 
-// times is a heap.Interface, earliest first.
-type times []time.Duration
+// moment is a time, and the request that it concerns, if any.
+type moment struct {
+	at      time.Duration
+	request int32
+}
 
-func (h times) Len() int           { return len(h) }
-func (h times) Less(i, j int) bool { return h[i] < h[j] }
-func (h times) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
+// moments is a heap.Interface, earliest first.
+type moments []moment
 
-func (h *times) Push(t any) { *h = append(*h, t.(time.Duration)) }
+func (h moments) Len() int           { return len(h) }
+func (h moments) Less(i, j int) bool { return h[i].at < h[j].at }
+func (h moments) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
 
-func (h *times) Pop() any {
+func (h *moments) Push(m any) { *h = append(*h, m.(moment)) }
+
+func (h *moments) Pop() any {
 	last := (*h)[len(*h)-1]
 	*h = (*h)[:len(*h)-1]
 	return last
 }
+
+// next is the earliest time, or Forever.
+func (h moments) next() time.Duration {
+	if len(h) == 0 {
+		return engine.Forever
+	}
+	return h[0].at
+}
+
+func (h *moments) pop() moment { return heap.Pop(h).(moment) }

@@ -34,7 +34,9 @@ type fleet struct {
 	requests  []result.Request // those offered so far
 	gaps      []result.Histogram
 	transfers []result.Transfer
-	displaced []int32 // requests that left a replica without an outcome
+	inTransit map[int32]bool // requests queued for a link, or on it
+	impatient moments        // when their clients leave
+	displaced []int32        // requests that left a replica without an outcome
 	ended     int
 }
 
@@ -42,7 +44,7 @@ func newFleet(t *traffic, opts Options, device hardware) (*fleet, error) {
 	s := &t.setup.Used
 	f := &fleet{
 		traffic: t, used: s, opts: opts, device: device, overhead: s.Overhead.Value, shared: findSharedIDs(t.trace),
-		clients: newClients(t), loseAt: engine.Forever, joinAt: engine.Forever,
+		inTransit: map[int32]bool{}, clients: newClients(t), loseAt: engine.Forever, joinAt: engine.Forever,
 		requests: make([]result.Request, 0, t.len()), gaps: make([]result.Histogram, len(t.classes.Classes)),
 	}
 	if s.LoseReplicaAt > 0 {
@@ -106,7 +108,7 @@ func (f *fleet) nextMoment() time.Duration {
 		// Nothing waits on the replicas, so they are only stopped to allow for progress and cancelling.
 		change = max(change, f.now+10*time.Second)
 	}
-	next := min(change, f.clients.next(), f.loseAt, f.joinAt)
+	next := min(change, f.clients.next(), f.loseAt, f.joinAt, f.impatient.next())
 	for _, n := range f.prefill {
 		next = min(next, n.link.nextEnd())
 	}

@@ -133,6 +133,22 @@ func TestHandOff(t *testing.T) {
 	}
 }
 
+func TestAClientThatLeavesFreesTheLink(t *testing.T) {
+	run := mustRun(t, steady(4, 0, 8000, 2), tenMS+"prefill_replicas: 1, concurrency: 1, timeout: 100ms, kv_transfer_gbps: 1")
+	for id, q := range run.Requests {
+		if q.Arrival != time.Duration(id)*100*time.Millisecond || q.Outcome != engine.TimedOut || q.Parts[engine.CauseTransfer] != 90*time.Millisecond {
+			t.Errorf("request %d: %+v", id, q)
+		}
+	}
+}
+
+func TestASplitFleetKeepsAdmitTTFT(t *testing.T) {
+	s := mustRun(t, steady(20, 20*time.Millisecond, 100, 500), tenMS+"prefill_replicas: 1, max_num_seqs: 2, admit_ttft: 1s").Summary
+	if s.Requests.Completed != 2 || s.Requests.Rejected != 18 {
+		t.Errorf("got %+v, served within %v", s.Requests, s.TTFT.Served.Max)
+	}
+}
+
 func TestLosingAndAddingReplicas(t *testing.T) {
 	run := mustRun(t, steady(400, 10*time.Millisecond, 100, 20), tenMS+"replicas: 2, max_num_seqs: 8, lose_replica_at: 1s, add_replica_at: 1s, replica_startup: 2s")
 	if n := run.Summary.Requests; n.Failed < 7 || n.Failed > 8 || n.Completed+n.Failed != 400 {

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"container/heap"
 	"math"
 	"slices"
 	"time"
@@ -72,12 +73,23 @@ func (f *fleet) moveKV() error {
 		n := f.nodes[q.Replica]
 		size := n.setup.Used.BlockSize
 		bytes := int64(n.setup.Memory.Layout.Holds(int(q.Input), size)*size*n.setup.Used.TensorParallelSize) * n.setup.Memory.KVBytesPerToken
+		if at := f.giveUpTime(id); at != engine.Forever {
+			heap.Push(&f.impatient, moment{at, id})
+		}
+		f.inTransit[id] = true
 		n.link.queue = append(n.link.queue, result.Transfer{Request: id, From: q.Replica, Queued: q.End, Bytes: bytes})
 		if err := f.serveLink(n); err != nil {
 			return err
 		}
 	}
 	f.displaced = f.displaced[:0]
+	for f.impatient.next() <= f.now {
+		if id := f.impatient.pop().request; f.inTransit[id] {
+			if err := f.abandonCopy(id); err != nil {
+				return err
+			}
+		}
+	}
 	return nil
 }
 
@@ -90,21 +102,16 @@ func (f *fleet) serveLink(n *node) error {
 	}
 	for len(l.queue) > 0 && len(l.flying) < l.concurrency {
 		t := l.queue[0]
-		l.queue, t.Start = l.queue[1:], f.now
-		if f.gaveUp(t.Request) {
-			if err := f.letGo(n, t.Request); err != nil {
-				return err
-			}
-			continue
+		if l.queue, t.Start = l.queue[1:], f.now; f.inTransit[t.Request] {
+			l.flying = append(l.flying, copying{Transfer: t, left: max(1, float64(t.Bytes))})
 		}
-		l.flying = append(l.flying, copying{Transfer: t, left: max(1, float64(t.Bytes))})
 	}
 	return nil
 }
 
 // arrive ends a copy. The decode replica computes the prompt's last token again, which gives the first of the output.
 func (f *fleet) arrive(from *node, t result.Transfer) error {
-	if err := f.letGo(from, t.Request); err != nil || f.gaveUp(t.Request) {
+	if err := f.letGo(from, t.Request); err != nil {
 		return err
 	}
 	f.requests[t.Request].Parts[engine.CauseTransfer] += f.now - t.Queued
@@ -118,23 +125,33 @@ func (f *fleet) arrive(from *node, t result.Transfer) error {
 }
 
 func (f *fleet) letGo(n *node, id int32) error {
+	delete(f.inTransit, id)
 	err := n.advance()
 	n.replica.Release(id, f.now)
 	n.noteChange()
 	return err
 }
 
-// gaveUp ends a request between replicas if its client has left.
-func (f *fleet) gaveUp(id int32) bool {
-	req, q := f.inside(f.again(id)), &f.requests[id]
-	at := min(req.CancelAt, req.FirstTokenBy, req.FinishBy)
-	if at > f.now {
-		return false
+// giveUpTime is when the client of a request with no first token leaves, as the engines see it.
+func (f *fleet) giveUpTime(id int32) time.Duration {
+	req := f.inside(f.again(id))
+	return min(req.CancelAt, req.FirstTokenBy, req.FinishBy)
+}
+
+// abandonCopy ends a request between replicas whose client has left, and frees its blocks and its place on the link.
+func (f *fleet) abandonCopy(id int32) error {
+	q := &f.requests[id]
+	n := f.nodes[q.Replica]
+	if err := f.serveLink(n); err != nil || !f.inTransit[id] {
+		return err
 	}
-	q.Outcome, q.Reason = req.Abandoned(at)
-	at = max(at, q.End)
-	q.Parts[engine.CauseTransfer] += at - q.End
-	q.End = at
+	q.Outcome, q.Reason = f.inside(f.again(id)).Abandoned(f.giveUpTime(id))
+	q.Parts[engine.CauseTransfer] += f.now - q.End
+	q.End = f.now
 	f.end(id)
-	return true
+	n.link.flying = slices.DeleteFunc(n.link.flying, func(c copying) bool { return c.Request == id })
+	if err := f.letGo(n, id); err != nil {
+		return err
+	}
+	return f.serveLink(n)
 }

@@ -32,6 +32,9 @@ func (f *fleet) addNode(setup *scenario.Setup, role result.Role, up time.Duratio
 		Config: setup.Used.Config, Layout: setup.Memory.Layout, PrefixTokens: f.used.HashBlockSize, Overhead: f.overhead,
 		Model: model, Executor: f.device.executor, Recorder: n,
 	}
+	if role == result.RoleDecode {
+		options.Config.EnableMixedChunk = engine.On // the last token of a prompt that was handed over stalls no stream
+	}
 	for _, c := range f.traffic.classes.Classes {
 		options.Classes = append(options.Classes, engine.Class{ReservedSeqs: c.ReservedSeqs, ReservedKV: c.ReservedKV, AdmitTTFT: c.AdmitTTFT})
 	}

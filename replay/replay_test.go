@@ -108,6 +108,13 @@ func TestAnSLOForAnUnknownClassIsRefused(t *testing.T) {
 	}
 }
 
+func TestAReplayOfCenturiesIsAnError(t *testing.T) {
+	_, err := replay.Run(t.Context(), steady(160, 0, 10, 100000), knobs(t, "step_ms: 600000, max_num_seqs: 1"), replay.Options{SkipSteps: true})
+	if err == nil || !strings.Contains(err.Error(), "200 years") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestMeasured(t *testing.T) {
 	tr := steady(4, time.Second, 100, 11)
 	if _, err := replay.Measured(tr, scenario.Scenario{}); err == nil {

@@ -10,7 +10,10 @@
 // and are merely counted.
 package kv
 
-import "math"
+import (
+	"cmp"
+	"math"
+)
 
 // Options describe a pool.
 type Options struct {
@@ -44,6 +47,7 @@ type extent struct {
 	refs       int32
 	prev, next int32 // in the free queue, while refs is 0
 	younger    int32 // the next extent of the same name
+	older      int32 // the one before; for the oldest, the youngest
 	rest       int32 // where its upper part went when it was split
 }
 
@@ -120,18 +124,22 @@ func (p *Pool) create(e extent) int32 {
 // register gives a name to positions lo to hi-1 of a table, as its youngest holder.
 func (p *Pool) register(t *Table, name, lo, hi int32) {
 	id := p.create(extent{name: name, lo: lo, hi: hi, refs: 1})
-	if last := p.oldest[name]; last == 0 {
-		p.oldest[name] = id
+	if first := p.oldest[name]; first == 0 {
+		p.oldest[name], p.extents[id].older = id, id
 	} else {
-		for p.extents[last].younger != 0 {
-			last = p.extents[last].younger
-		}
-		p.extents[last].younger = id
+		p.follow(p.extents[first].older, id)
 	}
 	if p.ids != nil {
 		p.ids.assign(id, t.IDs[lo:hi])
 	}
 	t.spans, t.named = append(t.spans, span{first: id, hi: hi}), hi
+}
+
+// follow links an extent in after another of its name.
+func (p *Pool) follow(older, id int32) {
+	e := &p.extents[id]
+	e.older, e.younger = older, p.extents[older].younger
+	p.extents[older].younger, p.extents[cmp.Or(e.younger, p.oldest[e.name])].older = id, id
 }
 
 func (p *Pool) discard(id int32) {
@@ -140,14 +148,11 @@ func (p *Pool) discard(id int32) {
 	if e.name == anonymous {
 		return
 	}
-	switch older := p.oldest[e.name]; {
-	case older != id:
-		for p.extents[older].younger != id {
-			older = p.extents[older].younger
-		}
-		p.extents[older].younger = e.younger
+	switch first := p.oldest[e.name]; {
+	case first != id:
+		p.extents[e.older].younger, p.extents[cmp.Or(e.younger, first)].older = e.younger, e.older
 	case e.younger != 0:
-		p.oldest[e.name] = e.younger
+		p.oldest[e.name], p.extents[e.younger].older = e.younger, e.older
 	default:
 		delete(p.oldest, e.name)
 	}
@@ -159,7 +164,8 @@ func (p *Pool) split(id, at int32) int32 {
 	upper.lo = at
 	upperID := p.create(upper)
 	e := &p.extents[id]
-	e.hi, e.younger, e.rest = at, upperID, upperID
+	e.hi, e.rest = at, upperID
+	p.follow(id, upperID)
 	if e.refs == 0 {
 		p.enqueue(upperID, id)
 	}
