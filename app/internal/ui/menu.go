@@ -57,7 +57,7 @@ func (s *Shell) fileMenu() *fyne.Menu {
 
 func (s *Shell) writeScenario(path string) {
 	err := atomicfile.Write(path, func(w io.Writer) error {
-		data, err := s.b.Scenario().YAML()
+		data, err := s.b.Scenario().Encode(path)
 		if err == nil {
 			_, err = w.Write(data)
 		}

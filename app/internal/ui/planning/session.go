@@ -263,10 +263,10 @@ func (s *session) remove() {
 }
 
 // exportItem is a menu item that asks for a file and writes it.
-func (s *session) exportItem(label, name string, write func(io.Writer) error) *fyne.MenuItem {
+func (s *session) exportItem(label, name string, write func(w io.Writer, path string) error) *fyne.MenuItem {
 	return fyne.NewMenuItem(label+"…", func() {
 		kit.SaveFile(s.b.Window, label, name, func(path string) {
-			err := atomicfile.Write(path, write)
+			err := atomicfile.Write(path, func(w io.Writer) error { return write(w, path) })
 			if s.problem.SetError(err); err == nil {
 				s.b.Notify("Wrote " + path + ".")
 			}
@@ -276,8 +276,8 @@ func (s *session) exportItem(label, name string, write func(io.Writer) error) *f
 
 func (s *session) scenarioItem() *fyne.MenuItem {
 	chosen := s.pick()
-	return s.exportItem("Scenario file", string(s.kind)+".yaml", func(w io.Writer) error {
-		data, err := chosen.YAML()
+	return s.exportItem("Scenario file", string(s.kind)+".yaml", func(w io.Writer, path string) error {
+		data, err := chosen.Encode(path)
 		if err == nil {
 			_, err = w.Write(data)
 		}

@@ -126,5 +126,5 @@ func (t *tuneScreen) draw() {
 
 func (t *tuneScreen) exports() []*fyne.MenuItem {
 	r := t.search.Tune
-	return []*fyne.MenuItem{t.scenarioItem(), t.exportItem("Table of all settings", "settings.csv", func(w io.Writer) error { return searches.WriteCSV(w, r) })}
+	return []*fyne.MenuItem{t.scenarioItem(), t.exportItem("Table of all settings", "settings.csv", func(w io.Writer, _ string) error { return searches.WriteCSV(w, r) })}
 }
