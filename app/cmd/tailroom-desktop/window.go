@@ -79,6 +79,7 @@ func showWindow(ctx context.Context, r request) error {
 		if scale := w.Canvas().Scale(); !room.IsZero() {
 			w.Resize(w.Canvas().Size().Min(fyne.NewSize(room.Width/scale, room.Height/scale)))
 		}
+		go keepRepainting(ctx, w.Canvas())
 		r.open(b, shell, left)
 		b.Fail(sessionErr, kit.Action{Label: "Use another database…", Do: b.ChooseDatabase})
 	})
