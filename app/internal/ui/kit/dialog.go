@@ -44,7 +44,12 @@ func (d *Dialog) CreateRenderer() fyne.WidgetRenderer {
 // Close takes the dialog away.
 func (d *Dialog) Close() {
 	if d.popUp.Visible() {
+		focused := d.window.Canvas().Focused()
 		d.popUp.Hide()
+		// Fyne does not tell a field that its dialog has gone, and its blinking cursor keeps the window repainting.
+		if entry, ok := focused.(*Entry); ok && focused != d.window.Canvas().Focused() {
+			entry.Entry.FocusLost()
+		}
 		if d.OnClosed != nil {
 			d.OnClosed()
 		}
