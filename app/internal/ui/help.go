@@ -32,7 +32,7 @@ func (s *Shell) showShortcuts() {
 		{"Ctrl+Z, Ctrl+Y", "Undo and redo a change of the knobs"},
 		{"Ctrl+B, F, M, L", "Go to the Budget, Floor, Max seqs or Load slider; the arrows move it"},
 		{"Ctrl+K, Ctrl+E", "Find any knob; open a saved run"},
-		{"Ctrl+R, Ctrl+.", "Start a measured run; stop the work in flight"},
+		{"Ctrl+R, Ctrl+.", "Start a search or a measured run; stop the work in flight"},
 		{"Ctrl+1 to 7, Ctrl+[ and ]", "Go to a screen; go through the Replay screen's tabs"},
 		{"Drag, or the wheel", "Zoom the time axis, down to single steps"},
 		{"Shift+drag", "Pan the time axis"},

@@ -108,11 +108,8 @@ func (s *Shell) goToKnob(name string) {
 func (s *Shell) runMenu() *fyne.Menu {
 	b := s.b
 	return fyne.NewMenu("Run",
-		s.item("Start", control, fyne.KeyR, b.Start),
-		s.item("Stop", control, fyne.KeyPeriod, func() {
-			b.Loading.Cancel()
-			b.Stop()
-		}),
+		s.item("Start", control, fyne.KeyR, func() { b.JobOf(s.screens.Selected()).Start() }),
+		s.item("Stop", control, fyne.KeyPeriod, func() { b.JobOf(s.screens.Selected()).Stop() }),
 		fyne.NewMenuItemSeparator(),
 		s.item("Pin or unpin this run", control, fyne.KeyP, func() { home.TogglePin(b) }),
 		fyne.NewMenuItem("Go back to the pinned run's knobs", func() { restorePinned(b) }))

@@ -67,6 +67,7 @@ type Bench struct {
 	options   Options
 	listeners []listener
 	closers   []func()
+	jobs      map[string]Job // by screen
 	notice    string
 
 	traffic traffic
@@ -95,7 +96,7 @@ func New(w fyne.Window, options Options) *Bench {
 		Window: w, Banner: kit.NewBanner(), Time: &kit.TimeAxis{}, Status: kit.Caption("").Shrinking(),
 		Loading: kit.NewTask(), Replaying: kit.NewTask(), Saving: kit.NewTask(),
 		Show: func(string) {}, ShowTab: func(string) {},
-		options: options, selected: -1,
+		options: options, selected: -1, jobs: map[string]Job{},
 	}
 	b.db.path = options.Database
 	for _, task := range b.tasks() {
@@ -103,6 +104,25 @@ func New(w fyne.Window, options Options) *Bench {
 	}
 	b.knobs.resolve()
 	return b
+}
+
+// Job is what the Run menu starts and stops.
+type Job struct{ Start, Stop func() }
+
+// SetJob gives a screen a job of its own, in place of the replay.
+func (b *Bench) SetJob(screen string, job Job) { b.jobs[screen] = job }
+
+// JobOf is a screen's job. Stopping it stops the workbench's own work too.
+func (b *Bench) JobOf(screen string) Job {
+	own, has := b.jobs[screen]
+	if !has {
+		own = Job{Start: b.Start, Stop: func() {}}
+	}
+	return Job{Start: own.Start, Stop: func() {
+		own.Stop()
+		b.Loading.Cancel()
+		b.Stop()
+	}}
 }
 
 func (b *Bench) tasks() []*kit.Task { return []*kit.Task{b.Loading, b.Replaying, b.Saving} }

@@ -37,7 +37,13 @@ func NewSLOEditor(b *bench.Bench) fyne.CanvasObject {
 		}
 	})
 	common := kit.Quiet("", theme.ContentAddIcon(), nil)
-	common.OnTapped = func() { kit.ShowMenu(common, e.suggestions()) }
+	common.OnTapped = func() {
+		if e.adder.Edited() && e.adder.Text != "" {
+			e.adder.Commit()
+			return
+		}
+		kit.ShowMenu(common, e.suggestions())
+	}
 	b.On(bench.ScenarioChanged|bench.RunChanged, e.update)
 	e.update()
 	return kit.Column(4, e.list, kit.Row(2, kit.Grow(1, e.adder), common), e.problem)

@@ -10,9 +10,18 @@ import (
 	"fyne.io/fyne/v2/widget"
 )
 
-// Primary is the one button of a screen or dialog that does its main job.
+// Primary is the one button of a screen or dialog that does its main job. It first takes what is being typed.
 func Primary(label string, icon fyne.Resource, action func()) *widget.Button {
-	return &widget.Button{Text: label, Icon: icon, OnTapped: action, Importance: widget.HighImportance}
+	button := &widget.Button{Text: label, Icon: icon, Importance: widget.HighImportance}
+	button.OnTapped = func() {
+		if c := canvasOf(button); c != nil {
+			commitTyping(c)
+		}
+		if action != nil && !button.Disabled() { // what was typed may have disabled it
+			action()
+		}
+	}
+	return button
 }
 
 // Quiet is a button without a background.
@@ -165,7 +174,7 @@ func NewDropdown(label string, items func() []*fyne.MenuItem) *Dropdown {
 	d := &Dropdown{Value: Label("").Shrinking(), Items: items, Asks: 120}
 	caption := Caption(label)
 	caption.Hidden = label == ""
-	row := Row(6, caption, Grow(1, d.Value), widget.NewIcon(theme.MenuDropDownIcon()))
+	row := Row(6, caption, Grow(1, d.Value), newIcon(theme.MenuDropDownIcon()))
 	d.Pressable = &Pressable{Boxed: true, content: Inset(7, 5, row), OnPressed: func() { ShowMenu(d, d.Items()) }}
 	d.ExtendBaseWidget(d)
 	return d
@@ -252,8 +261,10 @@ func (e *Entry) TypedKey(key *fyne.KeyEvent) {
 
 // CommitTyping takes what is being typed in a window. A button or a shortcut
 // leaves the keyboard where it was, so the field would not commit by itself.
-func CommitTyping(w fyne.Window) {
-	if entry, ok := w.Canvas().Focused().(*Entry); ok {
+func CommitTyping(w fyne.Window) { commitTyping(w.Canvas()) }
+
+func commitTyping(c fyne.Canvas) {
+	if entry, ok := c.Focused().(*Entry); ok {
 		entry.Commit()
 	}
 }

@@ -4,7 +4,9 @@ import (
 	"sync"
 
 	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/canvas"
 	"fyne.io/fyne/v2/theme"
+	"fyne.io/fyne/v2/widget"
 )
 
 // IconSet holds the icons that Fyne's theme lacks.
@@ -35,4 +37,38 @@ var icons = sync.OnceValue(func() *IconSet {
 func icon(name, path string) fyne.Resource {
 	svg := `<svg xmlns="http://www.w3.org/2000/svg" width="24" height="24" viewBox="0 0 24 24"><path d="` + path + `"/></svg>`
 	return theme.NewThemedResource(fyne.NewStaticResource("tailroom-"+name+".svg", []byte(svg)))
+}
+
+// themedIcon takes the theme's colour whenever it is refreshed. Fyne's own
+// icon keeps the old one if the theme changed while its page was not showing.
+type themedIcon struct {
+	widget.BaseWidget
+	resource fyne.Resource
+}
+
+func newIcon(resource fyne.Resource) *themedIcon {
+	i := &themedIcon{resource: resource}
+	i.ExtendBaseWidget(i)
+	return i
+}
+
+func (i *themedIcon) set(resource fyne.Resource) {
+	i.resource = resource
+	i.Refresh()
+}
+
+// CreateRenderer implements fyne.Widget.
+func (i *themedIcon) CreateRenderer() fyne.WidgetRenderer {
+	picture, ink := &canvas.Image{Resource: i.resource, FillMode: canvas.ImageFillContain}, Plain.Color()
+	return &drawn{
+		objects: []fyne.CanvasObject{picture},
+		least:   func() fyne.Size { return fyne.NewSquareSize(theme.Size(theme.SizeNameInlineIcon)) },
+		layout:  picture.Resize,
+		refresh: func() {
+			if picture.Resource != i.resource || ink != Plain.Color() {
+				picture.Resource, ink = i.resource, Plain.Color()
+				picture.Refresh()
+			}
+		},
+	}
 }

@@ -8,7 +8,6 @@ import (
 	"fyne.io/fyne/v2/canvas"
 	"fyne.io/fyne/v2/container"
 	"fyne.io/fyne/v2/theme"
-	"fyne.io/fyne/v2/widget"
 )
 
 // Tab is one of several pages that share a place. It is built when first shown.
@@ -123,13 +122,13 @@ type Section struct {
 	Summary *Text // on the heading's right
 
 	build func() fyne.CanvasObject
-	arrow *widget.Icon
+	arrow *themedIcon
 	body  fyne.CanvasObject
 }
 
 // NewSection returns a closed section; its Container is what goes on the screen.
 func NewSection(title string, build func() fyne.CanvasObject) *Section {
-	s := &Section{build: build, Summary: Caption("").Shrinking(), arrow: widget.NewIcon(Icons().Closed)}
+	s := &Section{build: build, Summary: Caption("").Shrinking(), arrow: newIcon(Icons().Closed)}
 	s.Summary.Align = fyne.TextAlignTrailing
 	head := NewPressable(Inset(2, 5, Row(4, s.arrow, Strong(title), Grow(1, s.Summary))), func() { s.SetOpen(!s.IsOpen()) })
 	s.Container = Column(2, head)
@@ -149,9 +148,9 @@ func (s *Section) SetOpen(open bool) {
 		s.Add(s.body)
 	}
 	SetVisible(s.body, open)
-	s.arrow.SetResource(Icons().Closed)
+	s.arrow.set(Icons().Closed)
 	if open {
-		s.arrow.SetResource(Icons().Opened)
+		s.arrow.set(Icons().Opened)
 	}
 	s.Refresh()
 	Relayout(s.body)

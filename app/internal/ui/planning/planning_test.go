@@ -161,3 +161,17 @@ func TestCapacityWarnsOfAFleetThatFallsBehind(t *testing.T) {
 		t.Errorf("%d GPUs after %d, with warning %q", gpus, least, screen.behind.Message())
 	}
 }
+
+func TestAPlanIsForTheLoadThatIsStillBeingTyped(t *testing.T) {
+	for _, button := range []string{"Plan", "Start the plan"} {
+		w := open(t, "slo: [ttft.p99=5s]")
+		screen, content := newCapacityScreen(w.Bench)
+		w.Put(content)
+		uitest.All[*kit.Knob](w)[0].Focus()
+		w.Canvas().FocusPrevious()
+		w.Canvas().Focused().TypedRune('2')
+		w.Press(button)
+		finish(w, screen.session)
+		shows(t, w, "2× the traffic")
+	}
+}

@@ -75,6 +75,13 @@ func (s *session) page(title, about string, start *widget.Button, form, results,
 		kit.Quiet("Launch…", nil, func() { launchdialog.For(s.b, *s.pick(), s.trace) }), export)
 	head := kit.Card("", kit.Row(kit.Gap, kit.Grow(1, kit.Column(2, s.headline, s.detail)), s.actions))
 	s.results, s.empty = kit.Grow(1, kit.Column(kit.Gap, head, kit.Grow(1, results))), kit.Grow(1, empty)
+	kit.Walk(empty, func(o fyne.CanvasObject) bool {
+		if button, ok := o.(*widget.Button); ok {
+			button.OnTapped = start.OnTapped // which takes what is being typed
+		}
+		return true
+	})
+	s.b.SetJob(title, bench.Job{Start: func() { start.Tapped(nil) }, Stop: s.task.Cancel})
 	s.task.OnChanged = func() { kit.SetEnabled(start, !s.task.Busy()) }
 	s.refresh()
 
@@ -187,6 +194,7 @@ func (s *session) put(found searches.Search, tr *trace.Trace, entry *searches.En
 
 // open replays a scenario of the search on the Replay screen. It does nothing for nil.
 func (s *session) open(chosen *scenario.Scenario) {
+	kit.CommitTyping(s.b.Window) // now, or it would land on the chosen knobs
 	switch {
 	case chosen == nil:
 		return
