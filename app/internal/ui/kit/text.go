@@ -145,8 +145,21 @@ func (t *Text) cutLine(text string, width float32) (first, rest string, more boo
 	first = string(runes[:n])
 	if space := strings.LastIndexByte(string(runes[:n+1]), ' '); space > 0 {
 		first = paragraph[:space]
+		if earlier := strings.LastIndexByte(first, ' '); earlier > 0 && startsWithUnit(paragraph[space+1:]) {
+			first = first[:earlier]
+		}
 	}
 	return first, strings.TrimLeft(text[len(first):], " "), true
+}
+
+// startsWithUnit reports whether text begins with a word that must stay beside its number.
+func startsWithUnit(text string) bool {
+	word, _, _ := strings.Cut(text, " ")
+	switch strings.TrimRight(word, ".,;:)") {
+	case "µs", "ms", "s", "min", "h", "KiB", "MiB", "GiB", "GB":
+		return true
+	}
+	return false
 }
 
 // CreateRenderer implements fyne.Widget.

@@ -46,7 +46,7 @@ func newTuneScreen(b *bench.Bench) (*tuneScreen, fyne.CanvasObject) {
 	t.session = newSession(b, searches.Tune, t.draw)
 	t.frontier, t.heat = t.newPlot(), t.newPlot()
 	t.gains, t.checks, t.onFrontier, t.weighed = t.newTable(), t.newTable(), t.newTable(), t.newTable()
-	tabs := kit.NewTabs(tab("Winner", t.gains.card(2), t.checks.card(3.4)), tab("Frontier", t.onFrontier.card(1)), tab("All settings", t.weighed.card(1)))
+	tabs := kit.NewTabs(tab("Winner", t.gains.card(2), t.checks.card(3)), tab("Frontier", t.onFrontier.card(1)), tab("All settings", t.weighed.card(1)))
 	results := kit.Column(4,
 		kit.Grow(3, kit.Row(kit.Gap, kit.Grow(1, kit.ChartCard(t.frontier.ChartView)), kit.Grow(1.15, kit.ChartCard(t.heat.ChartView)))),
 		kit.Grow(2, tabs.Content(kit.Caption("Click a point, a cell or a row to replay it"))))

@@ -2,10 +2,10 @@ package planning
 
 import (
 	"slices"
-	"unicode/utf8"
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/container"
+	"fyne.io/fyne/v2/theme"
 
 	"tailroom/app/internal/chart"
 	"tailroom/app/internal/searches"
@@ -106,16 +106,19 @@ func (v *tableView) show(data searches.Table, whyNone string) {
 
 // columnsOf gives each column of figures the width of its longest, and shares the rest among those of words.
 func columnsOf(data searches.Table) []kit.TableColumn {
-	const perCharacter, padding, grain = 8, 14, 12
+	const padding, grain = 14, 8
+	width := func(text string) float32 {
+		return fyne.MeasureText(text, theme.TextSize(), fyne.TextStyle{}).Width / kit.Scaled(1)
+	}
 	columns := make([]kit.TableColumn, len(data.Columns))
 	for i, c := range data.Columns {
 		// Words that follow figures would run into them from the left.
 		if columns[i] = (kit.TableColumn{Title: c.Title, Numeric: i > 0 || c.Numeric}); c.Numeric {
-			longest := utf8.RuneCountInString(c.Title)
+			longest := width(c.Title)
 			for _, row := range data.Rows {
-				longest = max(longest, utf8.RuneCountInString(row.Cells[i]))
+				longest = max(longest, width(row.Cells[i]))
 			}
-			columns[i].Width = float32((longest*perCharacter + padding + grain - 1) / grain * grain)
+			columns[i].Width = float32((int(longest) + padding + grain) / grain * grain)
 		}
 	}
 	return columns
