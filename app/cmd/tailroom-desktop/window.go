@@ -8,6 +8,7 @@ import (
 	"os/signal"
 	"runtime"
 	"syscall"
+	"time"
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/app"
@@ -72,19 +73,34 @@ func showWindow(ctx context.Context, r request) error {
 	// Large type makes the menu bar taller, and Fyne refits the content only to a menu that is set.
 	a.Settings().AddListener(func(fyne.Settings) { fyne.Do(func() { w.SetMainMenu(w.MainMenu()) }) })
 
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	defer context.AfterFunc(ctx, func() { fyne.Do(shell.QuitNow) })()
 	a.Lifecycle().SetOnStarted(func() {
 		if scale := w.Canvas().Scale(); !room.IsZero() {
 			w.Resize(w.Canvas().Size().Min(fyne.NewSize(room.Width/scale, room.Height/scale)))
 		}
+		go onSignal(ctx, shell.QuitNow)
 		go keepRepainting(ctx, w.Canvas())
 		r.open(b, shell, left)
 		b.Fail(sessionErr, kit.Action{Label: "Use another database…", Do: b.ChooseDatabase})
 	})
 	w.ShowAndRun()
 	return b.Close()
+}
+
+// onSignal answers the first request to terminate, until ctx ends; a second one kills the program.
+func onSignal(ctx context.Context, quit func()) {
+	// Fyne listens too, and would quit without saving. It starts to on another goroutine, so let that go first.
+	time.Sleep(100 * time.Millisecond)
+	signal.Reset(os.Interrupt, syscall.SIGTERM)
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	defer signal.Stop(signals)
+	select {
+	case <-signals:
+		fyne.Do(quit)
+	case <-ctx.Done():
+	}
 }
 
 // open puts on the workbench what the command line asks for.
