@@ -131,7 +131,7 @@ func (c comparison) arrivals() (shift, bool) {
 	const plainlyMore = 1.5
 	least := max(c.score*poisson, min(c.score*poisson*math.Sqrt(variance/mean), math.Log(plainlyMore)*c.score/plainScore))
 	return shift{
-		cause: Load, size: math.Log(ratio), summary: fmt.Sprintf("Requests arrive %s times as fast.", figure.Number(ratio)),
+		cause: Load, size: math.Log(ratio), summary: fmt.Sprintf("Requests arrive %s times as fast as usual.", figure.Number(ratio)),
 		evidence: []string{fmt.Sprintf("%s requests arrived a second, against %s %s.", figure.Number(now.rate()), figure.Number(base.rate()), c.then)},
 	}, ratio >= leastShift && math.Log(ratio) >= least
 }

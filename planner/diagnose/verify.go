@@ -309,7 +309,7 @@ func (t *trial) advise() string {
 	case f.Fix == nil:
 		return f.Advice
 	case f.CapacityShort && f.Fix.Cures:
-		return fmt.Sprintf("Capacity is short: no knob is enough. It takes %s.", joinSettings(f.Fix.Changes))
+		return fmt.Sprintf("Capacity is short: no knob is enough. Set %s.", joinSettings(f.Fix.Changes))
 	case f.CapacityShort:
 		return fmt.Sprintf("Capacity is short: no knob is enough. Of the %s replayed, %s comes nearest.", tried, joinSettings(f.Fix.Changes))
 	case f.Fix.Kind == Repair:

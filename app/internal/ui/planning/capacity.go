@@ -45,7 +45,7 @@ func NewCapacity(b *bench.Bench) fyne.CanvasObject {
 func newCapacityScreen(b *bench.Bench) (*capacityScreen, fyne.CanvasObject) {
 	c := &capacityScreen{
 		gpus: kit.NewStat("GPUs"), hourly: kit.NewStat("An hour"), perToken: kit.NewStat("A million tokens"),
-		headroom: kit.NewStat("Headroom"), limit: kit.NewStat("Binding limit"), holds: kit.Caption("").Shrinking(),
+		headroom: kit.NewStat("Headroom"), limit: kit.NewStat("Binding limit"), holds: kit.Note(""),
 	}
 	c.session = newSession(b, searches.Plan, c.draw)
 	c.behind = kit.NewBanner()
