@@ -9,10 +9,11 @@ import (
 	"syscall"
 
 	"tailroom/app/internal/cli"
+	"tailroom/internal/collector"
 )
 
 func main() {
-	paceCollector()
+	collector.Pace()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the program at once
 	os.Exit(cli.Run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"tailroom/engine"
+	"tailroom/internal/collector"
 	"tailroom/replay/internal/openai"
 )
 
@@ -115,6 +116,7 @@ func unusable(client *openai.Client, status *openai.StatusError) error {
 func (s *Session) run(ctx context.Context) {
 	defer close(s.done)
 	defer s.abort(nil)
+	defer collector.Defer()()
 	stopMetrics := s.metrics.start(ctx, s.Now)
 	var calls sync.WaitGroup
 	if s.load.Concurrency > 0 {
