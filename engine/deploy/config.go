@@ -8,10 +8,10 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 
+	"tailroom/internal/lazy"
 	"tailroom/internal/usertext"
 )
 
@@ -33,13 +33,13 @@ func parseConfig(data []byte) (config, error) {
 }
 
 // unbounded matches the bare word that Python writes for a limit that is not set, which is not JSON.
-var unbounded = regexp.MustCompile(`([\s:,\[]-?)Infinity\b`)
+var unbounded = lazy.Regexp(`([\s:,\[]-?)Infinity\b`)
 
 // objectJSON returns a file as compact JSON, if it holds one object. what says what it should be.
 func objectJSON(data []byte, what string) ([]byte, error) {
 	data = usertext.Bytes(data)
 	if bytes.Contains(data, []byte("Infinity")) {
-		data = unbounded.ReplaceAll(data, []byte("${1}1e308"))
+		data = unbounded().ReplaceAll(data, []byte("${1}1e308"))
 	}
 	var syntax *json.SyntaxError
 	if err := json.Unmarshal(data, new(json.RawMessage)); errors.As(err, &syntax) {

@@ -3,9 +3,10 @@ package deploy
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+
+	"tailroom/internal/lazy"
 )
 
 // modelName is a Hugging Face id, a folder's path or a catalogue name, taken apart.
@@ -36,9 +37,9 @@ func parseModelName(name string) modelName {
 		switch inFormat := len(formatWords) > 0; {
 		case strings.HasSuffix(word, "gguf"):
 			n.foreign = "gguf"
-		case foreignFormat.MatchString(word):
+		case foreignFormat().MatchString(word):
 			n.foreign = cmp.Or(n.foreign, word)
-		case i > 0 && isFormatWord(word) || inFormat && packagingWord.MatchString(word):
+		case i > 0 && isFormatWord(word) || inFormat && packagingWord().MatchString(word):
 			formatWords = append(formatWords, word)
 		case n.foreign == "":
 			n.stem = append(n.stem, word)
@@ -94,9 +95,9 @@ func isReleaseWord(word string) bool {
 }
 
 var (
-	foreignFormat = regexp.MustCompile(`^(mlx|exl[23]|aqlm|onnx|i?q[2-8]|(int|w)[2356](a16)?|[2356]bits?)$`)
+	foreignFormat = lazy.Regexp(`^(mlx|exl[23]|aqlm|onnx|i?q[2-8]|(int|w)[2356](a16)?|[2356]bits?)$`)
 	// packagingWord matches what publishers add after a number format.
-	packagingWord = regexp.MustCompile(`^(dynamic|static|block|kv|a|ct|qad|a?sym|mixed|int8mix|preview|gemm|v\d|gs?\d+|\d+g)$`)
+	packagingWord = lazy.Regexp(`^(dynamic|static|block|kv|a|ct|qad|a?sym|mixed|int8mix|preview|gemm|v\d|gs?\d+|\d+g)$`)
 )
 
 func isFormatWord(word string) bool {

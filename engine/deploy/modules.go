@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"tailroom/internal/lazy"
 )
 
 // This file names a model's matrices as its checkpoint does, so that the lists
@@ -166,7 +168,7 @@ type moduleExpression[T any] struct {
 }
 
 // foreignModule matches a layer's matrix under a name that layout.matrices does not give it.
-var foreignModule = regexp.MustCompile(`^(transformer\.(encoder\.)?|gpt_neox\.|decoder\.)?(h|layers)\.\d+\..*` +
+var foreignModule = lazy.Regexp(`^(transformer\.(encoder\.)?|gpt_neox\.|decoder\.)?(h|layers)\.\d+\..*` +
 	`\b(query_key_value|W_pack|wqkv|wo|c_attn|c_proj|c_fc|fc1|fc2|dense|dense_h_to_4h|dense_4h_to_h)$`)
 
 // add takes a name, a glob, or a regular expression after "re:", which like Python's re.match is held to the start.
@@ -174,7 +176,7 @@ func (t *moduleTable[T]) add(pattern string, value T) error {
 	expression, isExpression := strings.CutPrefix(pattern, "re:")
 	if !isExpression && !strings.ContainsAny(pattern, "*?") {
 		name := withoutPrefix(pattern)
-		if foreignModule.MatchString(name) {
+		if foreignModule().MatchString(name) {
 			return fmt.Errorf("the module %q is not supported", pattern)
 		}
 		if t.names == nil {

@@ -6,10 +6,10 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
+
+	"tailroom/internal/lazy"
 )
 
 // Config is the name of a model's config file.
@@ -21,7 +21,7 @@ func Sidecars() []string {
 }
 
 // idForm is slow to compile, and most commands are given no id.
-var idForm = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\w[\w.-]{0,95}/\w[\w.-]{0,95}$`) })
+var idForm = lazy.Regexp(`^\w[\w.-]{0,95}/\w[\w.-]{0,95}$`)
 
 // IsID reports whether a name has the form of a model's id, such as Qwen/Qwen3-8B, and not that of a file's path.
 func IsID(name string) bool {

@@ -9,9 +9,10 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"regexp"
 	"slices"
 	"time"
+
+	"tailroom/internal/lazy"
 )
 
 // logMark is the first key of a step log. Its value is the format's version.
@@ -98,13 +99,13 @@ type line struct {
 }
 
 // logLine matches the start of a step log, or of one that has lost its first lines.
-var logLine = regexp.MustCompile(logMark + `|^\{"(arrive|finish)":\d+,"at":|^\{"step":\d+,"requests":`)
+var logLine = lazy.Regexp(logMark + `|^\{"(arrive|finish)":\d+,"at":|^\{"step":\d+,"requests":`)
 
 // IsLog reports whether a text looks like a step log. It consumes nothing.
 func IsLog(text *bufio.Reader) bool {
 	const markWithin = 64
 	head, _ := text.Peek(markWithin) // a shorter text gives what it has
-	return logLine.Match(head)
+	return logLine().Match(head)
 }
 
 // ReadEngine reads only a step log's first line.

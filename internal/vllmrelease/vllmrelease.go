@@ -4,8 +4,9 @@ package vllmrelease
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
+
+	"tailroom/internal/lazy"
 )
 
 // Release is a version of vLLM without its patch number: 19 is 0.19, and 102 would be 1.2.
@@ -36,12 +37,12 @@ const (
 	Newest Release = math.MaxInt32
 )
 
-var versionPrefix = regexp.MustCompile(`^v?(\d)\.(\d\d?)(\D|$)`)
+var versionPrefix = lazy.Regexp(`^v?(\d)\.(\d\d?)(\D|$)`)
 
 // Parse reads a version such as "0.19", "v0.19.1" or "0.20.0rc1.dev7". A build from
 // source without tags calls itself 0.1, which says nothing, and so is not a release.
 func Parse(version string) (Release, bool) {
-	match := versionPrefix.FindStringSubmatch(version)
+	match := versionPrefix().FindStringSubmatch(version)
 	if match == nil {
 		return 0, false
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"tailroom/engine/deploy"
+	"tailroom/internal/lazy"
 	"tailroom/internal/shellword"
 	"tailroom/internal/vllmplugin"
 	"tailroom/replay/fromlog"
@@ -125,7 +125,7 @@ func (e *editor) rewrite() error {
 	return nil
 }
 
-var chosenGPUs = regexp.MustCompile(`\w+_VISIBLE_DEVICES|--gpus[ =]["']*(device|[0-9])|--gres`)
+var chosenGPUs = lazy.Regexp(`\w+_VISIBLE_DEVICES|--gpus[ =]["']*(device|[0-9])|--gres`)
 
 // checkThatItStarts warns of what the edit leaves alone, and may yet keep the text from starting what was replayed.
 func (e *editor) checkThatItStarts(edited *fromlog.Import, after *scenario.Setup) {
@@ -140,7 +140,7 @@ func (e *editor) checkThatItStarts(edited *fromlog.Import, after *scenario.Setup
 			"If vLLM finds its KV pool too small to start, add --max-model-len %[1]d.", used.MaxModelLen))
 	}
 	if was, _ := strconv.Atoi(e.origin.Value("--tensor-parallel-size")); used.TensorParallelSize > max(was, 1) &&
-		e.changes("--tensor-parallel-size") && chosenGPUs.MatchString(e.Text) {
+		e.changes("--tensor-parallel-size") && chosenGPUs().MatchString(e.Text) {
 		e.ByHand = append(e.ByHand, fmt.Sprintf("Your text chooses its GPUs. Check that it gives vLLM %d of them.",
 			used.TensorParallelSize))
 	}

@@ -1,12 +1,12 @@
 package fromlog
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"tailroom/engine"
+	"tailroom/internal/lazy"
 )
 
 // argument is a flag with its value, or a word that stands by itself and has no name.
@@ -93,12 +93,12 @@ func engineOfFlags(args []argument) engine.Name {
 	return engine.VLLM
 }
 
-var flagAndMore = regexp.MustCompile(`^\s*--?[A-Za-z][\w.-]*(\s|=\S+\s+--)`)
+var flagAndMore = lazy.Regexp(`^\s*--?[A-Za-z][\w.-]*(\s|=\S+\s+--)`)
 
 // splitFlags parts an item that holds a flag and further words, as eval and operators that join the items do.
 func splitFlags(items []string) (words []string) {
 	for _, item := range items {
-		if flagAndMore.MatchString(item) {
+		if flagAndMore().MatchString(item) {
 			words = append(words, splitWords(item)...)
 		} else {
 			words = append(words, item)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"tailroom/internal/lazy"
 	"tailroom/replay/scenario"
 )
 
@@ -18,10 +19,10 @@ type choice struct {
 
 var (
 	// notGenerating finds a server of embeddings, scores or transcripts, which often runs beside the one that matters.
-	notGenerating = regexp.MustCompile(`(?i)--(runner[ =]pooling|task[ =](embed|score|classify)|is-embedding)|` +
+	notGenerating = lazy.Regexp(`(?i)--(runner[ =]pooling|task[ =](embed|score|classify)|is-embedding)|` +
 		`[/-](embedding|embed|reranker|bge|whisper)-`)
 	// splitRole finds a server that only prefills or only decodes.
-	splitRole = regexp.MustCompile(`--disaggregation-mode|--is-(prefill|decode)-worker|kv_(producer|consumer)|NixlConnector`)
+	splitRole = lazy.Regexp(`--disaggregation-mode|--is-(prefill|decode)-worker|kv_(producer|consumer)|NixlConnector`)
 )
 
 func (sv *server) has(mark *regexp.Regexp) bool { return mark.MatchString(strings.Join(sv.args, " ")) }
@@ -30,7 +31,7 @@ func (sv *server) has(mark *regexp.Regexp) bool { return mark.MatchString(string
 func (im *Import) readServers(servers []*server) error {
 	rank := func(sv *server) int {
 		switch {
-		case sv.has(notGenerating):
+		case sv.has(notGenerating()):
 			return 2
 		case sv.isOptional:
 			return 1
@@ -52,7 +53,7 @@ func (im *Import) readChosen(sv *server) error {
 			len(im.choice.servers), sv.name, im.choice.namesBut(sv))
 		im.notef("%s", im.choiceNote)
 	}
-	if sv.has(splitRole) {
+	if sv.has(splitRole()) {
 		im.notef("it splits prefill from decode, but this pool is read as if it did both; " +
 			"to replay the split, read the decode pool and set prefill_replicas")
 	}

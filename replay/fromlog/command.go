@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"tailroom/engine"
+	"tailroom/internal/lazy"
 )
 
 // command is the place in a text where the server is started.
@@ -27,18 +28,18 @@ type command struct {
 func (c *command) line() int { return 1 + strings.Count(c.text[:c.start], "\n") }
 
 // programs find a server that is run directly or through Python.
-var programs = map[engine.Name]*regexp.Regexp{
-	engine.VLLM: regexp.MustCompile(`(vllm(\.entrypoints\.cli\.main)?|\$\{?\w*VLLM\w*\}?)["']?[ \t]+serve\b|` +
+var programs = map[engine.Name]func() *regexp.Regexp{
+	engine.VLLM: lazy.Regexp(`(vllm(\.entrypoints\.cli\.main)?|\$\{?\w*VLLM\w*\}?)["']?[ \t]+serve\b|` +
 		`vllm\.entrypoints\.(openai\.)?api_server|\bdynamo\.vllm\b`),
-	engine.SGLang: regexp.MustCompile(`sglang[ \t]+serve\b|sglang(_router)?\.launch_server|\bdynamo\.sglang\b`),
-	engine.TRTLLM: regexp.MustCompile(`trtllm-serve\b|\bdynamo\.trtllm\b`),
+	engine.SGLang: lazy.Regexp(`sglang[ \t]+serve\b|sglang(_router)?\.launch_server|\bdynamo\.sglang\b`),
+	engine.TRTLLM: lazy.Regexp(`trtllm-serve\b|\bdynamo\.trtllm\b`),
 }
 
 var (
-	officialImage = regexp.MustCompile(`/vllm-openai[^ \t\n]*`)
-	containerRun  = regexp.MustCompile(`\b(docker|podman|nerdctl)([ \t]+container)?[ \t]+run\b`)
+	officialImage = lazy.Regexp(`/vllm-openai[^ \t\n]*`)
+	containerRun  = lazy.Regexp(`\b(docker|podman|nerdctl)([ \t]+container)?[ \t]+run\b`)
 	// runSwitch is an option of docker run that takes no value.
-	runSwitch = regexp.MustCompile(`^(-[ditP]+|--(rm|detach|interactive|tty|init|privileged|read-only|replace)|-.*=.*)$`)
+	runSwitch = lazy.Regexp(`^(-[ditP]+|--(rm|detach|interactive|tty|init|privileged|read-only|replace)|-.*=.*)$`)
 )
 
 // findCommand returns the first command that starts a server, or nil.
@@ -72,15 +73,15 @@ func findCommands(text string) []*command {
 	}
 	for _, name := range engine.Names() {
 		if program := programs[name]; program != nil {
-			for _, at := range program.FindAllStringIndex(flat, mostMentions) {
+			for _, at := range program().FindAllStringIndex(flat, mostMentions) {
 				add(commandAt(text, flat, at[0], at[1]), name)
 			}
 		}
 	}
-	for _, at := range officialImage.FindAllStringIndex(flat, mostMentions) {
+	for _, at := range officialImage().FindAllStringIndex(flat, mostMentions) {
 		add(commandAt(text, flat, at[0], at[1]), engine.VLLM)
 	}
-	for _, at := range containerRun.FindAllStringIndex(flat, mostMentions) {
+	for _, at := range containerRun().FindAllStringIndex(flat, mostMentions) {
 		add(commandOfImage(text, flat, at[1]), engine.VLLM)
 	}
 	slices.SortFunc(starts, func(a, b *command) int { return a.start - b.start })
@@ -89,7 +90,7 @@ func findCommands(text string) []*command {
 		return starts
 	case len(mentions) > 0:
 		return mentions[:1]
-	case !flagsOnly.MatchString(flat):
+	case !flagsOnly().MatchString(flat):
 		return nil
 	}
 	c := &command{text: text, flat: flat, start: len(flat) - len(strings.TrimSpace(flat+".")) + 1}
@@ -98,7 +99,7 @@ func findCommands(text string) []*command {
 	return []*command{c}
 }
 
-var flagsOnly = regexp.MustCompile(`^\s*(--|[–—])[A-Za-z]`)
+var flagsOnly = lazy.Regexp(`^\s*(--|[–—])[A-Za-z]`)
 
 // encloses reports whether another command is this one, or begins among its arguments as a program does after its image.
 func (c *command) encloses(other *command) bool {
@@ -113,13 +114,13 @@ func (c *command) encloses(other *command) bool {
 func commandOfImage(text, flat string, at int) *command {
 	words, _ := wordsFrom(flat, at)
 	for len(words) > 1 && isFlag(words[0].value) {
-		if !runSwitch.MatchString(words[0].value) {
+		if !runSwitch().MatchString(words[0].value) {
 			words = words[1:]
 		}
 		words = words[1:]
 	}
 	// Variables that hold further options may come before the image.
-	for len(words) > 1 && strings.HasPrefix(words[0].value, "$") && imageVariable.MatchString(words[1].value) {
+	for len(words) > 1 && strings.HasPrefix(words[0].value, "$") && imageVariable().MatchString(words[1].value) {
 		words = words[1:]
 	}
 	if len(words) < 2 {
@@ -130,15 +131,15 @@ func commandOfImage(text, flat string, at int) *command {
 		return nil
 	}
 	namesModel := slices.ContainsFunc(c.args, func(a argument) bool { return a.name == "--model" })
-	if !slices.ContainsFunc(c.args, argument.isOnlyVLLMs) && (!namesModel || !vllmImage.MatchString(words[0].value)) {
+	if !slices.ContainsFunc(c.args, argument.isOnlyVLLMs) && (!namesModel || !vllmImage().MatchString(words[0].value)) {
 		return nil
 	}
 	return c
 }
 
 var (
-	imageVariable = regexp.MustCompile(`(?i)^\$.*(image|img)`)
-	vllmImage     = regexp.MustCompile(`(?i)vllm|^\$`)
+	imageVariable = lazy.Regexp(`(?i)^\$.*(image|img)`)
+	vllmImage     = lazy.Regexp(`(?i)vllm|^\$`)
 )
 
 // commandAt reads the command around a marker. It is nil for one in a comment, an echo or a docker pull.
@@ -157,7 +158,7 @@ func commandAt(text, flat string, from, to int) *command {
 	if end > to && strings.ContainsRune(`"'`, rune(flat[end-1])) {
 		c.nested = true
 		c.readArguments(flat[:end-1])
-		if nextString.MatchString(flat[end:]) {
+		if nextString().MatchString(flat[end:]) {
 			c.err = errors.New("the command is split over several strings, as in Python; give it as a shell would run it")
 		}
 		return c
@@ -166,13 +167,13 @@ func commandAt(text, flat string, from, to int) *command {
 	return c
 }
 
-var nextString = regexp.MustCompile(`^[\s+]*f?["'] *--\w`)
+var nextString = lazy.Regexp(`^[\s+]*f?["'] *--\w`)
 
-var scriptOption = regexp.MustCompile(`[ \t]-[a-z]*c[ \t]+["']`)
+var scriptOption = lazy.Regexp(`[ \t]-[a-z]*c[ \t]+["']`)
 
 // scriptAround is the quoted script that holds an offset, or the zero word if there is none. It may span lines.
 func scriptAround(flat string, offset int) word {
-	all := scriptOption.FindAllStringIndex(flat[:offset], -1)
+	all := scriptOption().FindAllStringIndex(flat[:offset], -1)
 	if len(all) == 0 {
 		return word{}
 	}
@@ -197,7 +198,7 @@ func (c *command) isMention() bool {
 	if len(c.args) == 0 {
 		return c.err == nil || c.nested || c.before == nil
 	}
-	isHeld := len(c.before) > 0 && assignment.MatchString(c.before[len(c.before)-1].value)
+	isHeld := len(c.before) > 0 && assignment().MatchString(c.before[len(c.before)-1].value)
 	startsNothing := c.args[0].name == "--help" || strings.HasPrefix(c.args[0].value, "disaggregated")
 	return startsNothing || c.nested && !hasFlag && c.script.to == 0 && !isHeld
 }

@@ -2,20 +2,20 @@ package fromlog
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"tailroom/engine"
+	"tailroom/internal/lazy"
 )
 
 var (
-	shellProgram = regexp.MustCompile(`^(ba|da|z|a)?sh$`)
-	scriptFlag   = regexp.MustCompile(`^-[a-z]*c[a-z]*$`)
-	scriptFile   = regexp.MustCompile(`[\w./-]+\.sh\b`)
-	allArguments = regexp.MustCompile(`\$\{?[@*0-9]`)
+	shellProgram = lazy.Regexp(`^(ba|da|z|a)?sh$`)
+	scriptFlag   = lazy.Regexp(`^-[a-z]*c[a-z]*$`)
+	scriptFile   = lazy.Regexp(`[\w./-]+\.sh\b`)
+	allArguments = lazy.Regexp(`\$\{?[@*0-9]`)
 	// helperImage is an image that has an engine's name and is not the engine.
-	helperImage = regexp.MustCompile(`router|proxy|sidecar|operator|bench|exporter|-sim\b`)
+	helperImage = lazy.Regexp(`router|proxy|sidecar|operator|bench|exporter|-sim\b`)
 )
 
 // takeContainer fills in a server from what a container runs, and reports whether that is an engine.
@@ -23,10 +23,10 @@ func (sv *server) takeContainer(entrypoint, args []string) (bool, error) {
 	all := slices.Concat(entrypoint, args)
 	if script, parameters, ok := shellScript(all); ok {
 		// Dynamo's operator joins the words after -c, where a shell would take only the first.
-		if findCommand(script) == nil && !scriptFile.MatchString(script) {
+		if findCommand(script) == nil && !scriptFile().MatchString(script) {
 			script, parameters = strings.Join(append([]string{script}, parameters...), " "), nil
 		}
-		if !allArguments.MatchString(script) && slices.ContainsFunc(parameters, isFlag) {
+		if !allArguments().MatchString(script) && slices.ContainsFunc(parameters, isFlag) {
 			sv.notef("the arguments after its shell's script never reach the server, and were not read")
 		}
 		return sv.takeScript(script, parameters[min(1, len(parameters)):])
@@ -35,7 +35,7 @@ func (sv *server) takeContainer(entrypoint, args []string) (bool, error) {
 		all[i] = sv.env.interpolate(item)
 	}
 	all = splitFlags(all)
-	if i := slices.IndexFunc(all, scriptFile.MatchString); i >= 0 && !isFlag(all[i]) {
+	if i := slices.IndexFunc(all, scriptFile().MatchString); i >= 0 && !isFlag(all[i]) {
 		if script, err := sv.readFile(all[i]); err == nil && findCommand(script) != nil {
 			return sv.takeScript(script, all[i+1:])
 		}
@@ -51,8 +51,8 @@ func (sv *server) takeContainer(entrypoint, args []string) (bool, error) {
 
 // shellScript finds the script of sh -c, and the words that follow it.
 func shellScript(words []string) (script string, parameters []string, ok bool) {
-	shell := slices.IndexFunc(words, func(w string) bool { return shellProgram.MatchString(path.Base(w)) })
-	option := slices.IndexFunc(words, scriptFlag.MatchString)
+	shell := slices.IndexFunc(words, func(w string) bool { return shellProgram().MatchString(path.Base(w)) })
+	option := slices.IndexFunc(words, scriptFlag().MatchString)
 	if option < 0 || option > 0 && (shell < 0 || shell > option) {
 		return "", nil, false
 	}
@@ -69,7 +69,7 @@ func shellScript(words []string) (script string, parameters []string, ok bool) {
 func (sv *server) takeScript(script string, parameters []string) (bool, error) {
 	sv.env.setParameters(parameters)
 	commands := findCommands(script)
-	if file := scriptFile.FindString(script); len(commands) == 0 && file != "" {
+	if file := scriptFile().FindString(script); len(commands) == 0 && file != "" {
 		if called, err := sv.readFile(file); err == nil && strings.HasSuffix(strings.TrimSpace(script), file) {
 			commands = findCommands(called)
 		}
@@ -107,7 +107,7 @@ func (sv *server) takeBareFlags(hasProgram bool, args []string) bool {
 	})
 	isEngine := strings.Contains(image, "vllm") || strings.Contains(image, "sglang") || image == "" && sv.model != ""
 	switch {
-	case helperImage.MatchString(path.Base(image)):
+	case helperImage().MatchString(path.Base(image)):
 		return false
 	case slices.ContainsFunc(flags, argument.isOnlyVLLMs):
 	case hasProgram || !isEngine || !namesModel:
@@ -124,20 +124,20 @@ func (sv *server) takeBareFlags(hasProgram bool, args []string) bool {
 
 // wordInString is a run of quoted and unquoted pieces. A quote that is never closed is text.
 var (
-	wordInString = regexp.MustCompile(`(?s)(\{\{[^{}]*\}\}|<[A-Za-z][\w -]*>|\\\S|"(\\.|[^"\\])*"|'[^']*'|[^\s\\])+`)
-	quotedPiece  = regexp.MustCompile(`(?s)\\\S|"(\\.|[^"\\])*"|'[^']*'`)
+	wordInString = lazy.Regexp(`(?s)(\{\{[^{}]*\}\}|<[A-Za-z][\w -]*>|\\\S|"(\\.|[^"\\])*"|'[^']*'|[^\s\\])+`)
+	quotedPiece  = lazy.Regexp(`(?s)\\\S|"(\\.|[^"\\])*"|'[^']*'`)
 )
 
 // splitWords parts a command as Compose does, at spaces outside quotes. No other character means what it does to a shell.
 func splitWords(text string) []string {
-	words := wordInString.FindAllString(text, -1)
+	words := wordInString().FindAllString(text, -1)
 	for i, w := range words {
-		words[i] = quotedPiece.ReplaceAllStringFunc(w, func(piece string) string {
+		words[i] = quotedPiece().ReplaceAllStringFunc(w, func(piece string) string {
 			switch piece[0] {
 			case '\\':
 				return piece[1:]
 			case '"':
-				return escapedInDbl.ReplaceAllString(piece[1:len(piece)-1], "$1")
+				return escapedInDbl().ReplaceAllString(piece[1:len(piece)-1], "$1")
 			}
 			return piece[1 : len(piece)-1]
 		})

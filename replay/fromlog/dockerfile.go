@@ -3,14 +3,15 @@ package fromlog
 import (
 	"encoding/json"
 	"errors"
-	"regexp"
 	"strings"
+
+	"tailroom/internal/lazy"
 )
 
 var (
-	dockerfileStart = regexp.MustCompile(`^(\s*(#.*|ARG .*)?\n)*FROM[ \t]`)
-	instruction     = regexp.MustCompile(`(?m)^[ \t]*([A-Za-z]+)[ \t]+(.*)`)
-	dockerBreak     = regexp.MustCompile(`\\[ \t\r]*\n(\s*#.*\n)*`)
+	dockerfileStart = lazy.Regexp(`^(\s*(#.*|ARG .*)?\n)*FROM[ \t]`)
+	instruction     = lazy.Regexp(`(?m)^[ \t]*([A-Za-z]+)[ \t]+(.*)`)
+	dockerBreak     = lazy.Regexp(`\\[ \t\r]*\n(\s*#.*\n)*`)
 )
 
 // readDockerfile reads what the last stage's ENTRYPOINT and CMD start.
@@ -19,7 +20,7 @@ func (im *Import) readDockerfile(text string) error {
 	sv := im.newServer()
 	sv.name = "the image"
 	var entrypoint, command []string
-	for _, m := range instruction.FindAllStringSubmatch(dockerBreak.ReplaceAllString(text, " "), -1) {
+	for _, m := range instruction().FindAllStringSubmatch(dockerBreak().ReplaceAllString(text, " "), -1) {
 		rest := strings.TrimSpace(m[2])
 		words := splitWords(rest)
 		switch name := strings.ToUpper(m[1]); {

@@ -3,11 +3,11 @@ package fromlog
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"tailroom/engine"
+	"tailroom/internal/lazy"
 	"tailroom/internal/shellword"
 )
 
@@ -119,7 +119,7 @@ func (im *Import) BrokenLine() int {
 func (c *command) brokenLine() int {
 	for i, a := range c.args {
 		gap := c.gapBefore(i)
-		if at := lineBreak.FindStringIndex(gap); at != nil {
+		if at := lineBreak().FindStringIndex(gap); at != nil {
 			return 1 + strings.Count(c.text[:a.from()-len(gap)+at[1]-1], "\n")
 		}
 	}
@@ -127,9 +127,9 @@ func (c *command) brokenLine() int {
 }
 
 // lineBreak is the end of a line that is not continued. A backslash continues no comment.
-var lineBreak = regexp.MustCompile(`(^|[^\\^\x60\r])\r?\n|(?m:^[ \t]*#.*\n)`)
+var lineBreak = lazy.Regexp(`(^|[^\\^\x60\r])\r?\n|(?m:^[ \t]*#.*\n)`)
 
-var modelVariable = regexp.MustCompile(`(?i)^\$\{?(\d|\w*(model|path|repo|dir)(_?(id|name))?\b)`)
+var modelVariable = lazy.Regexp(`(?i)^\$\{?(\d|\w*(model|path|repo|dir)(_?(id|name))?\b)`)
 
 // editCommand makes one change to a command. Where a flag is repeated the last counts, as in vLLM.
 func editCommand(text string, f Flag) (string, error) {
@@ -146,7 +146,8 @@ func editCommand(text string, f Flag) (string, error) {
 		return text, nil
 	case i < 0:
 		return c.add(f), nil
-	case c.args[i].name == "" && strings.HasPrefix(c.args[i].value, "$") && !modelVariable.MatchString(c.args[i].value):
+	case c.args[i].name == "" && strings.HasPrefix(c.args[i].value, "$") &&
+		!modelVariable().MatchString(c.args[i].value):
 		return "", fmt.Errorf("its model is in %s, which may hold flags too", c.args[i].value)
 	case f.Value == "":
 		return editCommand(c.remove(i), f)

@@ -9,15 +9,16 @@ import (
 	"strconv"
 	"strings"
 
+	"tailroom/internal/lazy"
 	"tailroom/internal/shellword"
 	"tailroom/internal/vllmplugin"
 )
 
 var (
-	assignment = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*=`)
+	assignment = lazy.Regexp(`^[A-Za-z_][A-Za-z0-9_]*=`)
 	// keyword is a word before which no variable can be set, and passesOn one that hands its environment on.
-	keyword  = regexp.MustCompile(`^(\$|then|else|do|time|\{)$`)
-	passesOn = regexp.MustCompile(`^(exec|env|nohup|setsid|nice|uv|poetry|run|-m|-u|(.*/)?python[0-9.]*)$`)
+	keyword  = lazy.Regexp(`^(\$|then|else|do|time|\{)$`)
+	passesOn = lazy.Regexp(`^(exec|env|nohup|setsid|nice|uv|poetry|run|-m|-u|(.*/)?python[0-9.]*)$`)
 )
 
 // variable finds the last word before the server's arguments that sets a variable, as
@@ -36,15 +37,15 @@ func (c *command) variable(name string) (w word, ok bool) {
 // runs it through something that has an environment of its own, such as docker, sudo or ssh.
 func (c *command) environmentAt() int {
 	words := c.before
-	for len(words) > 0 && keyword.MatchString(words[0].value) {
+	for len(words) > 0 && keyword().MatchString(words[0].value) {
 		words = words[1:]
 	}
 	if len(words) == 0 || c.nested {
 		return -1
 	}
 	program := words[len(words)-1].value
-	blocks := func(w word) bool { return !assignment.MatchString(w.value) && !passesOn.MatchString(w.value) }
-	if assignment.MatchString(program) || slices.ContainsFunc(words[:len(words)-1], blocks) {
+	blocks := func(w word) bool { return !assignment().MatchString(w.value) && !passesOn().MatchString(w.value) }
+	if assignment().MatchString(program) || slices.ContainsFunc(words[:len(words)-1], blocks) {
 		return -1
 	}
 	return words[0].from

@@ -13,7 +13,7 @@ import (
 func (im *Import) flag(name, value string) {
 	key, value := canonical(name, value)
 	im.remember(key, value)
-	if key == "speculative_config" && synchronousDrafts.MatchString(value) {
+	if key == "speculative_config" && synchronousDrafts().MatchString(value) {
 		im.synchronousDrafts = true
 	}
 	switch {

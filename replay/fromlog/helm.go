@@ -2,11 +2,11 @@ package fromlog
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
 	"tailroom/engine"
+	"tailroom/internal/lazy"
 )
 
 // This file reads a model of vLLM's production stack: an item of its chart's modelSpec, or its operator's VLLMRuntime.
@@ -21,10 +21,10 @@ var stackKeys = []string{
 	"maxNumSeqs", "gpuMemoryUtilization", "maxLoras", "runner", "convert", "enableLoRA",
 }
 
-var capital = regexp.MustCompile(`([a-z])([A-Z])`)
+var capital = lazy.Regexp(`([a-z])([A-Z])`)
 
 func flagOfKey(key string) string {
-	return "--" + strings.ToLower(capital.ReplaceAllString(strings.ReplaceAll(key, "LoRA", "Lora"), "$1-$2"))
+	return "--" + strings.ToLower(capital().ReplaceAllString(strings.ReplaceAll(key, "LoRA", "Lora"), "$1-$2"))
 }
 
 func imageOf(n node) string {
@@ -79,7 +79,7 @@ func (im *Import) stackServer(n node, p placement) *server {
 	return sv
 }
 
-var engineSection = regexp.MustCompile(`(?i)vllm|engine|args|serv|^model`)
+var engineSection = lazy.Regexp(`(?i)vllm|engine|args|serv|^model`)
 
 // chartOwnSetting finds a key, such as maxModelLen, that only some other chart's templates turn into a flag.
 func chartOwnSetting(roots []node) string {
@@ -91,12 +91,12 @@ func chartOwnSetting(roots []node) string {
 			}
 			isContainer := hasArguments(m)
 			for key, value := range m.pairs() {
-				mayBeChartKey := capital.MatchString(key) || key == strings.ToLower(key) && isContainer
+				mayBeChartKey := capital().MatchString(key) || key == strings.ToLower(key) && isContainer
 				if mayBeChartKey && (argument{name: flagOfKey(key)}).isOnlyVLLMs() {
 					found = cmp.Or(found, key)
 				}
 				for inner := range value.pairs() {
-					if engineSection.MatchString(key) && (argument{name: inner}).isOnlyVLLMs() {
+					if engineSection().MatchString(key) && (argument{name: inner}).isOnlyVLLMs() {
 						found = cmp.Or(found, key+"."+inner)
 					}
 				}

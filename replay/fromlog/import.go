@@ -13,11 +13,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
 	"tailroom/engine"
+	"tailroom/internal/lazy"
 	"tailroom/internal/usertext"
 )
 
@@ -130,14 +130,14 @@ func Read(name, dir string, r io.Reader) (*Import, error) {
 
 // comment finds a # unless a log's level comes first, it counts blocks as in old releases,
 // or it is syslog's escape of a colour.
-var comment = regexp.MustCompile(`(^|\s)#( (GPU|cuda) blocks|033)?|INFO|WARNING|ERROR`)
+var comment = lazy.Regexp(`(^|\s)#( (GPU|cuda) blocks|033)?|INFO|WARNING|ERROR`)
 
 // withoutComment keeps the lines of an old log, in the comments of a script or manifest, from being read as a log.
 func withoutComment(line string) string {
 	if !strings.Contains(line, "#") {
 		return line
 	}
-	if at := comment.FindStringIndex(line); at != nil && line[at[1]-1] == '#' {
+	if at := comment().FindStringIndex(line); at != nil && line[at[1]-1] == '#' {
 		return line[:at[0]]
 	}
 	return line
@@ -152,7 +152,7 @@ func (h *head) Write(p []byte) (int, error) {
 }
 
 func (im *Import) readText(text string) error {
-	if dockerfileStart.MatchString(text) {
+	if dockerfileStart().MatchString(text) {
 		return im.readDockerfile(text)
 	}
 	if isManifest, err := im.readManifest(text); isManifest {

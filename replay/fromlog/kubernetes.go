@@ -3,10 +3,11 @@ package fromlog
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"tailroom/internal/lazy"
 )
 
 // resources looks for containers anywhere in Kubernetes resources, so that it needs no list of their kinds.
@@ -232,11 +233,11 @@ func (s *scope) setPlain(variables node) {
 	}
 }
 
-var podReference = regexp.MustCompile(`\$\$|\$\(([A-Za-z_][\w.-]*)\)`)
+var podReference = lazy.Regexp(`\$\$|\$\(([A-Za-z_][\w.-]*)\)`)
 
 // substitute replaces $(NAME) as the kubelet does, which leaves a name that is not set as it is.
 func substitute(env *scope, text string) string {
-	return podReference.ReplaceAllStringFunc(text, func(reference string) string {
+	return podReference().ReplaceAllStringFunc(text, func(reference string) string {
 		if reference == "$$" {
 			return "$"
 		}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"tailroom/internal/lazy"
 )
 
 const gib = 1 << 30
@@ -72,15 +74,15 @@ var details = []clue{
 }
 
 var (
-	jsonStart  = regexp.MustCompile(`^[\s\[{,]*"`)
-	jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+	jsonStart  = lazy.Regexp(`^[\s\[{,]*"`)
+	jsonString = lazy.Regexp(`"(?:[^"\\]|\\.)*"`)
 )
 
 // record reads one line of a file. In JSON, as Docker and notebooks keep a log, its strings hold the log's own lines.
 func (l *logReader) record(text string) {
 	messages := []string{text}
-	if strings.Contains(text, `\`) && jsonStart.MatchString(text) {
-		messages = jsonString.FindAllString(text, -1)
+	if strings.Contains(text, `\`) && jsonStart().MatchString(text) {
+		messages = jsonString().FindAllString(text, -1)
 		for i, quoted := range messages {
 			_ = json.Unmarshal([]byte(quoted), &messages[i]) // what is not JSON is read as it stands
 		}
@@ -190,10 +192,10 @@ func (l *logReader) concurrency(rest string) {
 }
 
 var (
-	anyGiB      = regexp.MustCompile(`([0-9.]+) ?GiB`)
-	reservedGiB = regexp.MustCompile(`reserved ([0-9.]+) ?GiB`)
-	freeOfTotal = regexp.MustCompile(`/([0-9.]+) GiB\)`)
-	poolInUse   = regexp.MustCompile(`in use is ([0-9.]+) GiB`)
+	anyGiB      = lazy.Regexp(`([0-9.]+) ?GiB`)
+	reservedGiB = lazy.Regexp(`reserved ([0-9.]+) ?GiB`)
+	freeOfTotal = lazy.Regexp(`/([0-9.]+) GiB\)`)
+	poolInUse   = lazy.Regexp(`in use is ([0-9.]+) GiB`)
 )
 
 // bytesIn is the first amount that a pattern finds, or 0.
@@ -206,16 +208,16 @@ func bytesIn(text string, pattern *regexp.Regexp) float64 {
 
 // freeMemory reads the line that stands in for the memory sum under --kv-cache-memory-bytes.
 func (l *logReader) freeMemory(rest string) {
-	l.im.card.freeBytes = bytesIn(rest, anyGiB)
-	l.im.poolBytes = cmp.Or(l.im.poolBytes, bytesIn(rest, reservedGiB))
+	l.im.card.freeBytes = bytesIn(rest, anyGiB())
+	l.im.poolBytes = cmp.Or(l.im.poolBytes, bytesIn(rest, reservedGiB()))
 }
 
 func (l *logReader) deviceMemory(rest string) {
-	l.im.card.totalBytes = bytesIn(rest, freeOfTotal)
-	l.im.reported.poolBytes = cmp.Or(l.im.reported.poolBytes, bytesIn(rest, poolInUse))
+	l.im.card.totalBytes = bytesIn(rest, freeOfTotal())
+	l.im.reported.poolBytes = cmp.Or(l.im.reported.poolBytes, bytesIn(rest, poolInUse()))
 }
 
-func (l *logReader) totalMemory(rest string) { l.im.card.totalBytes = bytesIn(rest, anyGiB) }
+func (l *logReader) totalMemory(rest string) { l.im.card.totalBytes = bytesIn(rest, anyGiB()) }
 
 // name takes the card's name, up to the first of some endings.
 func (l *logReader) name(text string, endings ...string) {

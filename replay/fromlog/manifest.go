@@ -5,29 +5,30 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"tailroom/internal/lazy"
 )
 
 var (
 	// manifestKey is a key that only a manifest has, and containerKey one that a pasted part of one has.
-	manifestKey  = regexp.MustCompile(`(?m)^[\s{]*"?(apiVersion|services|servingEngineSpec|containers|modelSpec)"?:`)
-	containerKey = regexp.MustCompile(`(?m)^[ \t-]*(image|args|command):\s`)
-	fence        = regexp.MustCompile("(?m)^```.*")
-	heredoc      = regexp.MustCompile(`<<-?[ \t]*["']?[A-Z]+`)
+	manifestKey  = lazy.Regexp(`(?m)^[\s{]*"?(apiVersion|services|servingEngineSpec|containers|modelSpec)"?:`)
+	containerKey = lazy.Regexp(`(?m)^[ \t-]*(image|args|command):\s`)
+	fence        = lazy.Regexp("(?m)^```.*")
+	heredoc      = lazy.Regexp(`<<-?[ \t]*["']?[A-Z]+`)
 
-	templateAction = regexp.MustCompile(`(?m)^[^#\n]*\{\{-?\s*(if|range|with|include|toYaml)\b.*\.Values`)
-	templateBranch = regexp.MustCompile(`^\{\{-?\s*(if|range|with)\b|^\{%-?$`)
-	templateMark   = regexp.MustCompile(`\{[{%]`)
+	templateAction = lazy.Regexp(`(?m)^[^#\n]*\{\{-?\s*(if|range|with|include|toYaml)\b.*\.Values`)
+	templateBranch = lazy.Regexp(`^\{\{-?\s*(if|range|with)\b|^\{%-?$`)
+	templateMark   = lazy.Regexp(`\{[{%]`)
 	errTemplate    = errors.New("it is a template whose {{ }} are not filled in; give what helm template prints, " +
 		"or what kubectl get -o yaml shows of the running resource")
 )
 
 // anchorName is in the error for a password that begins with * and has no quotes.
-var anchorName = regexp.MustCompile(`anchor '.*'`)
+var anchorName = lazy.Regexp(`anchor '.*'`)
 
 var errAliases = fmt.Errorf("its aliases expand to more than %d MiB", largestExpansion>>20)
 
@@ -40,7 +41,7 @@ func documents(text string) (roots []node, err error) {
 		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
 			return roots, nil
 		} else if err != nil {
-			return nil, errors.New(anchorName.ReplaceAllString(err.Error(), "anchor"))
+			return nil, errors.New(anchorName().ReplaceAllString(err.Error(), "anchor"))
 		}
 		if size += expandedSize(&doc, sizes); size > largestExpansion {
 			return nil, errAliases
@@ -54,24 +55,24 @@ func documents(text string) (roots []node, err error) {
 // readManifest reads a compose file, Kubernetes resources or Helm values, and reports whether the text is one.
 // Such a text is never read as a shell script, which would find only some of its flags.
 func (im *Import) readManifest(text string) (isOne bool, err error) {
-	text = fence.ReplaceAllString(text, "")
-	hasKeys := manifestKey.MatchString(text) || containerKey.MatchString(text)
+	text = fence().ReplaceAllString(text, "")
+	hasKeys := manifestKey().MatchString(text) || containerKey().MatchString(text)
 	roots, err := documents(strings.ReplaceAll(text, "\u00a0", " "))
 	isYAML := err == nil && slices.ContainsFunc(roots, func(n node) bool { return n.isMapping() || n.isList() })
 	switch {
 	case errors.Is(err, errAliases):
 		return true, err
-	case !isYAML && (!hasKeys || !manifestKey.MatchString(text) && isScript(text)):
+	case !isYAML && (!hasKeys || !manifestKey().MatchString(text) && isScript(text)):
 		return false, nil
-	case !isYAML && heredoc.MatchString(text):
-		key, c := manifestKey.FindStringIndex(text), findCommand(text)
+	case !isYAML && heredoc().MatchString(text):
+		key, c := manifestKey().FindStringIndex(text), findCommand(text)
 		if key == nil || c != nil && c.start < key[0] {
 			return false, nil
 		}
 		return true, errors.New("it is a script that holds a manifest; give the manifest alone")
 	case hasKeys && len(text) >= longestText:
 		return true, fmt.Errorf("it is longer than %d MiB; give only the resource that starts the server", longestText>>20)
-	case templateAction.MatchString(text) || !isYAML && templateMark.MatchString(text) || hasBareTemplate(roots):
+	case templateAction().MatchString(text) || !isYAML && templateMark().MatchString(text) || hasBareTemplate(roots):
 		return true, errTemplate
 	case err != nil && strings.Contains(text, "\n\t"):
 		return true, fmt.Errorf("it looks like a manifest, but YAML does not allow tabs for indenting: %w", err)
@@ -85,7 +86,7 @@ func (im *Import) readManifest(text string) (isOne bool, err error) {
 	switch {
 	case err != nil:
 		return true, err
-	case len(servers) == 0 && manifestKey.MatchString(text):
+	case len(servers) == 0 && manifestKey().MatchString(text):
 		return true, errors.New("no setting could be read: none of its containers has the command or the flags of " +
 			"vLLM, SGLang or TensorRT-LLM; if a script or an image's own entrypoint " +
 			"starts the server, give that, or the start-up log")

@@ -2,12 +2,12 @@ package fromlog
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"tailroom/engine/deploy"
+	"tailroom/internal/lazy"
 )
 
 // placement is what a manifest says around a container. Empty means that it does not say.
@@ -72,8 +72,8 @@ func count(text string) int {
 }
 
 var (
-	gpuResource = regexp.MustCompile(`^((nvidia|amd)\.com/)?gpu$`)
-	cardLabel   = regexp.MustCompile(`(?i)accelerator$|gpu[./_-]?(product|name|type|model|class)`)
+	gpuResource = lazy.Regexp(`^((nvidia|amd)\.com/)?gpu$`)
+	cardLabel   = lazy.Regexp(`(?i)accelerator$|gpu[./_-]?(product|name|type|model|class)`)
 )
 
 // awsCards are the GPUs of EC2's instance families.
@@ -86,7 +86,7 @@ func (p *placement) readGPUs(n node) {
 	var cards []string
 	for _, amounts := range []node{n.get("resources", "requests"), n.get("resources", "limits")} {
 		for name, amount := range amounts.pairs() {
-			if gpuResource.MatchString(name) {
+			if gpuResource().MatchString(name) {
 				p.gpus = amount.text()
 			} else if strings.HasPrefix(name, "nvidia.com/mig-") {
 				cards = []string{name}
@@ -101,7 +101,7 @@ func (p *placement) readGPUs(n node) {
 			}
 			if g, known := deploy.MatchGPU(value, 0); known {
 				addOnce(&cards, g.Name)
-			} else if value != "" && cardLabel.MatchString(key) {
+			} else if value != "" && cardLabel().MatchString(key) {
 				addOnce(&cards, value)
 			}
 		}

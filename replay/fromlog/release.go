@@ -1,9 +1,8 @@
 package fromlog
 
 import (
-	"regexp"
-
 	"tailroom/engine"
+	"tailroom/internal/lazy"
 	"tailroom/internal/vllmrelease"
 	"tailroom/replay/scenario"
 )
@@ -48,7 +47,7 @@ func (f *filler) impliedSlots() {
 }
 
 // synchronousDrafts are the kinds of speculation for which VllmConfig.__post_init__ turns async scheduling off.
-var synchronousDrafts = regexp.MustCompile(`\b(ngram|suffix|medusa|mlp_speculator)\b`)
+var synchronousDrafts = lazy.Regexp(`\b(ngram|suffix|medusa|mlp_speculator)\b`)
 
 // impliedDefaults sets the knobs whose defaults vLLM moves because of another flag.
 func (f *filler) impliedDefaults() error {

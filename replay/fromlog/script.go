@@ -3,12 +3,12 @@ package fromlog
 import (
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"tailroom/internal/lazy"
 	"tailroom/internal/shellword"
 	"tailroom/internal/vllmplugin"
 )
@@ -37,7 +37,7 @@ func (sv *server) takeCommand(c *command) error {
 	}
 	if c.nested {
 		for _, w := range before { // as docker's -e gives them to the script
-			if name, value, _ := strings.Cut(w, "="); assignment.MatchString(w) && name != s.holder {
+			if name, value, _ := strings.Cut(w, "="); assignment().MatchString(w) && name != s.holder {
 				sv.env.set(name, value)
 			}
 		}
@@ -47,7 +47,7 @@ func (sv *server) takeCommand(c *command) error {
 			sv.addVolume(strings.NewReplacer("$PWD", ".", "$(pwd)", ".").Replace(before[i]))
 		}
 	}
-	if i := slices.IndexFunc(before, releasedImage.MatchString); i >= 0 {
+	if i := slices.IndexFunc(before, releasedImage().MatchString); i >= 0 {
 		sv.image = before[i]
 	}
 	if w, ok := c.variable(vllmplugin.PolicyVariable); ok {
@@ -214,7 +214,7 @@ func (s *script) call(call *syntax.CallExpr, certain bool) {
 		file := s.env.literal(s.source, call.Args[1])
 		if strings.Contains(path.Base(file), "env") || path.Ext(file) == ".conf" {
 			s.readEnvFile(s.env, file)
-		} else if !shellSetup.MatchString(file) {
+		} else if !shellSetup().MatchString(file) {
 			addOnce(&s.unreadEnv, path.Base(file))
 		}
 	case program == s.function && program != "":
@@ -231,7 +231,7 @@ func (s *script) call(call *syntax.CallExpr, certain bool) {
 }
 
 // shellSetup is a file that a script sources for its tools, and not for its settings.
-var shellSetup = regexp.MustCompile(`activate$|conda|profile|rc$`)
+var shellSetup = lazy.Regexp(`activate$|conda|profile|rc$`)
 
 func (s *script) assign(assignments []*syntax.Assign, certain bool) {
 	for _, a := range assignments {

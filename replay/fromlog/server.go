@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"tailroom/engine"
+	"tailroom/internal/lazy"
 	"tailroom/internal/vllmrelease"
 )
 
@@ -41,27 +41,27 @@ func (sv *server) notef(format string, args ...any) {
 }
 
 // releasedImage is an image whose tag is a release of vLLM. Other publishers' tags count their own releases.
-var releasedImage = regexp.MustCompile(`(?:^|/)vllm/vllm-openai[\w-]*:(v?0\.\d+[\w.]*)`)
+var releasedImage = lazy.Regexp(`(?:^|/)vllm/vllm-openai[\w-]*:(v?0\.\d+[\w.]*)`)
 
 // version is that of vLLM in the server's image, or "".
 func (sv *server) version() string {
-	if m := releasedImage.FindStringSubmatch(sv.image); m != nil {
+	if m := releasedImage().FindStringSubmatch(sv.image); m != nil {
 		return m[1]
 	}
 	return ""
 }
 
 // strayComment is a # that cannot be the start of a flag's value.
-var strayComment = regexp.MustCompile(`^#+($|-)`)
+var strayComment = lazy.Regexp(`^#+($|-)`)
 
 func isComment(word string) bool { return strings.HasPrefix(word, "#") }
 
 func (im *Import) readServer(sv *server) error {
-	if slices.ContainsFunc(sv.args, templateBranch.MatchString) {
+	if slices.ContainsFunc(sv.args, templateBranch().MatchString) {
 		return errTemplate
 	}
 	given, operands := settingsOf(sv.engine, splitFlags(slices.Concat(sv.flags, sv.args)))
-	if slices.ContainsFunc(sv.args, strayComment.MatchString) || slices.ContainsFunc(operands, isComment) {
+	if slices.ContainsFunc(sv.args, strayComment().MatchString) || slices.ContainsFunc(operands, isComment) {
 		return errors.New("its command has a # that is no comment there, and would reach the server; take that part out")
 	}
 	if err := im.readSettings(sv, given); err != nil {
@@ -187,14 +187,14 @@ func (im *Import) readOperands(operands []string) (unread []string) {
 		operands = operands[1:]
 	}
 	for _, word := range operands {
-		if variable := leadingVariable.FindString(word); variable != "" {
+		if variable := leadingVariable().FindString(word); variable != "" {
 			addOnce(&unread, variable)
 		}
 	}
 	return unread
 }
 
-var leadingVariable = regexp.MustCompile(`^\$[({]?[\w@*…\[\]]+[)}]?`)
+var leadingVariable = lazy.Regexp(`^\$[({]?[\w@*…\[\]]+[)}]?`)
 
 // noteUnusedVariables names those that look like settings, which only some images' own scripts turn into flags.
 func (im *Import) noteUnusedVariables(env *scope) {

@@ -7,6 +7,8 @@ import (
 	"unicode/utf8"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"tailroom/internal/lazy"
 )
 
 // word is one word of a shell command, and where it stands in the text.
@@ -22,15 +24,15 @@ type word struct {
 
 var (
 	// A line is continued by a backslash, or on Windows by a caret or a backquote.
-	continuation = regexp.MustCompile(`(\\| [\^\x60])[ \t\r]*(\n|$)`)
-	placeholder  = regexp.MustCompile(`<<?[A-Za-z]([\w./:|, -]*[A-Za-z_]\d*)?>|\{\{[^{}\n"']*\}\}`)
-	curlyQuotes  = regexp.MustCompile(`[ =](‘[^‘’\n]*’|[“”„][^“”\n]*[“”])`)
-	longDash     = regexp.MustCompile(`^[-‐‑‒–—―−]*[‐‑‒–—―−]-?([A-Za-z])`)
-	redirection  = regexp.MustCompile(`^([0-9]*|&)(>>?&?|<)[ \t]*([^\s;&|()<>])`)
-	commentLine  = regexp.MustCompile(`(?m)^[ \t]*#.*$|` + "`#[^`\n]*`")
-	operator     = regexp.MustCompile(`^([;&|()]|[0-9]*[<>])`)
-	escaped      = regexp.MustCompile(`\\(.)`)
-	escapedInDbl = regexp.MustCompile("\\\\([$`\"\\\\])")
+	continuation = lazy.Regexp(`(\\| [\^\x60])[ \t\r]*(\n|$)`)
+	placeholder  = lazy.Regexp(`<<?[A-Za-z]([\w./:|, -]*[A-Za-z_]\d*)?>|\{\{[^{}\n"']*\}\}`)
+	curlyQuotes  = lazy.Regexp(`[ =](‘[^‘’\n]*’|[“”„][^“”\n]*[“”])`)
+	longDash     = lazy.Regexp(`^[-‐‑‒–—―−]*[‐‑‒–—―−]-?([A-Za-z])`)
+	redirection  = lazy.Regexp(`^([0-9]*|&)(>>?&?|<)[ \t]*([^\s;&|()<>])`)
+	commentLine  = lazy.Regexp(`(?m)^[ \t]*#.*$|` + "`#[^`\n]*`")
+	operator     = lazy.Regexp(`^([;&|()]|[0-9]*[<>])`)
+	escaped      = lazy.Regexp(`\\(.)`)
+	escapedInDbl = lazy.Regexp("\\\\([$`\"\\\\])")
 
 	errUnclosed = errors.New("the command has a quote or bracket that is never closed, or is not written for a shell")
 )
@@ -52,7 +54,7 @@ func straighten(quoted string) string {
 
 // plainDashes undoes a word processor's dashes in a flag.
 func plainDashes(word string) string {
-	if word = longDash.ReplaceAllString(word, "--$1"); !strings.HasPrefix(word, "-") {
+	if word = longDash().ReplaceAllString(word, "--$1"); !strings.HasPrefix(word, "-") {
 		return word
 	}
 	return strings.NewReplacer("‐", "-", "‑", "-", "–", "-").Replace(word)
@@ -63,16 +65,16 @@ func plainDashes(word string) string {
 func flatten(text string) string {
 	blank := func(s string) string { return strings.Repeat(" ", len(s)) }
 	text = strings.NewReplacer("\u00a0", "  ", "\u202f", "   ", "\u200b", "   ").Replace(text)
-	text = commentLine.ReplaceAllStringFunc(text, blank)
+	text = commentLine().ReplaceAllStringFunc(text, blank)
 	text = blankPrintedTexts(text)
-	text = curlyQuotes.ReplaceAllStringFunc(text, straighten)
-	text = placeholder.ReplaceAllStringFunc(text, func(s string) string {
+	text = curlyQuotes().ReplaceAllStringFunc(text, straighten)
+	text = placeholder().ReplaceAllStringFunc(text, func(s string) string {
 		if strings.HasPrefix(s, "<<") { // cat <<EOF>file
 			return s
 		}
 		return mask(s)
 	})
-	flat := []byte(strings.ReplaceAll(continuation.ReplaceAllStringFunc(text, blank), "\r", " "))
+	flat := []byte(strings.ReplaceAll(continuation().ReplaceAllStringFunc(text, blank), "\r", " "))
 	for i := 0; i < len(flat); {
 		r, size := utf8.DecodeRune(flat[i:])
 		if r == 0 || r == utf8.RuneError && size == 1 {
@@ -84,11 +86,11 @@ func flatten(text string) string {
 }
 
 // printedText begins a here-document that is only printed, as a script's usage is.
-var printedText = regexp.MustCompile(`(?m)^[ \t]*cat[ \t]+(?:>&2[ \t]*)?<<-?[ \t]*["']?(\w+)["']?[ \t]*(?:>&2)?\r?$`)
+var printedText = lazy.Regexp(`(?m)^[ \t]*cat[ \t]+(?:>&2[ \t]*)?<<-?[ \t]*["']?(\w+)["']?[ \t]*(?:>&2)?\r?$`)
 
 func blankPrintedTexts(text string) string {
 	const most = 50
-	for _, at := range printedText.FindAllStringSubmatchIndex(text, most) {
+	for _, at := range printedText().FindAllStringSubmatchIndex(text, most) {
 		end := regexp.MustCompile(`(?m)^\s*` + regexp.QuoteMeta(text[at[2]:at[3]]) + `\r?$`).FindStringIndex(text[at[1]:])
 		if end != nil {
 			text = splice(text, at[0], at[1]+end[1], strings.Repeat(" ", at[1]+end[1]-at[0]))
@@ -122,7 +124,7 @@ func wordAt(flat string, at int) (word, error) {
 			break
 		}
 		if end := int(w.End().Offset()); end > 0 && end <= len(rest) {
-			value := unmask(unquote(rest, w.Parts, escaped))
+			value := unmask(unquote(rest, w.Parts, escaped()))
 			return word{value: value, from: at, to: at + end, parts: w.Parts, source: rest}, nil
 		}
 		break
@@ -139,7 +141,7 @@ func unquote(source string, parts []syntax.WordPart, escapes *regexp.Regexp) str
 		case *syntax.SglQuoted:
 			value.WriteString(part.Value)
 		case *syntax.DblQuoted:
-			value.WriteString(unquote(source, part.Parts, escapedInDbl))
+			value.WriteString(unquote(source, part.Parts, escapedInDbl()))
 		default:
 			value.WriteString(sourceOf(source, part))
 		}
@@ -159,14 +161,14 @@ func wordsFrom(flat string, at int) (words []word, err error) {
 		rest := strings.TrimLeft(flat[at:], " \t")
 		at = len(flat) - len(rest)
 		switch {
-		case redirection.MatchString(rest):
-			file, err := wordAt(flat, at+redirection.FindStringSubmatchIndex(rest)[6])
+		case redirection().MatchString(rest):
+			file, err := wordAt(flat, at+redirection().FindStringSubmatchIndex(rest)[6])
 			if err != nil {
 				return nil, err
 			}
 			words, at = append(words, word{from: at, to: file.to, redirects: true}), file.to
 			continue
-		case rest == "" || operator.MatchString(rest):
+		case rest == "" || operator().MatchString(rest):
 			return words, nil
 		case rest[0] == '#' || rest[0] == '\n':
 			_, next, _ := strings.Cut(rest, "\n")
@@ -186,7 +188,7 @@ func wordsFrom(flat string, at int) (words []word, err error) {
 
 func startsWithFlag(line string) bool {
 	line = strings.TrimLeft(line, " \t")
-	return strings.HasPrefix(line, "-") || longDash.MatchString(line)
+	return strings.HasPrefix(line, "-") || longDash().MatchString(line)
 }
 
 // wordsUpTo reads the command that holds an offset, from its first word to the one at that offset.
@@ -198,7 +200,7 @@ func wordsUpTo(flat string, offset int) (words []word, err error) {
 			at++
 		case flat[at] == '#':
 			return nil, nil
-		case operator.MatchString(flat[at:]):
+		case operator().MatchString(flat[at:]):
 			words, at = nil, at+1
 		default:
 			w, err := wordAt(flat, at)

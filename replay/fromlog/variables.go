@@ -1,13 +1,14 @@
 package fromlog
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
+
+	"tailroom/internal/lazy"
 )
 
 // longestValue bounds a variable, since each line of a script can double one.
@@ -58,10 +59,10 @@ func (s *scope) get(name string) (value string, isSet bool) {
 	return value, isSet
 }
 
-var unresolved = regexp.MustCompile("[$`<{]|%\\w+%")
+var unresolved = lazy.Regexp("[$`<{]|%\\w+%")
 
 // isUnresolved reports whether a value is still a variable or a placeholder.
-func isUnresolved(value string) bool { return unresolved.MatchString(value) }
+func isUnresolved(value string) bool { return unresolved().MatchString(value) }
 
 // fields expands the parts of a shell word into the arguments that a program gets. Nothing is run.
 func (s *scope) fields(source string, parts []syntax.WordPart) []string {
@@ -109,9 +110,9 @@ func (s *scope) expand(out *fieldList, source string, parts []syntax.WordPart, q
 		switch part := part.(type) {
 		case *syntax.Lit:
 			if quoted {
-				out.write(unmask(escapedInDbl.ReplaceAllString(part.Value, "$1")))
+				out.write(unmask(escapedInDbl().ReplaceAllString(part.Value, "$1")))
 			} else {
-				out.write(unmask(escaped.ReplaceAllString(part.Value, "$1")))
+				out.write(unmask(escaped().ReplaceAllString(part.Value, "$1")))
 			}
 		case *syntax.SglQuoted:
 			out.write(unmask(part.Value))
@@ -213,7 +214,7 @@ func (s *scope) compute(source string, part syntax.WordPart) string {
 	return value
 }
 
-var reference = regexp.MustCompile(`^\$(?:(\$)|([A-Za-z_]\w*)|\{([A-Za-z_]\w*)(\}|:?[-+?]))`)
+var reference = lazy.Regexp(`^\$(?:(\$)|([A-Za-z_]\w*)|\{([A-Za-z_]\w*)(\}|:?[-+?]))`)
 
 // interpolate replaces $NAME, ${NAME} and ${NAME:-default} in text that no shell reads, as Compose does. $$ is a $.
 func (s *scope) interpolate(text string) string {
@@ -233,7 +234,7 @@ func (s *scope) interpolate(text string) string {
 
 // reference resolves the reference that text begins with, and gives its length.
 func (s *scope) reference(text string) (value string, length int) {
-	m := reference.FindStringSubmatch(text)
+	m := reference().FindStringSubmatch(text)
 	switch {
 	case m == nil:
 		return "$", 1
@@ -282,20 +283,20 @@ func closingBrace(text string) int {
 }
 
 var (
-	envLine  = regexp.MustCompile(`(?m)^[ \t]*(?:export[ \t]+)?([A-Za-z_]\w*)[ \t]*[=:][ \t]*("[^"]*"|'[^']*'|.*)`)
-	trailing = regexp.MustCompile(`(^|\s)#.*`)
+	envLine  = lazy.Regexp(`(?m)^[ \t]*(?:export[ \t]+)?([A-Za-z_]\w*)[ \t]*[=:][ \t]*("[^"]*"|'[^']*'|.*)`)
+	trailing = lazy.Regexp(`(^|\s)#.*`)
 )
 
 // readEnvFile takes in the NAME=value lines of a .env file.
 func (s *scope) readEnvFile(text string) {
-	for _, m := range envLine.FindAllStringSubmatch(text, -1) {
+	for _, m := range envLine().FindAllStringSubmatch(text, -1) {
 		switch name, value := m[1], m[2]; {
 		case strings.HasPrefix(value, "'"):
 			s.set(name, strings.Trim(value, "'"))
 		case strings.HasPrefix(value, `"`):
 			s.set(name, s.interpolate(strings.Trim(value, `"`)))
 		default:
-			s.set(name, s.interpolate(strings.TrimSpace(trailing.ReplaceAllString(value, ""))))
+			s.set(name, s.interpolate(strings.TrimSpace(trailing().ReplaceAllString(value, ""))))
 		}
 	}
 }

@@ -9,19 +9,20 @@ import (
 	"strings"
 	"time"
 
+	"tailroom/internal/lazy"
 	"tailroom/replay/read/internal/scalar"
 )
 
 // The folded names of columns that count requests, and of those that give their rate.
 var (
-	requestCount = regexp.MustCompile(`^(usage)?(n|num|numberof|total|sum|count)?(model|api|llm|successful|completed)?` +
+	requestCount = lazy.Regexp(`^(usage)?(n|num|numberof|total|sum|count)?(model|api|llm|successful|completed)?` +
 		`(requests?|reqs?|calls?|invocations?|queries|observations|traces)(count|cnt|total|sum|completed|served){0,2}$`)
-	requestRate = regexp.MustCompile(`^(avg|mean|total|throughput)?([rq]p[sm]|(requests?|reqs?|arrivals?|calls|queries)` +
+	requestRate = lazy.Regexp(`^(avg|mean|total|throughput)?([rq]p[sm]|(requests?|reqs?|arrivals?|calls|queries)` +
 		`(rate|throughput|(per)?(s|sec|second|min|minute|h|hr|hour|day)))$`)
 	// anyCount may count something else, such as the choices asked for or the documents retrieved.
-	anyCount = regexp.MustCompile(`^(count(star|id|requestid)?|cnt|n|hits|samplecount|doccount|request|req|call)$`)
+	anyCount = lazy.Regexp(`^(count(star|id|requestid)?|cnt|n|hits|samplecount|doccount|request|req|call)$`)
 
-	requestID = regexp.MustCompile(`^(x?request|req|response|completion|generation|call|message|trace|span)id$`)
+	requestID = lazy.Regexp(`^(x?request|req|response|completion|generation|call|message|trace|span)id$`)
 )
 
 var errAggregates = errors.New("its rows are aggregates, not single requests")
@@ -30,7 +31,7 @@ var errAggregates = errors.New("its rows are aggregates, not single requests")
 // something too, such as retries, so the times must agree. Where they do not, or the user has named the
 // columns, it only warns.
 func (d *decoder) refuseAggregates(l *layout, lacking bool) error {
-	if !l.format.open && !lacking || d.columnLike(requestID) != nil && !lacking {
+	if !l.format.open && !lacking || d.columnLike(requestID()) != nil && !lacking {
 		return nil
 	}
 	times := d.surveyedArrivals(l)
@@ -65,7 +66,7 @@ func countsEachRow(counter *column, times []time.Duration, period time.Duration)
 	switch {
 	case len(times) > 1 && times[0] == times[len(times)-1] && isConstant(counter):
 		return false
-	case anyCount.MatchString(counter.folded):
+	case anyCount().MatchString(counter.folded):
 		return !slices.ContainsFunc(times, func(at time.Duration) bool { return at%time.Minute != 0 })
 	case isConstant(counter):
 		return period >= time.Minute || period >= 10*time.Second && isRate(counter)
@@ -129,12 +130,12 @@ func (d *decoder) requestCounter(period time.Duration) *column {
 		values := sampledNumbers(c)
 		several := slices.Max(values) > 1 && !isSerial(values)
 		switch {
-		case anyCount.MatchString(c.folded):
+		case anyCount().MatchString(c.folded):
 			isSetting := !strings.Contains(c.folded, "count") && median(values) <= mostChoices
 			if several && !isSetting && period >= 10*time.Second {
 				vague = cmp.Or(vague, c)
 			}
-		case requestCount.MatchString(c.folded) && several,
+		case requestCount().MatchString(c.folded) && several,
 			isRate(c) && median(values)*period.Seconds() > 1.5*ratePeriod(c.folded).Seconds():
 			return c
 		}
@@ -144,7 +145,7 @@ func (d *decoder) requestCounter(period time.Duration) *column {
 
 // isRate is false for a plural such as requests, which folds to the same letters as request/s.
 func isRate(c *column) bool {
-	return requestRate.MatchString(c.folded) && !requestCount.MatchString(c.folded)
+	return requestRate().MatchString(c.folded) && !requestCount().MatchString(c.folded)
 }
 
 // ratePeriod returns the time that a rate's folded name counts its requests over.

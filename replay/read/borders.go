@@ -2,33 +2,34 @@ package read
 
 import (
 	"bytes"
-	"regexp"
 	"slices"
 	"unicode/utf8"
+
+	"tailroom/internal/lazy"
 )
 
 // clientLine matches what psql, mysql, DuckDB, sqlcmd, Spark and their like print under a table.
-var clientLine = regexp.MustCompile(`^[\s|│(]*[\d,]+ rows?` +
+var clientLine = lazy.Regexp(`^[\s|│(]*[\d,]+ rows?` +
 	`(\)|(\s+\(\d+ shown\))?\s+\d+ columns| (in set|affected|selected|returned|fetched).*)?[\s|│]*$` +
 	`|^\(\d+ [^\d|]+\)\s*$` + // psql in another language
 	`|^(Time|Elapsed|Completion time|Run Time): |^\w+(=[#>]|>)\s*$`)
 
 // partialTable matches their ways of saying that they left rows out.
-var partialTable = regexp.MustCompile(`^only showing top \d+ row|^\s*Showed (first )?\d+|^[\s|│]*(·[\s|│]*)+$`)
+var partialTable = lazy.Regexp(`^only showing top \d+ row|^\s*Showed (first )?\d+|^[\s|│]*(·[\s|│]*)+$`)
 
 // typeName matches the type of a column of counts, which DuckDB, ClickHouse and Polars print under its name.
-var typeName = regexp.MustCompile(`(?i)^(u?int\d*|bigint|integer|double|float\d*|[iuf](32|64))$`)
+var typeName = lazy.Regexp(`(?i)^(u?int\d*|bigint|integer|double|float\d*|[iuf](32|64))$`)
 
 // isClientLine spots what a database client prints among the rows.
 func (d *decoder) isClientLine(line []byte) bool {
 	if d.separator != '|' && d.separator != ' ' && bytes.IndexByte(line, d.separator) >= 0 {
 		return false
 	}
-	if partialTable.Match(line) {
+	if partialTable().Match(line) {
 		d.warn("%s: the program that printed the table left rows out; export all of them as CSV", d.base)
 		return true
 	}
-	return clientLine.Match(line)
+	return clientLine().Match(line)
 }
 
 // withoutBoxes turns the lines that a client draws around its cells into bars and spaces.
@@ -49,14 +50,14 @@ func withoutBoxes(line []byte) []byte {
 }
 
 var (
-	rule   = regexp.MustCompile(`^ *-+( +-+)+\s*$`)
-	dashes = regexp.MustCompile(`-+`)
+	rule   = lazy.Regexp(`^ *-+( +-+)+\s*$`)
+	dashes = lazy.Regexp(`-+`)
 )
 
 // ruledColumns returns where each column starts, if a line is the rule under the header of a table of fixed widths.
 func ruledColumns(line []byte) (starts []int) {
-	if rule.Match(line) {
-		for _, span := range dashes.FindAllIndex(line, -1) {
+	if rule().Match(line) {
+		for _, span := range dashes().FindAllIndex(line, -1) {
 			starts = append(starts, span[0])
 		}
 	}
@@ -82,12 +83,12 @@ func (s *splitter) fixedCells(line []byte) ([][]byte, bool) {
 }
 
 // restOfDate matches a word that carries on the date before it: a time of day, AM or PM, or an offset.
-var restOfDate = regexp.MustCompile(`^(\d\d?:\d\d|[AP]M$|[+-]\d{4}\]?$|UTC$)`)
+var restOfDate = lazy.Regexp(`^(\d\d?:\d\d|[AP]M$|[+-]\d{4}\]?$|UTC$)`)
 
 // joinDates mends a row of a table with spaces between its columns, and within its dates.
 func joinDates(cells [][]byte, width int) [][]byte {
 	for i := 1; i < len(cells) && len(cells) > width; i++ {
-		if restOfDate.Match(cells[i]) && bytes.ContainsAny(cells[i-1], "-/.:") {
+		if restOfDate().Match(cells[i]) && bytes.ContainsAny(cells[i-1], "-/.:") {
 			cells[i-1] = slices.Concat(cells[i-1], []byte{' '}, cells[i])
 			cells = slices.Delete(cells, i, i+1)
 			i--

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"time"
 
+	"tailroom/internal/lazy"
 	"tailroom/replay/read/internal/scalar"
 )
 
@@ -78,16 +78,16 @@ func isTimeOfDay(text []byte) bool {
 }
 
 var (
-	minutesAndSeconds = regexp.MustCompile(`^\d\d:\d\d[.,]\d$`)
-	farYear           = regexp.MustCompile(`(^|[ /.-])(0000|0001|1601|1753|1899|19[06][049]|9999)($|[ /.-])`)
+	minutesAndSeconds = lazy.Regexp(`^\d\d:\d\d[.,]\d$`)
+	farYear           = lazy.Regexp(`(^|[ /.-])(0000|0001|1601|1753|1899|19[06][049]|9999)($|[ /.-])`)
 )
 
 func whyNoTime(text []byte) string {
 	switch {
-	case minutesAndSeconds.Match(text):
+	case minutesAndSeconds().Match(text):
 		return "which is all that a spreadsheet shows of a date with fractions of a second: " +
 			"use the original export or the workbook"
-	case farYear.Match(text):
+	case farYear().Match(text):
 		return "which stands for a missing time"
 	}
 	return "which is not a date or a number"

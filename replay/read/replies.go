@@ -2,11 +2,11 @@ package read
 
 import (
 	"bytes"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"tailroom/internal/lazy"
 	"tailroom/replay/read/internal/scalar"
 	"tailroom/replay/trace"
 )
@@ -87,7 +87,7 @@ func (s replySet) complete(added []trace.Request) {
 }
 
 // replyTimePath matches the time of a provider's reply that lies inside a record about it.
-var replyTimePath = regexp.MustCompile(`\b(response|body|completion|message)\.(created|created_at)$`)
+var replyTimePath = lazy.Regexp(`\b(response|body|completion|message)\.(created|created_at)$`)
 
 // takeReplyTime gives records that have no time of their own that of the reply inside them.
 func (l *layout) takeReplyTime(columns []*column) {
@@ -95,7 +95,7 @@ func (l *layout) takeReplyTime(columns []*column) {
 		return
 	}
 	for _, c := range columns {
-		if len(c.samples) > 0 && replyTimePath.MatchString(c.name) {
+		if len(c.samples) > 0 && replyTimePath().MatchString(c.name) {
 			c.bound, c.binding, l.best[arrivalTime] = true, binding{field: arrivalTime, loose: true}, c
 			return
 		}

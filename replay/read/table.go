@@ -163,7 +163,7 @@ func (d *decoder) isDecoration(cells [][]byte, header []string, first bool) bool
 			d.warn("%s: a row of totals was left out", d.base)
 			return true
 		}
-	case first && !slices.ContainsFunc(cells, isNumber) && slices.ContainsFunc(cells, typeName.Match):
+	case first && !slices.ContainsFunc(cells, isNumber) && slices.ContainsFunc(cells, typeName().Match):
 		return true
 	case first && !slices.ContainsFunc(cells, func(cell []byte) bool { return bytes.ContainsAny(cell, "0123456789") }):
 		return d.takeUnits(cells, header)

@@ -3,19 +3,20 @@ package read
 import (
 	"bytes"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+
+	"tailroom/internal/lazy"
 )
 
 // What the folded name of a latency column looks like. Those of a part, such as the wait in a queue or the
 // gap between tokens, have no place in a trace.
 var (
-	ttftName = regexp.MustCompile(`ttft|ttfb|ttfc|first(output)?(token|byte|chunk|response)`)
-	e2eName  = regexp.MustCompile(`latenc|e2e|endtoend|duration|elapsed|^took|^rtt|timetaken|timetolast|` +
+	ttftName = lazy.Regexp(`ttft|ttfb|ttfc|first(output)?(token|byte|chunk|response)`)
+	e2eName  = lazy.Regexp(`latenc|e2e|endtoend|duration|elapsed|^took|^rtt|timetaken|timetolast|` +
 		`(response|request|total|generation|processing|inference|execution|exec|service|run|use|wall)` +
 		`(time|(time)?(ms|sec|secs|seconds)|times|timeus|timens)$`)
-	partialName = regexp.MustCompile(`intertoken|interchunk|pertoken|peroutputtoken|tpot|^itl|queue|prefill|decode`)
+	partialName = lazy.Regexp(`intertoken|interchunk|pertoken|peroutputtoken|tpot|^itl|queue|prefill|decode`)
 )
 
 // nameUnusedLatencies warns of the columns that look like latencies and were not read.
@@ -32,10 +33,10 @@ func (d *decoder) nameUnusedLatencies() {
 		}
 		var wanted bool
 		switch {
-		case ttftName.MatchString(c.folded):
+		case ttftName().MatchString(c.folded):
 			wanted = isTable || !d.reads(ttft, firstTokenTime)
-		case e2eName.MatchString(c.folded):
-			wanted = isTable && !partialName.MatchString(c.folded) || !d.reads(e2e, endTime)
+		case e2eName().MatchString(c.folded):
+			wanted = isTable && !partialName().MatchString(c.folded) || !d.reads(e2e, endTime)
 		}
 		if wanted {
 			names = append(names, fmt.Sprintf("%.60q", c.name))

@@ -2,9 +2,10 @@ package read
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 	"sync"
+
+	"tailroom/internal/lazy"
 )
 
 // Providers disagree on whether a prompt's count includes its cached tokens, and
@@ -82,7 +83,7 @@ const (
 )
 
 // breakdown ends the name of an object that itemises a count, such as prompt_tokens_details.
-var breakdown = regexp.MustCompile(`(prompt|input|completion|output)(tokens?)?details$`)
+var breakdown = lazy.Regexp(`(prompt|input|completion|output)(tokens?)?details$`)
 
 // partNamed returns the part that a folded column name ends in, or nil.
 func partNamed(folded string) *usagePart {
@@ -91,7 +92,7 @@ func partNamed(folded string) *usagePart {
 		if !ok {
 			continue
 		}
-		part.scope = breakdown.ReplaceAllString(folded[:at], "")
+		part.scope = breakdown().ReplaceAllString(folded[:at], "")
 		// OpenTelemetry's names fold to Anthropic's, but its counts include their parts.
 		if len(part.scope) < at || part.scope == openTelemetryUsage {
 			part.custom = included

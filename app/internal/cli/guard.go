@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"tailroom/app/internal/atomicfile"
+	"tailroom/internal/lazy"
 	"tailroom/internal/userfile"
 	"tailroom/internal/vllmplugin"
 	"tailroom/store"
@@ -88,7 +88,7 @@ func (a *app) guarded(cmd *cobra.Command, run func() error) error {
 }
 
 // checkpointFile matches what an engine loads from a model's folder.
-var checkpointFile = regexp.MustCompile(`^tokenizer|config\.json$|\.(safetensors|index\.json|gguf|bin)$`)
+var checkpointFile = lazy.Regexp(`^tokenizer|config\.json$|\.(safetensors|index\.json|gguf|bin)$`)
 
 // checkDestinations refuses what can be told from the command line alone.
 func (a *app) checkDestinations(cmd *cobra.Command) error {
@@ -110,7 +110,7 @@ func (a *app) checkDestinations(cmd *cobra.Command) error {
 	inputs := []string{weights, program}
 	inFolder, _ := os.ReadDir(weights) // none if it is a file or an id
 	for _, file := range inFolder {
-		if checkpointFile.MatchString(file.Name()) {
+		if checkpointFile().MatchString(file.Name()) {
 			inputs = append(inputs, filepath.Join(weights, file.Name()))
 		}
 	}

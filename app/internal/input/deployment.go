@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"tailroom/app/internal/text"
 	"tailroom/engine"
+	"tailroom/internal/lazy"
 	"tailroom/replay/fromlog"
 	"tailroom/replay/read"
 	"tailroom/replay/scenario"
@@ -79,7 +79,7 @@ func (f *Flags) withLog(s scenario.Scenario) (scenario.Scenario, error) {
 }
 
 // serverCommand tells a command from the name of a file.
-var serverCommand = regexp.MustCompile(`(vllm|sglang) serve |(trtllm-serve|_server) | --\w`)
+var serverCommand = lazy.Regexp(`(vllm|sglang) serve |(trtllm-serve|_server) | --\w`)
 
 // loadLog reads --from-log once, since it may be standard input.
 func (f *Flags) loadLog() (err error) {
@@ -93,7 +93,7 @@ func (f *Flags) loadLog() (err error) {
 }
 
 func (f *Flags) readLog() (*fromlog.Import, error) {
-	if _, err := os.Stat(f.logFile); err != nil && serverCommand.MatchString(f.logFile) {
+	if _, err := os.Stat(f.logFile); err != nil && serverCommand().MatchString(f.logFile) {
 		return fromlog.Read("the command", ".", strings.NewReader(f.logFile))
 	}
 	in, err := read.Text(f.logFile, f.cmd.InOrStdin())

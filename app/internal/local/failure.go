@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"tailroom/app/internal/text"
+	"tailroom/internal/lazy"
 )
 
 // Failure is an engine that did not start, or died.
@@ -28,7 +29,7 @@ func exitWords(err error) string {
 
 // symptom is a kind of failure, known by the line that an engine prints for it.
 type symptom struct {
-	line   *regexp.Regexp // its first group is the part worth quoting
+	line   func() *regexp.Regexp // its first group is the part worth quoting
 	cause  string
 	advice string
 }
@@ -38,43 +39,43 @@ const logPrefix = `^(?:.*?\] |[\d.]+ [EW] )?(?:.*?\w(?:Error|Exception): )?`
 
 // symptoms are in order of precedence, since one failure often brings on the others.
 var symptoms = []symptom{{
-	line:  regexp.MustCompile(`(?:^|[^"'])Tailroom plug-in: (.+)`), // not a traceback's line of source
+	line:  lazy.Regexp(`(?:^|[^"'])Tailroom plug-in: (.+)`), // not a traceback's line of source
 	cause: "Tailroom's plug-in refused",
 }, {
-	line:   regexp.MustCompile(logPrefix + `(.*is less than desired GPU memory utilization.*)`),
+	line:   lazy.Regexp(logPrefix + `(.*is less than desired GPU memory utilization.*)`),
 	cause:  "too little of the GPU's memory is free",
 	advice: "close what else uses the GPU, or lower gpu_memory_utilization",
 }, {
-	line: regexp.MustCompile(logPrefix + `(.*(?:No available memory for the cache blocks|` +
+	line: lazy.Regexp(logPrefix + `(.*(?:No available memory for the cache blocks|` +
 		`larger than the available KV cache|leave no GPU memory for the KV cache|Not enough memory\. Please).*)`),
 	cause:  "it ran out of memory for the KV cache",
 	advice: "lower max_model_len, raise gpu_memory_utilization, or use smaller weights",
 }, {
-	line: regexp.MustCompile(logPrefix + `(.*(?:(?:CUDA|HIP) out of memory|(?:error|failed): out of memory|` +
+	line: lazy.Regexp(logPrefix + `(.*(?:(?:CUDA|HIP) out of memory|(?:error|failed): out of memory|` +
 		`ErrorOutOfDeviceMemory|failed to allocate \S* ?buffer|std::bad_alloc).*)`),
 	cause:  "it ran out of memory",
 	advice: "lower gpu_memory_utilization, max_num_batched_tokens or max_num_seqs, or use smaller weights",
 }, {
-	line:   regexp.MustCompile(`(?:error: )((?:unrecognized arguments|invalid argument|argument -).+)`),
+	line:   lazy.Regexp(`(?:error: )((?:unrecognized arguments|invalid argument|argument -).+)`),
 	cause:  "it does not take this command",
 	advice: "its version may lack a knob that is set",
 }, {
-	line:   regexp.MustCompile(logPrefix + `(.*(?:access a gated repo|Cannot access gated repo).*)`),
+	line:   lazy.Regexp(logPrefix + `(.*(?:access a gated repo|Cannot access gated repo).*)`),
 	cause:  "the model's repository is gated",
 	advice: "log in to Hugging Face, which even dummy weights need for the configuration, or name other weights",
 }, {
-	line: regexp.MustCompile(logPrefix + `(.*(?:error loading model|failed to load model|Invalid repository ID|` +
+	line: lazy.Regexp(logPrefix + `(.*(?:error loading model|failed to load model|Invalid repository ID|` +
 		`is not a valid model identifier|Cannot find any model weights|couldn't connect to 'https://huggingface).*)`),
 	cause: "it could not load the weights",
 }}
 
 var (
 	// exception matches the line that ends a Python traceback.
-	exception = regexp.MustCompile(`(?:^|[\])] )((?:\w+\.)*\w+(?:Error|Exception): .+)`)
+	exception = lazy.Regexp(`(?:^|[\])] )((?:\w+\.)*\w+(?:Error|Exception): .+)`)
 	// aftermath are the exceptions that only report that another process has failed.
-	aftermath = regexp.MustCompile(`EngineDeadError|initialization failed|See root cause above`)
+	aftermath = lazy.Regexp(`EngineDeadError|initialization failed|See root cause above`)
 	// schedulerDeath is what vLLM and SGLang print when their scheduler's process is lost.
-	schedulerDeath = regexp.MustCompile(
+	schedulerDeath = lazy.Regexp(
 		`EngineCore encountered a fatal error|EngineDeadError: |Engine core proc \S+ died|Scheduler hit an exception`)
 )
 
@@ -92,14 +93,14 @@ func (c *clues) read(line string) {
 	}
 	for i, s := range symptoms {
 		// The plug-in's last line is its refusal; otherwise the first line of a kind is nearest the cause.
-		if match := s.line.FindStringSubmatch(line); match != nil && (i == 0 || c.quotes[i] == "") {
+		if match := s.line().FindStringSubmatch(line); match != nil && (i == 0 || c.quotes[i] == "") {
 			c.quotes[i] = match[1]
 		}
 	}
-	if match := exception.FindStringSubmatch(line); match != nil && !aftermath.MatchString(line) {
+	if match := exception().FindStringSubmatch(line); match != nil && !aftermath().MatchString(line) {
 		c.exception = match[1]
 	}
-	c.schedulerDied = c.schedulerDied || schedulerDeath.MatchString(line)
+	c.schedulerDied = c.schedulerDied || schedulerDeath().MatchString(line)
 }
 
 func (c *clues) explain(seen string) string {

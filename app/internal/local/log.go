@@ -2,11 +2,12 @@ package local
 
 import (
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	"tailroom/internal/lazy"
 )
 
 const (
@@ -46,10 +47,10 @@ func (l *engineLog) Write(output []byte) (int, error) {
 	return len(output), nil
 }
 
-var colourCode = regexp.MustCompile(`\x1b\[[0-9;]*[A-Za-z]`)
+var colourCode = lazy.Regexp(`\x1b\[[0-9;]*[A-Za-z]`)
 
 func (l *engineLog) endLine() {
-	line := strings.TrimRight(colourCode.ReplaceAllString(string(l.partial), ""), " \t")
+	line := strings.TrimRight(colourCode().ReplaceAllString(string(l.partial), ""), " \t")
 	l.partial = l.partial[:0]
 	if line == "" {
 		return

@@ -6,13 +6,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"tailroom/app/internal/tether"
+	"tailroom/internal/lazy"
 	"tailroom/internal/vllmrelease"
 	"tailroom/planner/launch"
 )
@@ -40,9 +39,7 @@ func packageVersion(program, name string) string {
 }
 
 // versionLine matches vLLM's bare number, "sglang version: 0.5.9" and llama.cpp's "version: 9222 (3c585b3)".
-var versionLine = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(?:(?:sglang )?version: (\d.{0,60})|(\d+\.\d+\S{0,60}))$`)
-})
+var versionLine = lazy.Regexp(`^(?:(?:sglang )?version: (\d.{0,60})|(\d+\.\d+\S{0,60}))$`)
 
 // askVersion runs the program to learn its version. It returns "" if the program does not say.
 func (in Installed) askVersion(ctx context.Context) (string, error) {

@@ -5,7 +5,6 @@ import (
 	"encoding/csv"
 	"encoding/json"
 	"io"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +12,7 @@ import (
 
 	"tailroom/app/internal/table"
 	"tailroom/app/internal/text"
+	"tailroom/internal/lazy"
 )
 
 // jsonVersion changes only when a key changes its meaning or goes.
@@ -140,11 +140,11 @@ func (c *csvLines) addTable(t *table.Table) {
 	}
 }
 
-var figurePattern = regexp.MustCompile(`^(\$?)\+?(-?\d[\d,]*(?:\.\d+)?) ?(µs|ms|s|min|h|%|×|)\*?$`)
+var figurePattern = lazy.Regexp(`^(\$?)\+?(-?\d[\d,]*(?:\.\d+)?) ?(µs|ms|s|min|h|%|×|)\*?$`)
 
 // figureIn returns the number in a cell that holds nothing else, with any time in milliseconds.
 func figureIn(cell string) (value, unit string) {
-	parts := figurePattern.FindStringSubmatch(cell)
+	parts := figurePattern().FindStringSubmatch(cell)
 	if parts == nil {
 		return "", ""
 	}

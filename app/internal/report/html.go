@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"html/template"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
 	"tailroom/app/internal/chart"
 	"tailroom/app/internal/table"
 	"tailroom/app/internal/text"
+	"tailroom/internal/lazy"
 )
 
 var (
@@ -40,10 +40,10 @@ func (d *Document) WriteHTML(w io.Writer) error {
 	return page.Execute(w, d)
 }
 
-var timeAndUnit = regexp.MustCompile(`(\d) (µs|ms|s|min|h)\b`)
+var timeAndUnit = lazy.Regexp(`(\d) (µs|ms|s|min|h)\b`)
 
 // prose is text.Line for a sentence, which must not break between a time and its unit.
-func prose(s string) string { return timeAndUnit.ReplaceAllString(text.Line(s), "$1\u00a0$2") }
+func prose(s string) string { return timeAndUnit().ReplaceAllString(text.Line(s), "$1\u00a0$2") }
 
 // runColors gives each run's mark the colour of its lines.
 func runColors(runs int) string {

@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -13,6 +12,7 @@ import (
 	"tailroom/app/internal/chart"
 	"tailroom/app/internal/table"
 	"tailroom/app/internal/text"
+	"tailroom/internal/lazy"
 )
 
 // markdownText escapes whatever could become markup, a link or a mention, and keeps text on one line.
@@ -69,11 +69,11 @@ func (m *markdown) paragraph(prefix, s string) {
 	}
 }
 
-var blockStart = regexp.MustCompile(`^(\d*)([-+=.)])`)
+var blockStart = lazy.Regexp(`^(\d*)([-+=.)])`)
 
 // markdownLine is markdownText for the start of a line, where spaces, a dash or a number could open a block.
 func markdownLine(s string) string {
-	return blockStart.ReplaceAllString(markdownText(strings.TrimSpace(text.Line(s))), `$1\$2`)
+	return blockStart().ReplaceAllString(markdownText(strings.TrimSpace(text.Line(s))), `$1\$2`)
 }
 
 func (m *markdown) table(t *table.Table) {

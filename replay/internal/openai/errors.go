@@ -5,10 +5,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"tailroom/internal/lazy"
 )
 
 // errorText finds the message in any of the shapes that servers give their errors.
@@ -93,13 +94,13 @@ func (e *StatusError) TooLong() bool {
 }
 
 // statedMaxLen matches the words of vLLM, SGLang and OpenAI.
-var statedMaxLen = regexp.MustCompile(`maximum context length (?:is|of) (\d{1,9}) tokens`)
+var statedMaxLen = lazy.Regexp(`maximum context length (?:is|of) (\d{1,9}) tokens`)
 
 // MaxLen is the longest context, if the error states it, or 0.
 func (e *StatusError) MaxLen() int {
 	// Beside these words, vLLM 0.10.2's completions give the context less the request's max_tokens.
 	ambiguous := e.mentions("however, your request has")
-	match := statedMaxLen.FindStringSubmatch(e.said)
+	match := statedMaxLen().FindStringSubmatch(e.said)
 	if match == nil || ambiguous {
 		return 0
 	}

@@ -8,11 +8,11 @@ package llamalog
 import (
 	"bytes"
 	"cmp"
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
+
+	"tailroom/internal/lazy"
 )
 
 // Outcome is how a task ended.
@@ -103,31 +103,30 @@ type server struct {
 }
 
 // loading matches a model's name, up to the length of a trace's label. That bound makes it slow to compile.
-var loading = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`loading model '(?:[^']*[/\\])?([^'/\\]{1,200})'`)
-})
+var loading = lazy.Regexp(`loading model '(?:[^']*[/\\])?([^'/\\]{1,200})'`)
 
 var (
-	colour = regexp.MustCompile("\x1b\\[[0-9;]*m")
+	colour = lazy.Regexp("\x1b\\[[0-9;]*m")
 	// message matches where the server's own words begin, after whatever was put before them.
-	message = regexp.MustCompile(`\b(?:slot|srv) +[\w()~]+: |\b(?:INFO|WARN|ERR) \[ *\w+\] |` +
+	message = lazy.Regexp(`\b(?:slot|srv) +[\w()~]+: |\b(?:INFO|WARN|ERR) \[ *\w+\] |` +
 		`(?:prompt | )?eval time +=|\{"(?:tid|function|timestamp)":`)
 	// process matches what tells servers apart: a router's [port], a journal's [pid], or compose's "name |".
-	process = regexp.MustCompile(`\[ *\d{1,7}\]|^\S+ +\|`)
+	process = lazy.Regexp(`\[ *\d{1,7}\]|^\S+ +\|`)
 
-	slotAndTask = regexp.MustCompile(`\bid +(\d+) \| task (\d+) \||(?:id_slot|slot_id)"?[=:](\d+).*?(?:id_task|task_id)"?[=:](\d+)`)
-	interrupted = regexp.MustCompile(`cancel task, id_task = (\d+)|task id = (\d+), error: (?:request \((\d+) tokens\))?`)
+	slotAndTask = lazy.Regexp(`\bid +(\d+) \| task (\d+) \||` +
+		`(?:id_slot|slot_id)"?[=:](\d+).*?(?:id_task|task_id)"?[=:](\d+)`)
+	interrupted = lazy.Regexp(`cancel task, id_task = (\d+)|task id = (\d+), error: (?:request \((\d+) tokens\))?`)
 
-	timings      = regexp.MustCompile(`(prompt )?eval time += +(\d+[.,]\d+) ms / +(\d+) (?:tokens|runs)`)
-	promptLength = regexp.MustCompile(`(?:new prompt|input truncated),.* (?:n_prompt_tokens|task\.n_tokens) = (\d+)`)
-	cachedLength = regexp.MustCompile(`(?:kv cache rm|memory_seq_rm) \[(?:(\d+), end\)|p0, end\).*\bp0"?[=:](\d+))`)
-	progress     = regexp.MustCompile(`\| n_decoded = +(\d+),`)
-	release      = regexp.MustCompile(`stop processing: n_(?:past|tokens) = (\d+),|slot released.*\bn_past"?[=:](\d+)\D`)
+	timings      = lazy.Regexp(`(prompt )?eval time += +(\d+[.,]\d+) ms / +(\d+) (?:tokens|runs)`)
+	promptLength = lazy.Regexp(`(?:new prompt|input truncated),.* (?:n_prompt_tokens|task\.n_tokens) = (\d+)`)
+	cachedLength = lazy.Regexp(`(?:kv cache rm|memory_seq_rm) \[(?:(\d+), end\)|p0, end\).*\bp0"?[=:](\d+))`)
+	progress     = lazy.Regexp(`\| n_decoded = +(\d+),`)
+	release      = lazy.Regexp(`stop processing: n_(?:past|tokens) = (\d+),|slot released.*\bn_past"?[=:](\d+)\D`)
 
 	// signs are lines that only llama.cpp writes, from its start-up or from a request.
-	signs = regexp.MustCompile(`\bslot +[\w()~]+: id +\d+ \| task |\bsrv +[\w()~]+: |\bllama_model_loader: |` +
+	signs = lazy.Regexp(`\bslot +[\w()~]+: id +\d+ \| task |\bsrv +[\w()~]+: |\bllama_model_loader: |` +
 		`system_info: n_threads|\b(?:INFO|WARN) \[ *\w+\] .*\| tid=|prompt eval time += `)
-	jsonSigns = regexp.MustCompile(`"function":"(?:main|init|initialize|update_slots|launch_slot_with_\w+|print_timings)"`)
+	jsonSigns = lazy.Regexp(`"function":"(?:main|init|initialize|update_slots|launch_slot_with_\w+|print_timings)"`)
 )
 
 // Recognise reports whether the head of a file is such a log. Lines of a log
@@ -138,11 +137,12 @@ func Recognise(head []byte) bool {
 	}
 	quotes := 0
 	for line := range bytes.Lines(head) {
-		if bytes.Contains(line, []byte(`"msg":"`)) && bytes.Contains(line, []byte(`"tid":"`)) && jsonSigns.Match(line) {
+		if bytes.Contains(line, []byte(`"msg":"`)) && bytes.Contains(line, []byte(`"tid":"`)) &&
+			jsonSigns().Match(line) {
 			return true
 		}
 		unquoted, _, _ := bytes.Cut(line, []byte{'"'})
-		if quotes%2 == 0 && signs.Match(colour.ReplaceAll(unquoted, nil)) {
+		if quotes%2 == 0 && signs().Match(colour().ReplaceAll(unquoted, nil)) {
 			return true
 		}
 		quotes += bytes.Count(line, []byte{'"'})
@@ -157,9 +157,9 @@ func (l *Log) Add(number int, raw []byte) {
 	}
 	line := string(raw)
 	if strings.Contains(line, "\x1b") {
-		line = colour.ReplaceAllString(line, "")
+		line = colour().ReplaceAllString(line, "")
 	}
-	begins := message.FindStringIndex(line)
+	begins := message().FindStringIndex(line)
 	if begins == nil || strings.Contains(line[:begins[0]], `"`) { // a verbose log quotes prompts
 		return
 	}
@@ -167,11 +167,11 @@ func (l *Log) Add(number int, raw []byte) {
 	if strings.HasPrefix(text, "slot ") || strings.HasPrefix(text, "srv ") {
 		text, _, _ = strings.Cut(text, `"`)
 	}
-	s := l.server(strings.Join(process.FindAllString(prefix, -1), ""))
+	s := l.server(strings.Join(process().FindAllString(prefix, -1), ""))
 	now, timed := l.timeOf(prefix, text, &s.uptime)
 
 	var task *Task
-	if m := slotAndTask.FindStringSubmatch(text); m != nil {
+	if m := slotAndTask().FindStringSubmatch(text); m != nil {
 		slot, id := firstNumber(m[1], m[3]), firstNumber(m[2], m[4])
 		launching := strings.Contains(text, "| processing task") || strings.Contains(text, "slot is processing task")
 		if task = s.slots[slot]; task == nil || task.id != id || launching {
@@ -191,7 +191,7 @@ func (l *Log) Add(number int, raw []byte) {
 		}
 		task.note(text)
 	}
-	switch m := timings.FindStringSubmatch(text); {
+	switch m := timings().FindStringSubmatch(text); {
 	case m != nil:
 		if task == nil && s.timing == nil { // the log was filtered down to its timings
 			s.timing = l.begin(s, number)
@@ -227,7 +227,7 @@ func (s *server) note(text string) {
 	if m := loading().FindStringSubmatch(text); m != nil {
 		s.model = strings.TrimSuffix(m[1], ".gguf")
 	}
-	m := interrupted.FindStringSubmatch(text)
+	m := interrupted().FindStringSubmatch(text)
 	if m == nil {
 		return
 	}
@@ -246,17 +246,17 @@ func (s *server) note(text string) {
 
 // note takes a line that names the task.
 func (t *Task) note(text string) {
-	if m := promptLength.FindStringSubmatch(text); m != nil {
+	if m := promptLength().FindStringSubmatch(text); m != nil {
 		t.stated = firstNumber(m[1])
 	}
 	// The line is repeated for each batch of the prompt, and only the first tells what was cached.
-	if m := cachedLength.FindStringSubmatch(text); m != nil && t.launched && t.cached < 0 {
+	if m := cachedLength().FindStringSubmatch(text); m != nil && t.launched && t.cached < 0 {
 		t.cached = firstNumber(m[1], m[2])
 	}
-	if m := progress.FindStringSubmatch(text); m != nil {
+	if m := progress().FindStringSubmatch(text); m != nil {
 		t.decoded = firstNumber(m[1])
 	}
-	if m := release.FindStringSubmatch(text); m != nil {
+	if m := release().FindStringSubmatch(text); m != nil {
 		t.held, t.released = firstNumber(m[1], m[2]), true
 		t.Outcome = cmp.Or(t.Outcome, NoGeneration) // until its timings follow, as they do in some releases
 	}

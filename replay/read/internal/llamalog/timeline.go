@@ -1,10 +1,10 @@
 package llamalog
 
 import (
-	"regexp"
 	"strings"
 	"time"
 
+	"tailroom/internal/lazy"
 	"tailroom/replay/read/internal/scalar"
 )
 
@@ -32,17 +32,17 @@ type uptime struct {
 const day = 24 * time.Hour
 
 var (
-	uptimeStamp = regexp.MustCompile(`(?:^|\s)(\d{1,7})\.(\d\d)\.(\d{3})\.(\d{3}) `)
-	isoStamp    = regexp.MustCompile(`\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?`)
-	syslogStamp = regexp.MustCompile(`^[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d(?:\.\d+)?`)
-	unixStamp   = regexp.MustCompile(`\btimestamp"?[=:](\d{10})\b`)
+	uptimeStamp = lazy.Regexp(`(?:^|\s)(\d{1,7})\.(\d\d)\.(\d{3})\.(\d{3}) `)
+	isoStamp    = lazy.Regexp(`\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?`)
+	syslogStamp = lazy.Regexp(`^[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d(?:\.\d+)?`)
+	unixStamp   = lazy.Regexp(`\btimestamp"?[=:](\d{10})\b`)
 )
 
 // timeOf returns when a line was written. The server's uptime is the most exact
 // clock, and a date, which a journal gives in whole seconds, says when it started.
 func (l *timeline) timeOf(prefix, text string, up *uptime) (now time.Duration, known bool) {
 	now, known = l.dateOf(prefix, text)
-	if m := uptimeStamp.FindStringSubmatch(prefix); m != nil {
+	if m := uptimeStamp().FindStringSubmatch(prefix); m != nil {
 		since, _ := time.ParseDuration(m[1] + "m" + m[2] + "." + m[3] + m[4] + "s") // the pattern admits no fault
 		const slack = 2 * time.Second                                               // for whole seconds, and lines out of turn
 		switch {
@@ -62,15 +62,15 @@ func (l *timeline) timeOf(prefix, text string, up *uptime) (now time.Duration, k
 }
 
 func (l *timeline) dateOf(prefix, text string) (time.Duration, bool) {
-	if stamp := isoStamp.FindString(prefix); stamp != "" {
+	if stamp := isoStamp().FindString(prefix); stamp != "" {
 		date, ok := scalar.ParseDate([]byte(stamp))
 		return date.MonthFirst, ok
 	}
-	if date, err := time.Parse(time.Stamp, syslogStamp.FindString(prefix)); err == nil {
+	if date, err := time.Parse(time.Stamp, syslogStamp().FindString(prefix)); err == nil {
 		return l.withoutYear(date), true
 	}
 	if strings.Contains(text, "timestamp") {
-		if m := unixStamp.FindStringSubmatch(text); m != nil {
+		if m := unixStamp().FindStringSubmatch(text); m != nil {
 			seconds, err := time.ParseDuration(m[1] + "s")
 			return seconds, err == nil
 		}

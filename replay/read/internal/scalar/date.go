@@ -2,9 +2,10 @@ package scalar
 
 import (
 	"bytes"
-	"regexp"
 	"strings"
 	"time"
+
+	"tailroom/internal/lazy"
 )
 
 // Invalid is a reading of a date that does not exist.
@@ -38,13 +39,13 @@ var (
 
 var (
 	// compactDate is one without colons, such as 20240131093000 or 2024-01-31_09-30-00.25Z.
-	compactDate = regexp.MustCompile(`^(\d{8}[T _-]?|\d{4}-\d\d-\d\d[T _-])(\d\d)[.-]?(\d\d)` +
+	compactDate = lazy.Regexp(`^(\d{8}[T _-]?|\d{4}-\d\d-\d\d[T _-])(\d\d)[.-]?(\d\d)` +
 		`(?:[.-]?(\d\d)(?:[.,](\d+)|(\d{3}))?)?([^\d:].*)?$`)
 	// aroundClock gives the day, the hour and minute, the seconds, and what follows them.
-	aroundClock = regexp.MustCompile(`(?s)^(|.*?\D)(\d\d?:\d\d?)(?::(\d\d?(?:[.,]\d+)?))?(|\D.*)$`)
-	dayWord     = regexp.MustCompile(`\d+|[a-z]+|[^ ,./:@_[:^ascii:]-]`)
-	clockWord   = regexp.MustCompile(`[+-][\d:]+|[\[(].*|\d+|[a-z]+|[^ .]`)
-	filler      = regexp.MustCompile(`^(t|at|of|st|nd|rd|th|(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?|weds)$`)
+	aroundClock = lazy.Regexp(`(?s)^(|.*?\D)(\d\d?:\d\d?)(?::(\d\d?(?:[.,]\d+)?))?(|\D.*)$`)
+	dayWord     = lazy.Regexp(`\d+|[a-z]+|[^ ,./:@_[:^ascii:]-]`)
+	clockWord   = lazy.Regexp(`[+-][\d:]+|[\[(].*|\d+|[a-z]+|[^ .]`)
+	filler      = lazy.Regexp(`^(t|at|of|st|nd|rd|th|(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?|weds)$`)
 )
 
 const monthNames = " january february march april june july august september october november december"
@@ -66,11 +67,11 @@ func ParseDate(text []byte) (Date, bool) {
 	if strings.HasPrefix(day, "[") { // as web servers write it
 		day = strings.TrimSuffix(day[1:], "]")
 	}
-	if m := compactDate.FindStringSubmatch(day); m != nil {
+	if m := compactDate().FindStringSubmatch(day); m != nil {
 		day = m[1] + " " + m[2] + ":" + m[3] + ":" + max(m[4], "00") + "." + m[5] + m[6] + "0" + m[7]
 	}
 	var clock time.Duration
-	if m := aroundClock.FindStringSubmatch(day); m != nil {
+	if m := aroundClock().FindStringSubmatch(day); m != nil {
 		sinceMidnight, year, ok := parseClock(m[2], m[3], halfOfDay(m[1])+m[4])
 		if !ok {
 			return Date{}, false
@@ -98,7 +99,7 @@ func ParseTimeOfDay(text []byte) (time.Duration, bool) {
 	if clock, ok := isoTimeOfDay(text); ok {
 		return clock, true
 	}
-	m := aroundClock.FindStringSubmatch(string(toASCII(text)))
+	m := aroundClock().FindStringSubmatch(string(toASCII(text)))
 	if m == nil || m[1] != "" {
 		return 0, false
 	}
@@ -116,7 +117,7 @@ func parseClock(minute, seconds, after string) (clock time.Duration, year string
 	clock += time.Duration(t.Hour())*time.Hour + time.Duration(t.Minute())*time.Minute
 	var offset time.Duration
 	hasOffset := false
-	for _, word := range clockWord.FindAllString(strings.ToLower(after), -1) {
+	for _, word := range clockWord().FindAllString(strings.ToLower(after), -1) {
 		hours, isZone := zoneHours[word]
 		switch {
 		case word == "am" && t.Hour() == 12:
@@ -151,9 +152,9 @@ func parseOffset(word string) (time.Duration, bool) {
 
 func parseDay(text string) Date {
 	var words []string
-	for _, word := range dayWord.FindAllString(strings.ToLower(text), -1) {
+	for _, word := range dayWord().FindAllString(strings.ToLower(text), -1) {
 		switch {
-		case filler.MatchString(word):
+		case filler().MatchString(word):
 		case len(word) == 1:
 			words = append(words, "0"+word)
 		case len(word) > 3 && strings.Contains(monthNames, " "+word):

@@ -132,7 +132,7 @@ func (d *Dates) Parse(text []byte) (Date, bool) {
 		}
 	}
 	date, ok := ParseDate(text)
-	if m := aroundClock.FindSubmatchIndex(text); ok && m != nil {
+	if m := aroundClock().FindSubmatchIndex(text); ok && m != nil {
 		const minuteEnd = 5 // the end of the second group
 		before, rest := text[:m[minuteEnd]], text[m[minuteEnd]:]
 		if at, n := seconds(rest); n > 0 && (n == len(rest) || rest[n] == ' ' || rest[n] == 'Z') {

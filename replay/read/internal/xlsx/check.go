@@ -6,11 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 
 	"github.com/xuri/excelize/v2"
 	"golang.org/x/net/html/charset"
+
+	"tailroom/internal/lazy"
 )
 
 const (
@@ -25,9 +26,9 @@ const (
 
 var (
 	// streamed matches the parts that hold the cells, which excelize reads a piece at a time.
-	streamed = regexp.MustCompile(`^xl/(worksheets/[^/]+|sharedstrings)\.xml$`)
+	streamed = lazy.Regexp(`^xl/(worksheets/[^/]+|sharedstrings)\.xml$`)
 	// parsedWhole matches those that it makes structures of.
-	parsedWhole = regexp.MustCompile(`(styles|workbook|theme\d*|types\])\.xml$|\.rels$`)
+	parsedWhole = lazy.Regexp(`(styles|workbook|theme\d*|types\])\.xml$|\.rels$`)
 )
 
 var errTooLarge = errors.New("the workbook is too large: save the sheet with the requests as CSV")
@@ -52,7 +53,7 @@ func check(archive *zip.Reader) (*contents, error) {
 		switch {
 		case size > spillAbove && (strings.HasPrefix(name, "xl/worksheets/sheet") || name == "xl/sharedstrings.xml"):
 			found.spills = true
-		case parsedWhole.MatchString(name):
+		case parsedWhole().MatchString(name):
 			held += size * parsedGrowth
 		default:
 			held += size
@@ -76,7 +77,7 @@ func (c *contents) readPart(part *zip.File) error {
 	if err != nil {
 		return err
 	}
-	if streamed.MatchString(strings.ToLower(part.Name)) {
+	if streamed().MatchString(strings.ToLower(part.Name)) {
 		err = c.scan(in)
 	} else {
 		_, err = io.Copy(io.Discard, in)
