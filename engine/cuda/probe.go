@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tailroom/engine"
+	"tailroom/internal/percentile"
 )
 
 // Sample is the median time of one batch.
@@ -125,8 +126,7 @@ func (e *Engine) timeAll(grid []mixture, duration time.Duration, progress func(d
 			}
 			times = append(times, took)
 		}
-		slices.Sort(times)
-		samples = append(samples, Sample{batch.Totals, times[(len(times)-1)/2]})
+		samples = append(samples, Sample{batch.Totals, percentile.Median(times)})
 		if progress != nil {
 			progress(i+1, len(grid))
 		}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"tailroom/engine/steptime"
+	"tailroom/internal/percentile"
 )
 
 const checkDeployment = "check that the model, GPU and engine settings are those that were measured"
@@ -85,7 +86,7 @@ func (c *clues) medianOf(q quantity) time.Duration {
 			all = append(all, s.measured)
 		}
 	}
-	return time.Duration(median(all))
+	return time.Duration(percentile.Median(all))
 }
 
 // iterationsLookAsync reports whether steps fail to follow their batches. Under async scheduling vLLM

@@ -8,6 +8,7 @@ import (
 
 	"tailroom/engine/steptime"
 	"tailroom/internal/leastsq"
+	"tailroom/internal/percentile"
 	"tailroom/replay/scenario"
 )
 
@@ -293,16 +294,15 @@ func (f *fitter) heldOutErrors(ctx context.Context, x []float64) ([]steptime.Hel
 			}
 		}
 		if len(is) > 0 {
-			list = append(list, steptime.HeldOut{What: q.String(), Samples: len(is), BeforePercent: percent(median(was)), AfterPercent: percent(median(is))})
+			list = append(list, steptime.HeldOut{
+				What:          q.String(),
+				Samples:       len(is),
+				BeforePercent: percent(percentile.Median(was)),
+				AfterPercent:  percent(percentile.Median(is)),
+			})
 		}
 	}
 	return list, nil
-}
-
-// median is the nearest-rank median of values, which it sorts.
-func median(values []float64) float64 {
-	slices.Sort(values)
-	return values[(len(values)-1)/2]
 }
 
 func percent(share float64) float64 { return math.Round(share*1e4) / 100 }

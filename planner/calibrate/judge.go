@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"tailroom/engine/steptime"
+	"tailroom/internal/percentile"
 )
 
 // beyondDatasheet is the share of the datasheet's time below which a measurement is impossible.
@@ -33,7 +34,7 @@ func (f *fitter) match(ctx context.Context, p *steptime.Profile) (m match, err e
 	for q := range numQuantities {
 		m.ratio[q], m.off[q] = math.NaN(), math.NaN()
 		if len(ratios[q]) > 0 {
-			m.ratio[q], m.off[q] = median(ratios[q]), percent(median(offs[q]))
+			m.ratio[q], m.off[q] = percentile.Median(ratios[q]), percent(percentile.Median(offs[q]))
 		}
 	}
 	return m, nil

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"tailroom/engine"
+	"tailroom/internal/percentile"
 	"tailroom/replay"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
@@ -191,7 +192,7 @@ func compare(q quantity, pairs []Pair) *Comparison {
 		Name: q.String(), Count: len(pairs), Measured: actual, Predicted: model,
 		P50: at(50), P90: at(90), P95: at(95), P99: at(99), Mean: point(Pair{actual.Mean(), model.Mean()}, false),
 	}
-	if off := percent(median(errors)); !math.IsInf(off, 0) {
+	if off := percent(percentile.Median(errors)); !math.IsInf(off, 0) {
 		c.MedianErrorPercent = &off
 	}
 	return c

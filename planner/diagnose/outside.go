@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"tailroom/internal/percentile"
 	"tailroom/planner/trial"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
@@ -63,8 +64,7 @@ func (v *view) outputAt(g Gauge) Amount {
 	if len(outputs) == 0 {
 		return 0
 	}
-	slices.Sort(outputs)
-	return Amount(outputs[int(g.Percentile/100*float64(len(outputs)-1))])
+	return Amount(percentile.Of(outputs, g.Percentile))
 }
 
 // quickestByLength bounds the time that a prompt needs alone, by the bit length of its tokens. It needs no longer

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tailroom/internal/figure"
+	"tailroom/internal/percentile"
 	"tailroom/replay/result"
 )
 
@@ -180,8 +181,7 @@ func (v *view) describePairs(base *view) []string {
 			}
 		}
 		if len(ratios) > 0 {
-			slices.Sort(ratios)
-			words = append(words, figure.Number(ratios[len(ratios)/2])+" in "+strings.ToUpper(string(m)))
+			words = append(words, figure.Number(percentile.Median(ratios))+" in "+strings.ToUpper(string(m)))
 		}
 	}
 	if len(words) == 0 {

@@ -9,6 +9,7 @@ import (
 
 	"tailroom/engine"
 	"tailroom/internal/figure"
+	"tailroom/internal/percentile"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
 )
@@ -194,14 +195,12 @@ func (c comparison) prompts() (shift, bool) {
 			return shift{}, false
 		}
 	}
-	slices.Sort(s.now)
-	slices.Sort(s.base)
-	at := func(values []float64, share float64) float64 { return values[int(share*float64(len(values)))] }
 	return shift{
 		cause: PromptMix, size: math.Log(s.meanNow / s.meanBase), summary: fmt.Sprintf("Prompts are %s times as long.", figure.Number(s.meanNow/s.meanBase)),
-		narrow: at(s.now, 0.85) < at(s.base, 0.85)+(s.meanNow-s.meanBase)/2,
+		narrow: percentile.Of(s.now, 85) < percentile.Of(s.base, 85)+(s.meanNow-s.meanBase)/2,
 		evidence: []string{fmt.Sprintf("Prompts average %s tokens, against %s %s; the median went from %s to %s.",
-			whole(s.meanNow), whole(s.meanBase), c.then, whole(at(s.base, 0.5)), whole(at(s.now, 0.5)))},
+			whole(s.meanNow), whole(s.meanBase), c.then,
+			whole(percentile.Median(s.base)), whole(percentile.Median(s.now)))},
 	}, true
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"tailroom/internal/lazy"
+	"tailroom/internal/percentile"
 	"tailroom/replay/read/internal/scalar"
 )
 
@@ -161,7 +162,7 @@ func ratePeriod(name string) time.Duration {
 	return time.Second
 }
 
-func median[T cmp.Ordered](values []T) T { return slices.Sorted(slices.Values(values))[len(values)/2] }
+func median[T cmp.Ordered](values []T) T { return percentile.Upper(slices.Clone(values), 50) }
 
 func sampledNumbers(c *column) (values []float64) {
 	for _, text := range c.samples {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"tailroom/internal/percentile"
 	"tailroom/replay/read/internal/scalar"
 	"tailroom/replay/trace"
 )
@@ -102,7 +103,7 @@ func (d *decoder) chooseUnit(c *column, stated Unit) {
 	}
 	low, high := values[0], values[len(values)-1]
 	fractions := len(slices.DeleteFunc(slices.Clone(values), func(v float64) bool { return v == math.Trunc(v) }))
-	epochUnit := unitOfEpoch(values[len(values)/2])
+	epochUnit := unitOfEpoch(percentile.Upper(values, 50))
 	assume := func(unit Unit, why string) {
 		d.clock.unit = unit
 		d.assume("%s: %q %s, and was read as %v; --time-unit sets the unit", d.base, c.name, why, unit)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"tailroom/internal/percentile"
 	"tailroom/replay/read/internal/scalar"
 )
 
@@ -110,7 +111,7 @@ func typicalTime(times []time.Duration) time.Duration {
 	if len(times) == 0 {
 		return 0
 	}
-	return times[len(times)/2]
+	return percentile.Upper(times, 50)
 }
 
 // isFar reports whether a time is years from those that were surveyed.

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"tailroom/internal/percentile"
 	"tailroom/replay/scenario"
 )
 
@@ -86,18 +87,13 @@ func (d *Distribution) Rank(rank int64) Latency {
 }
 
 // RankOf is the nearest rank of a percentile from 0 to 100.
-func (d *Distribution) RankOf(percentile float64) int64 {
-	// Millionths of a percent keep 99.9% of 1000 at 999, where floating point would not.
-	const whole = 100 * 1_000_000
-	share, count := int64(math.Round(percentile*1e6)), d.Count()
-	return max(1, count/whole*share+(count%whole*share+whole-1)/whole)
-}
+func (d *Distribution) RankOf(p float64) int64 { return percentile.Rank(p, d.Count()) }
 
 // At returns a percentile from 0 to 100. It is Absent when nobody is ranked.
-func (d *Distribution) At(percentile float64) Latency { return d.Rank(d.RankOf(percentile)) }
+func (d *Distribution) At(p float64) Latency { return d.Rank(d.RankOf(p)) }
 
 // Thin reports whether fewer than ten samples rank above a percentile.
-func (d *Distribution) Thin(percentile float64) bool { return d.Count()-d.RankOf(percentile) < 10 }
+func (d *Distribution) Thin(p float64) bool { return d.Count()-d.RankOf(p) < 10 }
 
 // Mean is the mean over those who were served.
 func (d *Distribution) Mean() Latency {

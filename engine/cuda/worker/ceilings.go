@@ -3,10 +3,10 @@ package worker
 import (
 	"cmp"
 	"errors"
-	"slices"
 	"time"
 
 	"tailroom/engine/cuda/internal/wire"
+	"tailroom/internal/percentile"
 )
 
 // measureCeilings times a copy of 8×size² 16-bit values, and a product of two
@@ -56,7 +56,5 @@ func medianTime(device Device, queue func()) (time.Duration, error) {
 		}
 		times = append(times, max(1, took/calls))
 	}
-	times = times[warmUps:]
-	slices.Sort(times)
-	return times[rounds/2], nil
+	return percentile.Median(times[warmUps:]), nil
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"tailroom/engine"
+	"tailroom/internal/percentile"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
 	"tailroom/replay/trace"
@@ -114,10 +115,10 @@ func withoutIDs(tr *trace.Trace) *trace.Trace {
 
 // median is that of a figure over the requests that have it, or 0.
 func median[T ~int32 | ~int64](requests []trace.Request, of func(*trace.Request) T) T {
-	return quantile(requests, 0.5, of)
+	return percentileOf(requests, 50, of)
 }
 
-func quantile[T ~int32 | ~int64](requests []trace.Request, share float64, of func(*trace.Request) T) T {
+func percentileOf[T ~int32 | ~int64](requests []trace.Request, p float64, of func(*trace.Request) T) T {
 	var values []T
 	for i := range requests {
 		if v := of(&requests[i]); v >= 0 {
@@ -127,8 +128,7 @@ func quantile[T ~int32 | ~int64](requests []trace.Request, share float64, of fun
 	if len(values) == 0 {
 		return 0
 	}
-	slices.Sort(values)
-	return values[int(share*float64(len(values)))]
+	return percentile.Upper(values, p)
 }
 
 func inputOf(r *trace.Request) int32 { return r.Input }
@@ -157,7 +157,7 @@ func (l *log) calmBefore(i int) int {
 	if median(l.Requests, wait) == 0 {
 		wait = func(r *trace.Request) time.Duration { return (r.E2E+1)/time.Duration(r.Output) - 1 }
 	}
-	calm := slower * quantile(l.Requests, 0.1, wait)
+	calm := slower * percentileOf(l.Requests, 10, wait)
 	for i > 0 && median(l.Requests[max(0, i-cellSize):i], wait) > calm {
 		i = max(0, i-cellSize)
 	}

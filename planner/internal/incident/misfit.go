@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"tailroom/internal/percentile"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
 	"tailroom/replay/trace"
@@ -91,7 +92,7 @@ func newTarget(l *log) *target {
 	last, margin := l.Requests[len(l.Requests)-1], (l.hi-l.lo)/10
 	from := max(l.lo, min(l.index(l.Requests[0].Arrival+l.lifetime()), l.lo+margin))
 	ends := func(r *trace.Request) time.Duration { return r.Arrival + max(0, r.E2E) }
-	horizon := max(last.Arrival+last.TTFT, quantile(l.Requests[from:l.hi], 0.75, ends))
+	horizon := max(last.Arrival+last.TTFT, percentileOf(l.Requests[from:l.hi], 75, ends))
 	for id := from; id < l.hi; id++ {
 		r := &l.Requests[id]
 		if r.TTFT != trace.None {
@@ -220,8 +221,7 @@ func (t *target) trouble(run *result.Run) (lo, hi int) {
 		}
 		means = append(means, sum/float64(len(part)))
 	}
-	slices.Sort(means)
-	toll := max(0, means[len(means)*9/10]) / 3
+	toll := max(0, percentile.Upper(means, 90)) / 3
 	var sum, best float64
 	start, lo, hi := t.lo, t.lo, t.hi
 	for id := t.lo; id < t.hi; id++ {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"tailroom/engine"
+	"tailroom/internal/percentile"
 	"tailroom/planner/trial"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
@@ -137,8 +138,7 @@ func promptAt(run *result.Run, slo scenario.SLO) int32 {
 			lengths = append(lengths, q.Input)
 		}
 	}
-	slices.Sort(lengths)
-	return lengths[max(0, int(math.Ceil(slo.Percentile/100*float64(len(lengths))))-1)]
+	return percentile.Of(lengths, slo.Percentile)
 }
 
 func offeredTokensPerS(run *result.Run, class string) float64 {
