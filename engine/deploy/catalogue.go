@@ -1,10 +1,7 @@
 package deploy
 
 import (
-	"slices"
 	"strings"
-
-	"github.com/agnivade/levenshtein"
 )
 
 // table is a catalogue: JSON objects, one a line, each beginning with its name.
@@ -40,11 +37,4 @@ func lineName(line string) string {
 // plainName spells a name as the catalogues do.
 func plainName(name string) string {
 	return strings.Join(strings.Fields(strings.ReplaceAll(strings.ToLower(name), "_", " ")), "-")
-}
-
-func nearest(name string, names []string) string {
-	name = name[:min(len(name), 100)]
-	return slices.MinFunc(names, func(a, b string) int {
-		return levenshtein.ComputeDistance(name, a) - levenshtein.ComputeDistance(name, b)
-	})
 }

@@ -15,6 +15,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"tailroom/assets/catalogue"
+	"tailroom/internal/spelling"
 )
 
 const gib = 1 << 30
@@ -92,7 +93,8 @@ func lookupGPUFile(name string) (gpuFile, error) {
 	}
 	line, ok := table(catalogue.GPUs).find(key)
 	if !ok {
-		return gpuFile{}, fmt.Errorf("unknown GPU %q: the nearest in the catalogue is %s, and a YAML file can describe any other", name, nearest(key, GPUNames()))
+		return gpuFile{}, fmt.Errorf("unknown GPU %q: the nearest in the catalogue is %s, "+
+			"and a YAML file can describe any other", name, spelling.Nearest(key, GPUNames()))
 	}
 	var f gpuFile
 	err := json.Unmarshal([]byte(line), &f)

@@ -9,10 +9,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/agnivade/levenshtein"
-
 	"tailroom/assets/catalogue"
 	"tailroom/internal/hub"
+	"tailroom/internal/spelling"
 )
 
 // entry is a line of the model catalogue. One whose name is a Hugging Face id is
@@ -219,10 +218,11 @@ func unknownModel(name string, n modelName) error {
 	const maxSlips = 2
 	key := n.key(isTuningWord)
 	others := slices.DeleteFunc(ModelNames(), func(other string) bool {
-		return numbers(other) != numbers(key) || levenshtein.ComputeDistance(joined(other), key[:min(len(key), 100)]) > maxSlips
+		return numbers(other) != numbers(key) || spelling.Edits(key, joined(other)) > maxSlips
 	})
 	if len(others) > 0 {
-		return fmt.Errorf("%w %q: did you mean %s? If not, %s", ErrUnknownModel, name, nearest(key, others), configAdvice(name))
+		return fmt.Errorf("%w %q: did you mean %s? If not, %s",
+			ErrUnknownModel, name, spelling.Nearest(key, others), configAdvice(name))
 	}
 	return fmt.Errorf("%w: %s is not in the catalogue or on this machine; %s", ErrUnknownModel, name, configAdvice(name))
 }

@@ -7,8 +7,9 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
+
+	"tailroom/internal/spelling"
 )
 
 // explainYAML rewords the decoder's first complaint, which speaks of Go types.
@@ -60,7 +61,7 @@ func keysOf(part reflect.Type) []string {
 
 func unknownKey(key string, known []string) error {
 	for _, k := range known {
-		if len(key) < 40 && levenshtein.ComputeDistance(strings.ToLower(key), k) <= 1+len(k)/5 {
+		if spelling.Edits(strings.ToLower(key), k) <= 1+len(k)/5 {
 			return fmt.Errorf("unknown key %q; did you mean %q?", key, k)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"tailroom/internal/spelling"
 	"tailroom/replay/trace"
 )
 
@@ -68,7 +69,8 @@ func (c *Class) Set(key, text string) (err error) {
 	case key == "reserved_kv":
 		changed.ReservedKV, err = parseFloat(&Knob{Max: 1}, text)
 	default:
-		err = fmt.Errorf("unknown key; did you mean %s?", nearest(key, append(ClassKeys(), "name", keySLO)))
+		meant := spelling.Nearest(key, append(ClassKeys(), "name", keySLO))
+		err = fmt.Errorf("unknown key; did you mean %s?", meant)
 	}
 	if err != nil {
 		return refuse(keyClasses, "class %q: %s: %v", c.Name, key, err)

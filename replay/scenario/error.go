@@ -3,8 +3,6 @@ package scenario
 import (
 	"fmt"
 	"strings"
-
-	"github.com/agnivade/levenshtein"
 )
 
 // Error is a scenario that cannot be run, through the user's input.
@@ -18,15 +16,4 @@ func (e *Error) Error() string { return e.Message }
 // refuse returns an Error for the space-separated knobs.
 func refuse(knobs, format string, args ...any) error {
 	return &Error{Knobs: strings.Fields(knobs), Message: fmt.Sprintf(format, args...)}
-}
-
-// nearest returns the name that takes the fewest edits to reach from word.
-func nearest(word string, names []string) string {
-	best, least := "", 0
-	for _, name := range names {
-		if d := levenshtein.ComputeDistance(word, name); best == "" || d < least {
-			best, least = name, d
-		}
-	}
-	return best
 }

@@ -2,6 +2,8 @@ package scenario
 
 import (
 	"strings"
+
+	"tailroom/internal/spelling"
 )
 
 // Kind is the type of a knob's value.
@@ -95,7 +97,7 @@ func Lookup(name string) (*Knob, error) {
 		}
 		names = append(names, k.Name)
 	}
-	return nil, refuse("", "unknown key %q; did you mean %s?", name, nearest(key, names))
+	return nil, refuse("", "unknown key %q; did you mean %s?", name, spelling.Nearest(key, names))
 }
 
 func keyOf(name string) string { return strings.ReplaceAll(name, "-", "_") }

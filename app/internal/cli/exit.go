@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"tailroom/internal/spelling"
 	"tailroom/replay/scenario"
 	"tailroom/store"
 )
@@ -85,17 +85,9 @@ func suggestFlag(cmd *cobra.Command, err error) error {
 	if !errors.As(err, &unknown) || unknown.GetSpecifiedShortnames() != "" {
 		return err
 	}
-	typed := unknown.GetSpecifiedName()
-	nearest, least := "", len(typed)/3+2
-	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-		distance := levenshtein.ComputeDistance(typed, flag.Name)
-		if len(typed) > 3 && strings.Contains(flag.Name, typed) {
-			distance = min(distance, 2)
-		}
-		if distance < least {
-			nearest, least = flag.Name, distance
-		}
-	})
+	var names []string
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
+	nearest := spelling.Likely(unknown.GetSpecifiedName(), names)
 	if nearest == "" {
 		return err
 	}
