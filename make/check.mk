@@ -3,7 +3,10 @@
 LINT_VERSION := 2.12.2
 LINT_PREFIX  := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tailroom/golangci-lint-$(LINT_VERSION)
 
-.PHONY: linter lint race bench bench-all
+# The latest release, whose exported Go names must keep working.
+RELEASED := db0b861aff473f43bb4a200434081a44dd53fc90
+
+.PHONY: linter lint check-api race bench bench-all
 
 linter:
 	@golangci-lint version 2>/dev/null | grep -qF ' $(LINT_VERSION) ' || test -x '$(LINT_PREFIX)/bin/golangci-lint' || \
@@ -14,6 +17,9 @@ lint: setup linter ## go vet and golangci-lint on all code; installs the linter 
 	$(GO) vet ./...
 	env golangci-lint run --allow-serial-runners ./...
 	$(MAKE) --no-print-directory lint-cuda
+
+check-api: setup ## fail if an exported Go name of the latest release has changed; installs apidiff
+	GO='$(GO)' scripts/check-api.sh $(RELEASED)
 
 race: setup-test ## run the tests under the race detector
 	$(GO) test -race -timeout 60m ./...
