@@ -11,11 +11,10 @@ import (
 )
 
 // Count writes a whole number with its thousands apart, as in 19,366.
-func Count[T ~int | ~int32 | ~int64](n T) string {
-	digits, sign := strconv.FormatInt(int64(n), 10), 0
-	if n < 0 {
-		sign = 1
-	}
+func Count[T ~int | ~int32 | ~int64](n T) string { return grouped(strconv.FormatInt(int64(n), 10)) }
+
+func grouped(digits string) string {
+	sign := strings.Count(digits, "-")
 	for at := len(digits) - 3; at > sign; at -= 3 {
 		digits = digits[:at] + "," + digits[at:]
 	}
@@ -42,7 +41,7 @@ func And(words []string) string {
 func Number(v float64) string {
 	switch size := math.Abs(v); {
 	case math.IsNaN(v):
-		return "–"
+		return Absent
 	case v == 0:
 		return "0"
 	case size >= 1e15 || size < 0.0995:
@@ -59,7 +58,7 @@ func Number(v float64) string {
 func Percent(share float64) string {
 	switch percent := 100 * share; {
 	case math.IsNaN(share):
-		return "–"
+		return Absent
 	case percent > 0 && percent < 0.05:
 		return "<0.1%"
 	case percent < 100 && percent >= 99.95:
@@ -92,11 +91,65 @@ func Span(d time.Duration) string {
 func Money(amount float64) string {
 	switch {
 	case amount == 0:
-		return "–"
+		return Absent
 	case amount >= 1000:
 		return "$" + Number(amount)
 	case amount >= 0.1:
 		return fmt.Sprintf("$%.2f", amount)
 	}
 	return fmt.Sprintf("$%.*f", 1-int(math.Floor(math.Log10(amount))), amount)
+}
+
+// Bytes writes a size in binary units, as in 14.96 GiB.
+func Bytes(n int64) string {
+	size, unit := float64(n), 0
+	units := [...]string{"B", "KiB", "MiB", "GiB", "TiB"}
+	for ; math.Abs(size) >= 1024 && unit < len(units)-1; unit++ {
+		size /= 1024
+	}
+	return strconv.FormatFloat(math.Round(size*100)/100, 'f', -1, 64) + " " + units[unit]
+}
+
+// Times writes a multiple, as in 1.5×.
+func Times(factor float64) string {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(factor, 'g', 3, 64), 64) // it has just been written
+	return strconv.FormatFloat(rounded, 'f', -1, 64) + "×"
+}
+
+// Compact writes a number with thousands separators, and with decimals only where they count.
+func Compact(v float64) string {
+	switch size := math.Abs(v); {
+	case math.IsNaN(v), math.IsInf(v, 0):
+		return Absent
+	case size < 1:
+		return strconv.FormatFloat(v, 'g', 2, 64)
+	case size < 10:
+		return Trimmed(v, 2)
+	case size < 100:
+		return Trimmed(v, 1)
+	case v < 0:
+		return "-" + Compact(size)
+	}
+	return grouped(strconv.FormatFloat(v, 'f', 0, 64))
+}
+
+// Trimmed writes at most so many decimals, without trailing zeros.
+func Trimmed(v float64, decimals int) string {
+	text := strconv.FormatFloat(v, 'f', decimals, 64)
+	if decimals > 0 {
+		text = strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
+	}
+	return text
+}
+
+// Duration writes a duration in the form that time.ParseDuration reads, as 5m and not 5m0s.
+func Duration(d time.Duration) string {
+	text := d.String()
+	if strings.HasSuffix(text, "m0s") {
+		text = strings.TrimSuffix(text, "0s")
+	}
+	if strings.HasSuffix(text, "h0m") {
+		text = strings.TrimSuffix(text, "0m")
+	}
+	return text
 }

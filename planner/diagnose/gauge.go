@@ -34,12 +34,7 @@ const (
 type Amount float64
 
 // MarshalJSON writes a number or null.
-func (a Amount) MarshalJSON() ([]byte, error) {
-	if math.IsNaN(float64(a)) || math.IsInf(float64(a), 0) {
-		return []byte("null"), nil
-	}
-	return strconv.AppendFloat(nil, float64(a), 'f', -1, 64), nil
-}
+func (a Amount) MarshalJSON() ([]byte, error) { return figure.AppendJSON(nil, float64(a)), nil }
 
 func (a Amount) absent() bool { return math.IsNaN(float64(a)) }
 
@@ -88,9 +83,9 @@ func (g Gauge) String() string {
 func (g Gauge) Format(a Amount) string {
 	switch {
 	case a.absent():
-		return result.Absent.String()
+		return figure.Absent
 	case math.IsInf(float64(a), 1):
-		return result.Never.String()
+		return figure.Never
 	case g.Measure == Unserved || g.Measure == Cancelled:
 		return figure.Percent(float64(a) / 100)
 	case g.Measure == Throughput:
@@ -98,7 +93,7 @@ func (g Gauge) Format(a Amount) string {
 	case g.Measure == Preemptions:
 		return figure.Count(int64(a))
 	}
-	return result.Latency(a * Amount(time.Millisecond)).String()
+	return figure.Millis(float64(a))
 }
 
 // mostExcess is the excess of never over anything.

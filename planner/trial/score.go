@@ -9,6 +9,7 @@ import (
 	"math"
 	"strings"
 
+	"tailroom/internal/figure"
 	"tailroom/replay/result"
 )
 
@@ -45,12 +46,7 @@ type Score struct {
 type Usage float64
 
 // MarshalJSON writes a number or null.
-func (u Usage) MarshalJSON() ([]byte, error) {
-	if math.IsInf(float64(u), 0) {
-		return []byte("null"), nil
-	}
-	return json.Marshal(float64(u))
-}
+func (u Usage) MarshalJSON() ([]byte, error) { return figure.AppendJSON(nil, float64(u)), nil }
 
 // UnmarshalJSON reads what MarshalJSON wrote.
 func (u *Usage) UnmarshalJSON(data []byte) error {

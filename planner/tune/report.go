@@ -119,7 +119,9 @@ func (t *Trial) boundsWaiting() bool {
 	return slices.ContainsFunc(t.SLOs, func(v result.Verdict) bool { return search.BoundsWaiting([]scenario.SLO{v.SLO}) })
 }
 
-func (t *Trial) chatUsage() float64 { return millis(t.TTFT.P99) / result.Latency(trial.ChatTTFT).Ms() }
+func (t *Trial) chatUsage() float64 {
+	return t.TTFT.P99.OrNever().Ms() / result.Latency(trial.ChatTTFT).Ms()
+}
 
 // order lists the trials' indices, the best first.
 func (r *Report) order() []int {
@@ -127,14 +129,6 @@ func (r *Report) order() []int {
 		return rank(r.Trials, r.Start)
 	}
 	return indices(len(r.Trials))
-}
-
-// millis reads a percentile of everyone offered, for which JSON has lost the difference between never and absent.
-func millis(l result.Latency) float64 {
-	if !l.Known() {
-		return math.Inf(1)
-	}
-	return l.Ms()
 }
 
 // Leader is the index of the best trial so far, or -1 with none.
@@ -170,7 +164,7 @@ func (r *Report) Measures() (ttft, itl Measure) {
 func (m Measure) Of(t *Trial) float64 {
 	switch {
 	case m.verdict < 0 && m.SLO.Metric == scenario.TTFT:
-		return millis(t.TTFT.P99)
+		return t.TTFT.P99.OrNever().Ms()
 	case m.verdict < 0:
 		return t.ITL.P99.Ms()
 	case t.SLOs[m.verdict].Value != nil:

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"tailroom/internal/figure"
 	"tailroom/replay/trace"
 )
 
@@ -142,11 +143,11 @@ func gcd(a, b time.Duration) time.Duration {
 func inWords(period time.Duration) string {
 	switch {
 	case period%day == 0:
-		return counted(int(period/day), "day")
+		return figure.Plural(int(period/day), "day")
 	case period%time.Hour == 0:
-		return counted(int(period/time.Hour), "hour")
+		return figure.Plural(int(period/time.Hour), "hour")
 	case period%time.Minute == 0:
-		return counted(int(period/time.Minute), "minute")
+		return figure.Plural(int(period/time.Minute), "minute")
 	}
 	return fmt.Sprintf("%g s", period.Seconds())
 }

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"tailroom/internal/figure"
 	"tailroom/replay/internal/jsonscan"
 )
 
@@ -20,7 +21,7 @@ func pickBenchmarks[T any](d *decoder, all []T) ([]T, error) {
 	}
 	switch pick := d.options.Benchmark; {
 	case pick > len(all):
-		return nil, fmt.Errorf("--benchmark is %d, but the report holds %s", pick, counted(len(all), "benchmark"))
+		return nil, fmt.Errorf("--benchmark is %d, but the report holds %s", pick, figure.Plural(len(all), "benchmark"))
 	case pick > 0:
 		return all[pick-1 : pick], nil
 	case len(all) > 1:

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"tailroom/internal/figure"
 	"tailroom/replay/internal/jsonscan"
 	"tailroom/replay/read/internal/scalar"
 )
@@ -201,7 +202,7 @@ func (d *decoder) takeColumns(t columnTable, line int, model string) error {
 	names, columns := t.names, t.columns
 	for i, values := range columns {
 		if len(values) != len(columns[0]) {
-			return fmt.Errorf("%s has %s but %s has %d", names[0], counted(len(columns[0]), "value"), names[i], len(values))
+			return fmt.Errorf("%s has %s but %s has %d", names[0], figure.Plural(len(columns[0]), "value"), names[i], len(values))
 		}
 	}
 	r := row{line: line, header: d.columns.header(names), cells: make([][]byte, len(names)), setting: setting{model: model}}

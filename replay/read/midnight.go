@@ -3,6 +3,7 @@ package read
 import (
 	"time"
 
+	"tailroom/internal/figure"
 	"tailroom/replay/trace"
 )
 
@@ -42,5 +43,5 @@ func (s *session) countDays(name string, rows []trace.Request) {
 		rows[i].Shift(offsets[i] - earliest)
 	}
 	s.warn("%s has times of day without dates; from the order of the rows, they were taken to pass %s",
-		name, counted(int((latest-earliest)/day), "midnight"))
+		name, figure.Plural(int((latest-earliest)/day), "midnight"))
 }

@@ -19,6 +19,7 @@ import (
 	"strings"
 	"time"
 
+	"tailroom/internal/figure"
 	"tailroom/replay/sample"
 	"tailroom/replay/trace"
 )
@@ -193,14 +194,14 @@ func (s *session) build(sources []string) (*trace.Trace, error) {
 		s.warn("%s has no rows", filepath.Base(file.Name))
 	}
 	if n := s.report.SkippedRows(); n > 0 {
-		s.warn("skipped %s (%s)", counted(n, "row"), s.report.skipSummary())
+		s.warn("skipped %s (%s)", figure.Plural(n, "row"), s.report.skipSummary())
 	}
 	if s.firstBad != nil {
 		s.firstBad.File = filepath.Base(s.firstBad.File)
 		s.warn("the first bad row was %v", s.firstBad)
 	}
 	if s.noOutput > 0 {
-		s.warn("kept %s that had a prompt and no output, as offered load with one output token", counted(s.noOutput, "failed request"))
+		s.warn("kept %s that had a prompt and no output, as offered load with one output token", figure.Plural(s.noOutput, "failed request"))
 	}
 	for _, labels := range [][]string{t.Classes, t.Models} {
 		if a, b, found := lookalikes(labels); found {

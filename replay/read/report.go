@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"tailroom/internal/figure"
 )
 
 // Report says how a trace was read. What a user should beware of is in the trace's Warnings.
@@ -80,7 +82,7 @@ func (r *Report) skip(reason skipReason, rows int) {
 func (r *Report) skipSummary() string {
 	parts := make([]string, len(r.Skipped))
 	for i, s := range r.Skipped {
-		parts[i] = fmt.Sprintf("%s: %d", s.Reason, s.Rows)
+		parts[i] = s.Reason + ": " + figure.Count(s.Rows)
 	}
 	return strings.Join(parts, "; ")
 }
@@ -136,12 +138,4 @@ func (e *Error) place() string {
 		place += fmt.Sprintf(": record %d", e.Record)
 	}
 	return place
-}
-
-// counted writes a number with its noun.
-func counted(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"tailroom/internal/figure"
 	"tailroom/replay/read/internal/llamalog"
 	"tailroom/replay/read/internal/stream"
 	"tailroom/replay/trace"
@@ -88,11 +89,11 @@ func (d *decoder) readLlamaLog(in *stream.Text) error {
 		}
 	}
 	if partial > 0 {
-		d.warn("%s lacks the lines that show cached tokens for %s, whose prompts may have been longer", d.base, counted(partial, "request"))
+		d.warn("%s lacks the lines that show cached tokens for %s, whose prompts may have been longer", d.base, figure.Plural(partial, "request"))
 	}
 	if estimated > 0 {
 		d.warn("%s does not tell prompt from output for %s, so what was generated may count as prompt; "+
-			"llama-server logs each prompt's length when it is given -lv 4", d.base, counted(estimated, "cancelled request"))
+			"llama-server logs each prompt's length when it is given -lv 4", d.base, figure.Plural(estimated, "cancelled request"))
 	}
 	return nil
 }

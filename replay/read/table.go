@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 
+	"tailroom/internal/figure"
 	"tailroom/replay/read/internal/scalar"
 	"tailroom/replay/read/internal/stream"
 )
@@ -90,7 +91,7 @@ func (d *decoder) readTable(in *stream.Text, top tableTop) (next *tableTop, err 
 	}
 	d.questionTwins(top.names)
 	if short > 0 {
-		d.warn("%s: the header has more cells than %s, whose last columns were taken as empty", d.base, counted(short, "row"))
+		d.warn("%s: the header has more cells than %s, whose last columns were taken as empty", d.base, figure.Plural(short, "row"))
 	}
 	return next, nil
 }

@@ -5,6 +5,9 @@ import (
 	"math"
 	"strconv"
 	"time"
+
+	"tailroom/engine"
+	"tailroom/internal/figure"
 )
 
 // Latency is a duration that may be Never or Absent. In JSON it is
@@ -13,12 +16,21 @@ type Latency time.Duration
 
 // The latencies that are not durations.
 const (
-	Never  Latency = math.MaxInt64 // ranks above every duration
-	Absent Latency = -1            // there was nothing to measure
+	Never  Latency = Latency(engine.Forever) // ranks above every duration
+	Absent Latency = -1                      // there was nothing to measure
 )
 
 // Known reports whether the latency is a duration.
 func (l Latency) Known() bool { return l >= 0 && l != Never }
+
+// OrNever turns Absent into Never. JSON writes both as null, so a figure that everyone
+// offered has, such as TTFT, is read back through this.
+func (l Latency) OrNever() Latency {
+	if !l.Known() {
+		return Never
+	}
+	return l
+}
 
 // Ms is the latency in milliseconds: +Inf for Never and NaN for Absent.
 func (l Latency) Ms() float64 {
@@ -32,34 +44,10 @@ func (l Latency) Ms() float64 {
 }
 
 // String writes about three figures and a unit, "never", or a dash.
-func (l Latency) String() string {
-	switch ms := l.Ms(); {
-	case l == Never:
-		return "never"
-	case l < 0:
-		return "–"
-	case ms < 0.995:
-		return fmt.Sprintf("%.2f ms", ms)
-	case ms < 99.95:
-		return fmt.Sprintf("%.1f ms", ms)
-	case ms < 999.5:
-		return fmt.Sprintf("%.0f ms", ms)
-	case ms < 9995:
-		return fmt.Sprintf("%.2f s", ms/1000)
-	case ms < 99950:
-		return fmt.Sprintf("%.1f s", ms/1000)
-	default:
-		return fmt.Sprintf("%.0f s", ms/1000)
-	}
-}
+func (l Latency) String() string { return figure.Millis(l.Ms()) }
 
 // AppendJSON appends what MarshalJSON returns.
-func (l Latency) AppendJSON(out []byte) []byte {
-	if !l.Known() {
-		return append(out, "null"...)
-	}
-	return strconv.AppendFloat(out, l.Ms(), 'f', -1, 64)
-}
+func (l Latency) AppendJSON(out []byte) []byte { return figure.AppendJSON(out, l.Ms()) }
 
 // MarshalJSON writes milliseconds or null.
 func (l Latency) MarshalJSON() ([]byte, error) { return l.AppendJSON(nil), nil }

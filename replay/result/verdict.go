@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"tailroom/internal/figure"
 	"tailroom/replay/scenario"
 )
 
@@ -42,7 +43,7 @@ func (v *Verdict) Observed() string {
 	case v.Value == nil && v.Met:
 		return Absent.String()
 	case v.Value == nil:
-		return Never.String()
+		return figure.Never
 	case v.SLO.Metric.IsLatency():
 		return Latency(*v.Value * float64(time.Millisecond)).String()
 	case v.SLO.Metric == scenario.Throughput:

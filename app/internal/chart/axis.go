@@ -3,13 +3,10 @@ package chart
 import (
 	"fmt"
 	"math"
-	"strconv"
-	"strings"
-	"time"
 
 	"gonum.org/v1/plot"
 
-	"tailroom/replay/result"
+	"tailroom/internal/figure"
 )
 
 // Unit says what an axis measures, and so how its values are written.
@@ -47,9 +44,9 @@ func percentileOf(nines float64) float64 { return 100 * (1 - math.Pow(10, -nines
 func (a *Axis) Format(v float64) string {
 	switch {
 	case math.IsNaN(v), math.IsInf(v, -1):
-		return result.Absent.String()
+		return figure.Absent
 	case math.IsInf(v, 1):
-		return result.Never.String()
+		return figure.Never
 	case len(a.Names) > 0:
 		return a.Names[min(max(int(math.Round(v)), 0), len(a.Names)-1)]
 	}
@@ -58,45 +55,16 @@ func (a *Axis) Format(v float64) string {
 		if v < 0 {
 			return "−" + a.Format(-v)
 		}
-		return result.Latency(v * float64(time.Millisecond)).String()
+		return figure.Millis(v)
 	case Share:
-		return trimmed(100*v, 1) + "%"
+		return figure.Trimmed(100*v, 1) + "%"
 	case Seconds:
 		return clock(v, 3)
 	case Nines:
-		return "p" + trimmed(percentileOf(v), max(0, int(math.Ceil(v-1e-9))-1))
+		return "p" + figure.Trimmed(percentileOf(v), max(0, int(math.Ceil(v-1e-9))-1))
 	default:
-		return Figure(v) + a.Suffix
+		return figure.Compact(v) + a.Suffix
 	}
-}
-
-// Figure writes a number with thousands separators, and with decimals only where they count.
-func Figure(v float64) string {
-	switch size := math.Abs(v); {
-	case math.IsNaN(v), math.IsInf(v, 0):
-		return result.Absent.String()
-	case size < 1:
-		return strconv.FormatFloat(v, 'g', 2, 64)
-	case size < 10:
-		return trimmed(v, 2)
-	case size < 100:
-		return trimmed(v, 1)
-	case v < 0:
-		return "-" + Figure(size)
-	}
-	digits := strconv.FormatFloat(v, 'f', 0, 64)
-	for at := len(digits) - 3; at > 0; at -= 3 {
-		digits = digits[:at] + "," + digits[at:]
-	}
-	return digits
-}
-
-func trimmed(v float64, decimals int) string {
-	text := strconv.FormatFloat(v, 'f', decimals, 64)
-	if decimals > 0 {
-		text = strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
-	}
-	return text
 }
 
 // clock writes seconds as 2:05, 1:02:05 or 2:05.250.
@@ -255,7 +223,7 @@ func (a *Axis) step(rough float64) float64 {
 // tickLabel writes a round value as briefly as the distance between ticks allows.
 func (a *Axis) tickLabel(v, step float64) string {
 	in := func(unit float64) string {
-		return trimmed(v/unit, max(0, int(math.Ceil(-math.Log10(step/unit)-1e-9))))
+		return figure.Trimmed(v/unit, max(0, int(math.Ceil(-math.Log10(step/unit)-1e-9))))
 	}
 	switch size := math.Abs(v); {
 	case a.Unit == Seconds:

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"tailroom/engine"
+	"tailroom/internal/figure"
 	"tailroom/replay/result"
 )
 
@@ -35,11 +36,11 @@ func (c *column) merge(b *result.Bin, blocks int) {
 func (c *column) title() string {
 	switch {
 	case c.step >= 0:
-		return fmt.Sprintf("Step %s at %s", Figure(float64(c.step)), clock(c.from.Seconds(), 3))
+		return fmt.Sprintf("Step %s at %s", figure.Compact(float64(c.step)), clock(c.from.Seconds(), 3))
 	case c.Steps == 1:
 		return "1 step at " + clock(c.from.Seconds(), 3)
 	}
-	return fmt.Sprintf("%s steps from %s", Figure(float64(c.Steps)), clock(c.from.Seconds(), 1))
+	return fmt.Sprintf("%s steps from %s", figure.Compact(float64(c.Steps)), clock(c.from.Seconds(), 1))
 }
 
 // steps returns the columns of a view in order of time. Idle time has none.

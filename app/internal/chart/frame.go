@@ -5,6 +5,8 @@ import (
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/vg/draw"
+
+	"tailroom/internal/figure"
 )
 
 // scale maps one axis onto the canvas.
@@ -133,7 +135,7 @@ func (f *frame) layOut(c *Chart, page box, never bool) bool {
 	widest := 0.0
 	if never {
 		f.y.to, f.y.never = f.area.top-(lineHeight+3)*u, f.area.top-lineHeight*u/2
-		widest = f.measure(f.small, "never")
+		widest = f.measure(f.small, figure.Never)
 	}
 	for _, t := range f.y.ticks(yTickSpace * u) {
 		widest = max(widest, f.measure(f.small, t.Label))
@@ -167,7 +169,7 @@ func (f *frame) paintAxes(page box) {
 	a, u, hair := f.area, f.u, f.hairline()
 	if f.y.never < a.top {
 		f.fill(f.theme.tint(Bad, 0.12), box{a.left, a.right, a.top - lineHeight*u, a.top})
-		f.text(f.small, f.theme.Of(Bad), a.left-6*u, f.y.never, alignRight, "never")
+		f.text(f.small, f.theme.Of(Bad), a.left-6*u, f.y.never, alignRight, figure.Never)
 	}
 	free := math.Inf(-1)
 	for _, t := range f.y.ticks(yTickSpace * u) {

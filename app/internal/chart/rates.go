@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"tailroom/engine"
+	"tailroom/internal/figure"
 	"tailroom/replay/result"
 )
 
@@ -122,7 +123,7 @@ func (r *Run) Recompute(v View) *Chart {
 		tokens[i] = periods[i].recomputed
 	}
 	return &Chart{
-		Title: title, X: v.Axis(), Y: Axis{Label: Figure(float64(*wasted)) + " in all", Unit: Count},
+		Title: title, X: v.Axis(), Y: Axis{Label: figure.Compact(float64(*wasted)) + " in all", Unit: Count},
 		Layers: []Layer{Area{Name: "at the request's end", Color: Bad, Blocks: v.blocks(nil, tokens)}},
 	}
 }
@@ -148,7 +149,7 @@ func (r *Run) Speed(v View) *Chart {
 	dots.About = func(i int) Reading {
 		p := dots.Points[i]
 		return Reading{Title: clock(v.edge(bins[i]).Seconds(), 1) + " to " + clock(v.edge(bins[i]+1).Seconds(), 1), Rows: []Row{
-			{Auto, "total", Figure(p.X) + " tokens/s"}, {Auto, "per user", Figure(p.Y) + " tokens/s"}, {Auto, "streams", Figure(math.Round(p.X / p.Y))},
+			{Auto, "total", figure.Compact(p.X) + " tokens/s"}, {Auto, "per user", figure.Compact(p.Y) + " tokens/s"}, {Auto, "streams", figure.Compact(math.Round(p.X / p.Y))},
 		}}
 	}
 	c.Layers = []Layer{dots}

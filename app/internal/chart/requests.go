@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"tailroom/engine"
+	"tailroom/internal/figure"
 	"tailroom/replay/result"
 )
 
@@ -63,7 +64,7 @@ func (r *Run) aboutRequest(id int) Reading {
 	q := &r.run.Requests[id]
 	return Reading{Title: fmt.Sprintf("Request %d", id), Rows: []Row{
 		{Series(int(q.Class)), r.run.Classes[q.Class], q.Outcome.String()},
-		{Auto, "prompt tokens", Figure(float64(q.Input))},
+		{Auto, "prompt tokens", figure.Compact(float64(q.Input))},
 		{Auto, "TTFT", q.TTFT().String()},
 	}}
 }
@@ -105,7 +106,7 @@ func (r *Run) Chunks(View) *Chart {
 		series[i].Values = series[i].Values[:buckets]
 	}
 	for bucket := range buckets {
-		c.X.Names = append(c.X.Names, Figure(float64(int(1)<<bucket)))
+		c.X.Names = append(c.X.Names, figure.Compact(float64(int(1)<<bucket)))
 	}
 	c.Layers = []Layer{Bars{Series: shares(series)}}
 	return c

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"tailroom/engine"
+	"tailroom/internal/figure"
 	"tailroom/replay/result"
 )
 
@@ -30,9 +31,10 @@ func binned(columns []column) bool { return len(columns) > 0 && columns[0].step 
 // spread writes a bin's mean with its extremes, or its one value.
 func spread(mean float64, least, most int32) string {
 	if least == most {
-		return Figure(mean)
+		return figure.Compact(mean)
 	}
-	return fmt.Sprintf("%s  (%s to %s)", Figure(mean), Figure(float64(least)), Figure(float64(most)))
+	return fmt.Sprintf("%s  (%s to %s)",
+		figure.Compact(mean), figure.Compact(float64(least)), figure.Compact(float64(most)))
 }
 
 // Allocation shows the tokens of each iteration, prefill over decode, with the
@@ -62,10 +64,14 @@ func (r *Run) Allocation(v View) *Chart {
 		used = &r.run.Setup.Prefill.Used
 	}
 	if budget := float64(used.MaxNumBatchedTokens); budget > 0 {
-		c.Layers = append(c.Layers, Rule{Name: "budget " + Figure(budget), Color: Ink, At: budget, Optional: true})
+		c.Layers = append(c.Layers, Rule{
+			Name: "budget " + figure.Compact(budget), Color: Ink, At: budget, Optional: true,
+		})
 		if floor := float64(used.PrefillFloor); floor > 0 {
 			// Prefill is stacked on top, so the floor is the room between this line and the budget.
-			c.Layers = append(c.Layers, Rule{Name: "floor " + Figure(floor), Color: Bad, At: budget - floor, Optional: true})
+			c.Layers = append(c.Layers, Rule{
+				Name: "floor " + figure.Compact(floor), Color: Bad, At: budget - floor, Optional: true,
+			})
 		}
 	}
 	c.Describe = describeColumns(columns, func(col *column) []Row {
@@ -111,14 +117,17 @@ func (r *Run) Headroom(v View) *Chart {
 		edge.Points = appendLevel(edge.Points, b)
 	}
 	preempted.About = func(i int) Reading {
-		return Reading{Title: clock(preempted.Points[i].X, 3), Rows: []Row{{Bad, "preemptions", Figure(float64(counts[i]))}}}
+		return Reading{
+			Title: clock(preempted.Points[i].X, 3),
+			Rows:  []Row{{Bad, "preemptions", figure.Compact(float64(counts[i]))}},
+		}
 	}
 	c.Layers = slices.Concat([]Layer{area, edge, preempted}, r.fleetEvents(r.complete(v)))
 	c.Describe = describeColumns(columns, func(col *column) []Row {
 		return []Row{
 			{KV, "lowest headroom", y.Format(col.lowest)},
-			{Auto, "free blocks", Figure(float64(col.MinFree))},
-			{Bad, "preemptions", Figure(float64(col.Preemptions))},
+			{Auto, "free blocks", figure.Compact(float64(col.MinFree))},
+			{Bad, "preemptions", figure.Compact(float64(col.Preemptions))},
 		}
 	})
 	return c
@@ -184,13 +193,15 @@ func (r *Run) Decoding(v View) *Chart {
 	}
 	c.Layers = []Layer{most, fewest}
 	if seqs := float64(r.run.Setup.Used.MaxNumSeqs); seqs > 0 && len(r.replicas(r.complete(v))) == 1 {
-		c.Layers = append(c.Layers, Rule{Name: "max seqs " + Figure(seqs), Color: Ink, At: seqs, Optional: true})
+		c.Layers = append(c.Layers, Rule{
+			Name: "max seqs " + figure.Compact(seqs), Color: Ink, At: seqs, Optional: true,
+		})
 	}
 	c.Describe = describeColumns(columns, func(col *column) []Row {
 		return []Row{
-			{Decode, "most decoding", Figure(float64(col.mostDecodes))},
-			{Auto, "fewest decoding", Figure(float64(col.fewest))},
-			{Auto, "most slots held on a replica", Figure(float64(col.MaxRunning))},
+			{Decode, "most decoding", figure.Compact(float64(col.mostDecodes))},
+			{Auto, "fewest decoding", figure.Compact(float64(col.fewest))},
+			{Auto, "most slots held on a replica", figure.Compact(float64(col.MaxRunning))},
 		}
 	})
 	return c

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"tailroom/internal/figure"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
 )
@@ -75,7 +76,7 @@ func snapPercentile(nines float64) float64 {
 
 func describeTail(curves []Curve, nines float64) Reading {
 	p := snapPercentile(nines)
-	reading := Reading{Title: "p" + trimmed(p, 8)}
+	reading := Reading{Title: "p" + figure.Trimmed(p, 8)}
 	for _, curve := range curves {
 		if d := curve.Distribution; d.Count() > 0 {
 			value := d.At(p).String()

@@ -4,7 +4,7 @@ import (
 	"sort"
 	"time"
 
-	"tailroom/app/internal/text"
+	"tailroom/internal/figure"
 	"tailroom/replay/trace"
 )
 
@@ -39,8 +39,8 @@ func Arrivals(tr *trace.Trace, zero time.Duration, v View) *Chart {
 		if i := (x - start.Seconds()) / each.Seconds(); i >= 0 && int(i) < len(loads) {
 			l = loads[int(i)]
 		}
-		rate := func(n int64) string { return text.Number(float64(n) / each.Seconds()) }
-		return Reading{Title: c.X.Format(x) + ", over " + text.Span(each), Rows: []Row{
+		rate := func(n int64) string { return figure.Number(float64(n) / each.Seconds()) }
+		return Reading{Title: c.X.Format(x) + ", over " + figure.Span(each), Rows: []Row{
 			{Color: area.Color, Name: "requests/s", Value: rate(int64(l.Requests))},
 			{Name: "prompt tokens/s", Value: rate(l.InputTokens)}, {Name: "output tokens/s", Value: rate(l.OutputTokens)},
 		}}

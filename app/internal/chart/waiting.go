@@ -7,6 +7,7 @@ import (
 	"sort"
 	"time"
 
+	"tailroom/internal/figure"
 	"tailroom/replay/result"
 )
 
@@ -31,7 +32,7 @@ type band struct {
 func bandsOf(run *result.Run) []band {
 	long := int32(cmp.Or(run.Setup.Used.LongPromptTokens, 4096))
 	edges := [...]int32{max(long/8, 1), long, 4 * long}
-	name := func(i int) string { return Figure(float64(edges[i])) }
+	name := func(i int) string { return figure.Compact(float64(edges[i])) }
 	bands := []band{
 		{name: "under " + name(0), color: Series(0)}, {name: name(0) + " to " + name(1), color: Series(2)},
 		{name: name(1) + " to " + name(2), color: Series(1)}, {name: name(2) + " and over", color: Series(3)},
@@ -165,7 +166,7 @@ func (r *Run) Waiting(v View) *Chart {
 		for i := range bands {
 			value := "none waiting"
 			if counts[i][bin] > 0 {
-				value = Figure(counts[i][bin]) + " waiting, oldest " + c.Y.Format(ages[i][bin])
+				value = figure.Compact(counts[i][bin]) + " waiting, oldest " + c.Y.Format(ages[i][bin])
 			}
 			reading.Rows = append(reading.Rows, Row{bands[i].color, bands[i].name, value})
 		}

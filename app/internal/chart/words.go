@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"tailroom/internal/figure"
 )
 
 // InWords says what a chart shows, for a reader who cannot see it: its axes, and the range of each series.
@@ -47,7 +49,7 @@ func (a *Axis) rangeInWords(data extent) string {
 	case len(a.Names) > 0:
 		return printable(strings.Join(a.Names, ", "))
 	case data.low > data.high && data.never:
-		return "never"
+		return figure.Never
 	case data.low > data.high:
 		return "no values"
 	}

@@ -7,6 +7,7 @@ import (
 
 	"tailroom/app/internal/table"
 	"tailroom/app/internal/text"
+	"tailroom/internal/figure"
 	"tailroom/planner/diagnose"
 )
 
@@ -29,7 +30,7 @@ func (a *app) printDiagnosis(title string, report *diagnose.Report, apply applie
 	}
 	promises := table.New("CLASS", ">ADMITTED", "FIRST TOKEN THAT CAN BE PROMISED")
 	for _, p := range report.Promises {
-		promises.Add(diagnose.Group{Class: p.Class}.String(), text.Count(p.Admitted), p.Summary)
+		promises.Add(diagnose.Group{Class: p.Class}.String(), figure.Count(p.Admitted), p.Summary)
 	}
 	a.printPart(promises)
 	if report.Floor != "" {

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"tailroom/app/internal/table"
-	"tailroom/app/internal/text"
+	"tailroom/internal/figure"
 	"tailroom/planner/explain"
 	"tailroom/replay/result"
 )
@@ -53,12 +53,12 @@ requests held what it waited for. What is marked ~ is rebuilt from the steps' to
 
 func (a *app) printStory(s *explain.Story) {
 	a.printf("Request %d, class %s: %s tokens in, %s out, arrived at %s, %s (%s)\n",
-		s.ID, s.Class, text.Count(s.Input), text.Count(s.Output), text.Span(time.Duration(s.Arrival)), s.Outcome, s.Timing)
+		s.ID, s.Class, figure.Count(s.Input), figure.Count(s.Output), figure.Span(time.Duration(s.Arrival)), s.Outcome, s.Timing)
 	a.printWrapped("", s.Summary)
 	if s.Parts != nil && s.Parts.Total() > 0 {
 		parts := table.New("CAUSE", ">TIME", ">SHARE", "")
 		for _, cause := range s.Parts.Ranked() {
-			parts.Add(cause.String(), result.Latency(s.Parts[cause]).String(), text.Percent(float64(s.Parts[cause])/float64(s.Parts.Total())), explain.Meaning(cause))
+			parts.Add(cause.String(), result.Latency(s.Parts[cause]).String(), figure.Percent(float64(s.Parts[cause])/float64(s.Parts.Total())), explain.Meaning(cause))
 		}
 		a.printPart(parts)
 	}
@@ -73,7 +73,7 @@ func (a *app) printStory(s *explain.Story) {
 		a.printWrapped("", fmt.Sprintf("Waited %s on %s. %s", h.Waited, h.Cause, h.Summary))
 		holders := table.New(">REQUEST", "CLASS", ">IN", ">OUT", ">HELD")
 		for _, other := range h.Holders {
-			holders.Add(strconv.Itoa(other.ID), other.Class, text.Count(other.Input), text.Count(other.Output), h.Held(other))
+			holders.Add(strconv.Itoa(other.ID), other.Class, figure.Count(other.Input), figure.Count(other.Output), h.Held(other))
 		}
 		if len(h.Holders) > 0 {
 			a.printTable(holders)
@@ -90,7 +90,7 @@ func (a *app) printTimeline(spans []explain.Span) {
 		case skipped < 2 || i < eachEnd || i >= eachEnd+skipped:
 			timeline.Add(span.From.String(), (span.To - span.From).String(), string(span.State), span.Detail())
 		case i == eachEnd:
-			timeline.Add(span.From.String(), (spans[eachEnd+skipped].From - span.From).String(), "…", text.Count(skipped)+" more spans, which --json lists")
+			timeline.Add(span.From.String(), (spans[eachEnd+skipped].From - span.From).String(), "…", figure.Count(skipped)+" more spans, which --json lists")
 		}
 	}
 	a.printPart(timeline)

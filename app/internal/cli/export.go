@@ -17,8 +17,8 @@ import (
 	"tailroom/app/internal/chart"
 	"tailroom/app/internal/input"
 	"tailroom/app/internal/report"
-	"tailroom/app/internal/text"
 	"tailroom/app/internal/vllmlog"
+	"tailroom/internal/figure"
 	"tailroom/replay/scenario"
 	"tailroom/store"
 )
@@ -84,7 +84,7 @@ func (j *exportJob) run(ctx context.Context, refs []string, asJSON bool) error {
 	case asJSON:
 		return cmp.Or(j.printJSON(entries), leftOut)
 	case j.out != "-":
-		j.printf("Exported %s to %s\n", text.Plural(len(entries), "run"), j.out)
+		j.printf("Exported %s to %s\n", figure.Plural(len(entries), "run"), j.out)
 	}
 	return leftOut
 }
@@ -149,7 +149,7 @@ func (j *exportJob) write(ctx context.Context, entries []store.Entry) error {
 	}
 	_, end := run.Span()
 	if j.from > end {
-		return badInput(errors.New("--from is past the run's end, at " + text.Span(end)))
+		return badInput(errors.New("--from is past the run's end, at " + figure.Span(end)))
 	}
 	if j.chart != "" {
 		var view chart.View

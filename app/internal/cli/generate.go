@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"tailroom/app/internal/table"
-	"tailroom/app/internal/text"
+	"tailroom/internal/figure"
 	"tailroom/replay/generate"
 	"tailroom/replay/read"
 	"tailroom/replay/sample"
@@ -70,7 +70,8 @@ func (a *app) generateCommand() *cobra.Command {
 		if *asJSON {
 			return a.printTraffic(tr, &read.Report{Files: []read.File{file}}, true)
 		}
-		a.printf("Wrote %s over %s to %s.\n", text.Plural(len(tr.Requests), "request"), text.Span(tr.Duration()), *out)
+		a.printf("Wrote %s over %s to %s.\n",
+			figure.Plural(len(tr.Requests), "request"), figure.Span(tr.Duration()), *out)
 		return nil
 	}
 	return cmd

@@ -11,7 +11,7 @@ import (
 	"tailroom/app/internal/describe"
 	"tailroom/app/internal/input"
 	"tailroom/app/internal/table"
-	"tailroom/app/internal/text"
+	"tailroom/internal/figure"
 	"tailroom/replay/read"
 	"tailroom/replay/trace"
 )
@@ -88,7 +88,7 @@ func (a *app) printTraffic(tr *trace.Trace, report *read.Report, asJSON bool) er
 	}
 	if stats.PeakWindow > 0 {
 		each, loads := tr.LoadOverTime(60)
-		facts.Add("Over time", sparkline(loads)+" "+text.Span(each)+" each")
+		facts.Add("Over time", sparkline(loads)+" "+figure.Span(each)+" each")
 	}
 	a.printTable(facts)
 	headings := []string{""}

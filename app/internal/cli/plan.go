@@ -10,8 +10,8 @@ import (
 	"tailroom/app/internal/input"
 	"tailroom/app/internal/searches"
 	"tailroom/app/internal/table"
-	"tailroom/app/internal/text"
 	"tailroom/engine/deploy"
+	"tailroom/internal/figure"
 	"tailroom/planner/capacity"
 	"tailroom/planner/trial"
 )
@@ -130,9 +130,9 @@ func fleetFacts(r *capacity.Report) *table.Table {
 	f, t := r.Fleet, table.New()
 	t.Add("GPUs", fmt.Sprintf("%d × %s", f.GPUs, r.Best.Setup.Deployment.GPU.Title))
 	if f.CostPerHour > 0 {
-		t.Add("Cost", fmt.Sprintf("%s an hour (%s)", text.Money(f.CostPerHour), searches.PriceNote(f.Price)))
+		t.Add("Cost", fmt.Sprintf("%s an hour (%s)", figure.Money(f.CostPerHour), searches.PriceNote(f.Price)))
 		t.Add("", fmt.Sprintf("%s a million tokens, or %s a million output tokens",
-			text.Money(f.CostPerMillionTokens), text.Money(f.CostPerMillionOutputTokens)))
+			figure.Money(f.CostPerMillionTokens), figure.Money(f.CostPerMillionOutputTokens)))
 	}
 	c := r.Planned
 	if c == nil {
@@ -140,7 +140,7 @@ func fleetFacts(r *capacity.Report) *table.Table {
 	}
 	headroom := searches.Headroom(c) + ": " + when(f.Spare, "without its spare ") + "it " + searches.Holds(c)
 	if c.Knee != nil {
-		headroom += ", and its knee is at " + searches.Times(c.Knee.Load)
+		headroom += ", and its knee is at " + figure.Times(c.Knee.Load)
 	}
 	t.Add("Headroom", headroom)
 	if c.Limit != nil {

@@ -13,6 +13,7 @@ import (
 	"tailroom/app/internal/report"
 	"tailroom/app/internal/table"
 	"tailroom/app/internal/text"
+	"tailroom/internal/figure"
 	"tailroom/store"
 )
 
@@ -56,9 +57,9 @@ func (a *app) runsCommand() *cobra.Command {
 func entryTable(entries []store.Entry) *table.Table {
 	t := table.New(">ID", "NAME", "SAVED", "TIMING", "DEPLOYMENT", ">REQUESTS", ">TTFT P99", ">ITL P99", "SLO", "TAGS")
 	for _, e := range entries {
-		slo := figure(e.SLOMet, func(met bool) string { return when(met, "met") + when(!met, "missed") })
+		slo := ifAny(e.SLOMet, func(met bool) string { return when(met, "met") + when(!met, "missed") })
 		t.Add(strconv.FormatInt(e.ID, 10), text.Shorten(e.Name, 60), e.Created.Local().Format("2006-01-02 15:04"), string(e.Timing), text.Shorten(e.Deployment, 40),
-			text.Count(e.Offered), e.TTFTP99.String(), e.ITLP99.String(), slo, strings.Join(e.Tags, " "))
+			figure.Count(e.Offered), e.TTFTP99.String(), e.ITLP99.String(), slo, strings.Join(e.Tags, " "))
 	}
 	return t
 }

@@ -14,6 +14,7 @@ import (
 	"tailroom/app/internal/searches"
 	"tailroom/app/internal/table"
 	"tailroom/app/internal/text"
+	"tailroom/internal/figure"
 	"tailroom/planner/trial"
 	"tailroom/replay/scenario"
 	"tailroom/store"
@@ -132,7 +133,7 @@ func newPickJSON(p *trial.Pick) *pickJSON {
 }
 
 func (a *app) printSearchHead(verb, id, headline string, o *trial.Outcome) {
-	a.printf("%s %s%s  [%s, %s]\n\n%s\n", verb, o.Trace.Name, when(id != "", ", search "+id), o.Timing, text.Plural(o.Replays, "replay"), headline)
+	a.printf("%s %s%s  [%s, %s]\n\n%s\n", verb, o.Trace.Name, when(id != "", ", search "+id), o.Timing, figure.Plural(o.Replays, "replay"), headline)
 	for _, why := range o.Why {
 		a.printf("  %s\n", why)
 	}
@@ -175,7 +176,7 @@ func (j *searchJob) run(ctx context.Context, sources []string, search func(*inpu
 	}
 	bar := j.progress("Searching")
 	found, stopped := search(in, func(p trial.Progress) {
-		bar.describe(p.Stage + ", " + text.Plural(p.Replays, "replay"))
+		bar.describe(p.Stage + ", " + figure.Plural(p.Replays, "replay"))
 		bar.share(p.Share)
 	})
 	bar.done()

@@ -130,6 +130,6 @@ func serverFacts(f *result.ServerFigures) []string {
 func clientFacts(f *result.ServerFigures) []string {
 	return []string{
 		fmt.Sprintf("up to %d open", f.MostOpen), "p99 send lag " + f.SendLag.P99.String(),
-		figure(f.OwnTTFT, func(own result.Percentiles) string { return "median TTFT on its own clock " + own.P50.String() }),
+		ifAny(f.OwnTTFT, func(own result.Percentiles) string { return "median TTFT on its own clock " + own.P50.String() }),
 	}
 }

@@ -9,8 +9,8 @@ import (
 	"tailroom/app/internal/describe"
 	"tailroom/app/internal/input"
 	"tailroom/app/internal/table"
-	"tailroom/app/internal/text"
 	"tailroom/engine/deploy"
+	"tailroom/internal/figure"
 	"tailroom/replay/scenario"
 )
 
@@ -68,15 +68,16 @@ func (a *app) printSize(setup *scenario.Setup, fits []describe.Fit) {
 
 	sum := table.New("ON EACH GPU", ">SIZE", ">SHARE", "")
 	for _, part := range describe.MemoryParts(setup) {
-		sum.Add(part.Name, text.Bytes(part.Bytes), text.Percent(float64(part.Bytes)/float64(m.TotalBytes)), part.Why)
+		sum.Add(part.Name, figure.Bytes(part.Bytes),
+			figure.Percent(float64(part.Bytes)/float64(m.TotalBytes)), part.Why)
 	}
-	sum.Add("Total", text.Bytes(m.TotalBytes))
+	sum.Add("Total", figure.Bytes(m.TotalBytes))
 	a.printTable(sum)
 
-	a.printf("\nThe pool has %s blocks: %s.\n\n", text.Count(m.Layout.Blocks), describe.Pool(m))
+	a.printf("\nThe pool has %s blocks: %s.\n\n", figure.Count(m.Layout.Blocks), describe.Pool(m))
 	counts := table.New(">REQUEST TOKENS", ">FIT THE POOL", ">RUN AT ONCE", "LIMIT")
 	for _, f := range fits {
-		counts.Add(text.Count(f.Tokens), text.Count(f.InPool), text.Count(f.Running), f.Limiting)
+		counts.Add(figure.Count(f.Tokens), figure.Count(f.InPool), figure.Count(f.Running), f.Limiting)
 	}
 	a.printTable(counts)
 }

@@ -7,6 +7,7 @@ import (
 	"tailroom/app/internal/describe"
 	"tailroom/app/internal/table"
 	"tailroom/app/internal/text"
+	"tailroom/internal/figure"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
 	"tailroom/store"
@@ -72,13 +73,13 @@ func runFacts(entry *store.Entry, run *result.Run) *table.Table {
 			t.Add(name, line)
 		}
 	}
-	add("Trace", run.Trace.Name, text.Plural(s.Requests.Offered, "request")+" in "+text.Span(to-from))
+	add("Trace", run.Trace.Name, figure.Plural(s.Requests.Offered, "request")+" in "+figure.Span(to-from))
 	if used.Executor == scenario.ExecutorServer {
 		add("Server", append([]string{used.URL}, serverFacts(s.Server)...)...)
 	} else {
-		add("Deployment", entry.Deployment, when(len(run.Replicas) > 1, text.Plural(len(run.Replicas), "replica")))
-		add("Engine", describe.Engine(&used.Config), when(used.MaxNumBatchedTokens > 0, "budget "+text.Count(used.MaxNumBatchedTokens)), text.Plural(used.MaxNumSeqs, "seq"),
-			figure(s.Steps, func(n int64) string { return text.Plural(n, "step") }))
+		add("Deployment", entry.Deployment, when(len(run.Replicas) > 1, figure.Plural(len(run.Replicas), "replica")))
+		add("Engine", describe.Engine(&used.Config), when(used.MaxNumBatchedTokens > 0, "budget "+figure.Count(used.MaxNumBatchedTokens)), figure.Plural(used.MaxNumSeqs, "seq"),
+			ifAny(s.Steps, func(n int64) string { return figure.Plural(n, "step") }))
 	}
 	if started := run.LocalEngine(); started != nil {
 		add("Measured on", describe.LocalEngine(started))
@@ -88,18 +89,18 @@ func runFacts(entry *store.Entry, run *result.Run) *table.Table {
 	add("Given", entry.Settings)
 	add("Tags", entry.Tags...)
 	add("Outcomes", outcomeWords(&s.Requests)...)
-	add("Throughput", text.Number(s.OutputTokensPerS)+" output tokens/s", "goodput "+text.Number(s.GoodputPerS)+" requests/s",
-		figure(s.JoulesPerToken, func(j float64) string { return text.Number(j) + " J a token" }))
+	add("Throughput", figure.Number(s.OutputTokensPerS)+" output tokens/s", "goodput "+figure.Number(s.GoodputPerS)+" requests/s",
+		ifAny(s.JoulesPerToken, func(j float64) string { return figure.Number(j) + " J a token" }))
 	add("KV",
-		figure(s.KVTokens, func(n int64) string { return text.Plural(n, "token") }),
-		figure(s.LowestHeadroom, func(share float64) string { return "lowest headroom " + text.Percent(share) }),
-		figure(s.Preemptions, func(n int64) string { return text.Plural(n, "preemption") }),
-		figure(s.PrefixHitRate, func(share float64) string { return when(share > 0, "prefix hits "+text.Percent(share)) }))
+		ifAny(s.KVTokens, func(n int64) string { return figure.Plural(n, "token") }),
+		ifAny(s.LowestHeadroom, func(share float64) string { return "lowest headroom " + figure.Percent(share) }),
+		ifAny(s.Preemptions, func(n int64) string { return figure.Plural(n, "preemption") }),
+		ifAny(s.PrefixHitRate, func(share float64) string { return when(share > 0, "prefix hits "+figure.Percent(share)) }))
 	if g := s.GPUEngine; g != nil {
-		add("Step times", "the GPU's measured", "the host's modelled ("+text.Percent(g.HostShare)+" of the whole)")
+		add("Step times", "the GPU's measured", "the host's modelled ("+figure.Percent(g.HostShare)+" of the whole)")
 	}
 	if h := s.Transfers; h != nil {
-		add("Hand-offs", text.Count(h.Count), text.Bytes(h.Bytes), "p99 queued "+h.Queued.P99.String(), "p99 copy "+h.Copy.P99.String())
+		add("Hand-offs", figure.Count(h.Count), figure.Bytes(h.Bytes), "p99 queued "+h.Queued.P99.String(), "p99 copy "+h.Copy.P99.String())
 	}
 	return t
 }
@@ -118,8 +119,8 @@ func when(condition bool, words string) string {
 	return ""
 }
 
-// figure writes a figure that a run may not have.
-func figure[T any](value *T, write func(T) string) string {
+// ifAny writes a figure that a run may not have.
+func ifAny[T any](value *T, write func(T) string) string {
 	if value == nil {
 		return ""
 	}
@@ -127,9 +128,9 @@ func figure[T any](value *T, write func(T) string) string {
 }
 
 func outcomeWords(o *result.Outcomes) []string {
-	some := func(n int64, outcome string) string { return when(n > 0, text.Count(n)+" "+outcome) }
+	some := func(n int64, outcome string) string { return when(n > 0, figure.Count(n)+" "+outcome) }
 	return []string{
-		text.Count(o.Completed) + " completed", some(o.Rejected, "rejected"), some(o.TimedOut, "timed out"),
+		figure.Count(o.Completed) + " completed", some(o.Rejected, "rejected"), some(o.TimedOut, "timed out"),
 		some(o.Cancelled, "cancelled"), some(o.Failed, "failed"), some(o.Unfinished, "unfinished"),
 	}
 }
@@ -152,9 +153,9 @@ func (a *app) printLatencies(run *result.Run) {
 			return l.String() + " "
 		}
 		t.Add(metric, who, cell(tail.P50, "p50"), cell(tail.P90, "p90"), cell(tail.P95, "p95"), cell(tail.P99, "p99"), tail.Max.String(),
-			text.Count(tail.Count), when(tail.Never > 0, text.Count(tail.Never)))
+			figure.Count(tail.Count), when(tail.Never > 0, figure.Count(tail.Never)))
 		if p := &tail.Served; tail.Never > 0 && tail.Never < tail.Count {
-			t.Add("", "  served only", p.P50.String()+" ", p.P90.String()+" ", p.P95.String()+" ", p.P99.String()+" ", p.Max.String(), text.Count(tail.Count-tail.Never))
+			t.Add("", "  served only", p.P50.String()+" ", p.P90.String()+" ", p.P95.String()+" ", p.P99.String()+" ", p.Max.String(), figure.Count(tail.Count-tail.Never))
 		}
 		never = never || tail.Never > 0
 	}
@@ -199,5 +200,5 @@ func checkSLOs(s *result.Summary) error {
 	if len(misses) == 0 {
 		return nil
 	}
-	return missed("missed %s: %s", text.Plural(len(misses), "SLO"), strings.Join(misses, ", "))
+	return missed("missed %s: %s", figure.Plural(len(misses), "SLO"), strings.Join(misses, ", "))
 }

@@ -8,6 +8,7 @@ import (
 	"tailroom/app/internal/input"
 	"tailroom/app/internal/table"
 	"tailroom/app/internal/text"
+	"tailroom/internal/figure"
 )
 
 // shortDigest is how much of a trace's digest is shown as its id.
@@ -45,7 +46,7 @@ func (a *app) tracesCommand() *cobra.Command {
 		for _, e := range entries {
 			list = append(list, entryJSON{e.Digest, e.Name, e.Requests, e.Duration.Seconds(), e.Created, e.Kept, e.Runs})
 			t.Add(e.Digest[:min(len(e.Digest), shortDigest)], text.Shorten(e.Name, 60), e.Created.Local().Format("2006-01-02 15:04"),
-				text.Count(e.Requests), text.Span(e.Duration), text.Count(e.Runs), when(e.Kept, "yes"))
+				figure.Count(e.Requests), figure.Span(e.Duration), figure.Count(e.Runs), when(e.Kept, "yes"))
 		}
 		switch {
 		case *asJSON:
@@ -72,7 +73,7 @@ func (a *app) tracesCommand() *cobra.Command {
 				return badInput(err)
 			}
 			if entry.Runs > 0 {
-				a.notef("%s stays in the database for the %s of it.", entry.Name, text.Plural(entry.Runs, "run"))
+				a.notef("%s stays in the database for the %s of it.", entry.Name, figure.Plural(entry.Runs, "run"))
 			}
 			return db.ForgetTrace(cmd.Context(), entry.Digest)
 		},

@@ -7,25 +7,27 @@ import (
 
 	"tailroom/app/internal/text"
 	"tailroom/engine/steptime"
+	"tailroom/internal/figure"
 	"tailroom/planner/calibrate"
 )
 
 // Source says what a profile was fitted to.
 func Source(p *steptime.Profile) string {
-	return fmt.Sprintf("%s, %s: %s", p.Source.Kind, text.Plural(p.Source.Samples, "sample"), text.Shorten(strings.Join(p.Source.Names, ", "), 100))
+	return fmt.Sprintf("%s, %s: %s", p.Source.Kind, figure.Plural(p.Source.Samples, "sample"), text.Shorten(strings.Join(p.Source.Names, ", "), 100))
 }
 
 // Range says how large the batches were that a profile saw.
 func Range(r steptime.Range) string {
 	return fmt.Sprintf("up to %s with %s tokens of context, and %s",
-		text.Plural(r.Decodes, "decode"), text.Count(r.DecodeContext), text.Plural(r.PrefillTokens, "prefill token"))
+		figure.Plural(r.Decodes, "decode"), figure.Count(r.DecodeContext),
+		figure.Plural(r.PrefillTokens, "prefill token"))
 }
 
 // HeldOut lists a profile's errors: the quantity, its samples, and the median error before and after.
 func HeldOut(p *steptime.Profile) [][]string {
 	var rows [][]string
 	for _, h := range p.HeldOut {
-		rows = append(rows, []string{h.What, text.Count(h.Samples), fmt.Sprintf("%.1f%%", h.BeforePercent), fmt.Sprintf("%.1f%%", h.AfterPercent)})
+		rows = append(rows, []string{h.What, figure.Count(h.Samples), fmt.Sprintf("%.1f%%", h.BeforePercent), fmt.Sprintf("%.1f%%", h.AfterPercent)})
 	}
 	return rows
 }
@@ -40,7 +42,7 @@ func NoGain(p *steptime.Profile) string {
 
 // WorstError is the largest of a profile's held-out errors, with a mark if the profile is poor.
 func WorstError(p *steptime.Profile) string {
-	worst := "–"
+	worst := figure.Absent
 	if len(p.HeldOut) > 0 {
 		worst = fmt.Sprintf("%.1f%%", p.Worst().AfterPercent)
 	}
@@ -65,7 +67,7 @@ const ThinNote = "* fewer than ten samples lie above this percentile"
 func Points(c *calibrate.Comparison) (rows [][]string, anyThin bool) {
 	names := []string{"p50", "p90", "p95", "p99", "mean"}
 	for i, p := range []calibrate.Point{c.P50, c.P90, c.P95, c.P99, c.Mean} {
-		name, off := names[i], "–"
+		name, off := names[i], figure.Absent
 		if p.Thin {
 			name, anyThin = name+"*", true
 		}
@@ -80,7 +82,7 @@ func Points(c *calibrate.Comparison) (rows [][]string, anyThin bool) {
 // Scatter says how many samples a comparison has, and how far off a single prediction usually is.
 func Scatter(c *calibrate.Comparison) string {
 	if c.MedianErrorPercent == nil {
-		return text.Plural(c.Count, "sample")
+		return figure.Plural(c.Count, "sample")
 	}
-	return fmt.Sprintf("%s, median error %.1f%%", text.Plural(c.Count, "sample"), *c.MedianErrorPercent)
+	return fmt.Sprintf("%s, median error %.1f%%", figure.Plural(c.Count, "sample"), *c.MedianErrorPercent)
 }

@@ -7,22 +7,22 @@ import (
 	"slices"
 	"strings"
 
-	"tailroom/app/internal/text"
 	"tailroom/engine"
 	"tailroom/engine/deploy"
+	"tailroom/internal/figure"
 	"tailroom/replay/scenario"
 )
 
 // Model sums up a model's shape in a line.
 func Model(m deploy.Model) string {
 	total, active := m.Params()
-	facts := []string{text.Number(float64(total)/1e9) + "B parameters"}
+	facts := []string{figure.Number(float64(total)/1e9) + "B parameters"}
 	if e := m.Experts; e.Layers > 0 {
-		facts = append(facts, fmt.Sprintf("%sB active (%d of %d experts)", text.Number(float64(active)/1e9), e.Active, e.Count))
+		facts = append(facts, fmt.Sprintf("%sB active (%d of %d experts)", figure.Number(float64(active)/1e9), e.Active, e.Count))
 	}
-	facts = append(facts, text.Plural(m.Layers, "layer"))
+	facts = append(facts, figure.Plural(m.Layers, "layer"))
 	if w := m.Window; w.Layers > 0 {
-		facts = append(facts, fmt.Sprintf("%d with a window of %s tokens", w.Layers, text.Count(w.Tokens)))
+		facts = append(facts, fmt.Sprintf("%d with a window of %s tokens", w.Layers, figure.Count(w.Tokens)))
 	}
 	if r := m.Recurrent; r.Layers > 0 {
 		facts = append(facts, fmt.Sprintf("%d recurrent", r.Layers))
@@ -30,7 +30,7 @@ func Model(m deploy.Model) string {
 	if m.Latent.KVRank > 0 {
 		return strings.Join(append(facts, "latent attention"), ", ")
 	}
-	return strings.Join(append(facts, text.Plural(m.KVHeads, "KV head")), ", ")
+	return strings.Join(append(facts, figure.Plural(m.KVHeads, "KV head")), ", ")
 }
 
 // GPU sums up a datasheet in a line.
@@ -39,7 +39,8 @@ func GPU(g deploy.GPU) string {
 	if g.NVLink {
 		link = "NVLink"
 	}
-	return fmt.Sprintf("%s, %s GB/s, %s TFLOPS, %s", g.Title, text.Number(g.BandwidthGBs), text.Number(g.TFLOPS), link)
+	return fmt.Sprintf("%s, %s GB/s, %s TFLOPS, %s",
+		g.Title, figure.Number(g.BandwidthGBs), figure.Number(g.TFLOPS), link)
 }
 
 // MemoryPart is one line of a memory sum.
@@ -59,9 +60,9 @@ func MemoryParts(su *scenario.Setup) []MemoryPart {
 	if s.TensorParallelSize > 1 {
 		weights += fmt.Sprintf(", split over %d GPUs", s.TensorParallelSize)
 	}
-	activations := text.Plural(s.MaxNumSeqs, "slot")
+	activations := figure.Plural(s.MaxNumSeqs, "slot")
 	if s.MaxNumBatchedTokens > 0 {
-		activations = fmt.Sprintf("a budget of %s tokens and %s", text.Count(s.MaxNumBatchedTokens), activations)
+		activations = fmt.Sprintf("a budget of %s tokens and %s", figure.Count(s.MaxNumBatchedTokens), activations)
 	}
 	overhead := "CUDA libraries and buffers"
 	if m.GraphBytes > 0 {
@@ -97,7 +98,7 @@ func Engine(used *engine.Config) string {
 func MemoryWarnings(su *scenario.Setup) []string {
 	m, pool := su.Memory, su.PoolWarning()
 	if need := m.WeightsBytes + m.KVBytes; need > m.TotalBytes {
-		pool = fmt.Sprintf("the weights and the given pool take %s, more than the GPU's %s", text.Bytes(need), text.Bytes(m.TotalBytes))
+		pool = fmt.Sprintf("the weights and the given pool take %s, more than the GPU's %s", figure.Bytes(need), figure.Bytes(m.TotalBytes))
 	}
 	warnings := []string{su.Used.ModelWarning(), su.VersionWarning(), pool}
 	return slices.DeleteFunc(warnings, func(warning string) bool { return warning == "" })
@@ -105,12 +106,12 @@ func MemoryWarnings(su *scenario.Setup) []string {
 
 // Pool says what the KV pool holds.
 func Pool(m deploy.Memory) string {
-	line := fmt.Sprintf("%s tokens at %s each", text.Count(m.KVTokens), text.Bytes(m.KVBytesPerToken))
+	line := fmt.Sprintf("%s tokens at %s each", figure.Count(m.KVTokens), figure.Bytes(m.KVBytesPerToken))
 	if m.WindowBytesPerToken > 0 {
-		line += fmt.Sprintf(", of which %s is freed beyond the window", text.Bytes(m.WindowBytesPerToken))
+		line += fmt.Sprintf(", of which %s is freed beyond the window", figure.Bytes(m.WindowBytesPerToken))
 	}
 	if m.StateBytes > 0 {
-		line += fmt.Sprintf(", plus %s of state for each request", text.Bytes(m.StateBytes))
+		line += fmt.Sprintf(", plus %s of state for each request", figure.Bytes(m.StateBytes))
 	}
 	return line
 }

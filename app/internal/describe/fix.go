@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"tailroom/app/internal/table"
-	"tailroom/app/internal/text"
 	"tailroom/internal/figure"
 	"tailroom/planner/diagnose"
 	"tailroom/planner/trial"
@@ -13,7 +12,7 @@ import (
 
 // FixMeans says what a fix takes: its GPUs, their cost, and what deploys it.
 func FixMeans(fix *diagnose.Fix) string {
-	words := text.Plural(fix.GPUs, "GPU")
+	words := figure.Plural(fix.GPUs, "GPU")
 	if fix.CostPerHour > 0 {
 		words += ", " + figure.Money(fix.CostPerHour) + " an hour at the example price"
 	}

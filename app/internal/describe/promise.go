@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"tailroom/app/internal/text"
+	"tailroom/internal/figure"
 	"tailroom/planner/launch"
 	"tailroom/planner/trial"
 	"tailroom/replay/result"
@@ -36,8 +37,8 @@ func Promise(p *launch.Promise) (rows []PromiseRow) {
 		add("TTFT p99, "+text.Shorten(text.Line(class), 30), func(s *result.Summary) string { return s.Classes[class].TTFT.P99.String() })
 	}
 	add("ITL p99", func(s *result.Summary) string { return s.ITL.P99.String() })
-	add("Not completed", func(s *result.Summary) string { return text.Count(s.Requests.Offered - s.Requests.Completed) })
-	add("Output tokens/s", func(s *result.Summary) string { return text.Number(s.OutputTokensPerS) })
+	add("Not completed", func(s *result.Summary) string { return figure.Count(s.Requests.Offered - s.Requests.Completed) })
+	add("Output tokens/s", func(s *result.Summary) string { return figure.Number(s.OutputTokensPerS) })
 	for i, verdict := range p.Kept.Summary.SLOs {
 		add("SLO "+text.Line(verdict.SLO.String()), func(s *result.Summary) string { return s.SLOs[i].Observed() })
 		rows[len(rows)-1].Missed = !verdict.Met
@@ -55,7 +56,7 @@ func BeforeLaunch(x *launch.Export, p *launch.Promise) (warnings []string) {
 		}
 		if s.MoreShed > 0 {
 			warnings = append(warnings, fmt.Sprintf("This command sheds %s more than the scenario does.",
-				text.Plural(int(s.MoreShed), "request")))
+				figure.Plural(int(s.MoreShed), "request")))
 		}
 		if len(s.Unchecked) > 0 {
 			warnings = append(warnings, fmt.Sprintf("This command does not keep all of the scenario's knobs, and is "+

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"tailroom/app/internal/table"
-	"tailroom/app/internal/text"
+	"tailroom/internal/figure"
 	"tailroom/replay"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
@@ -62,7 +62,7 @@ func (r *Recorded) Table() *table.Table {
 	t.Title = "The latencies that the log recorded, beside this replay"
 	add := func(name string, timing result.Timing, l *result.Tail) {
 		t.Add(name, string(timing), l.P50.String(), l.P90.String(), l.P95.String(), l.P99.String(), l.Max.String(),
-			text.Count(l.Count))
+			figure.Count(l.Count))
 	}
 	r.each(func(name string, measured, replayed *result.Tail) {
 		add(name, r.Timing, measured)

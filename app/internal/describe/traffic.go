@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"tailroom/app/internal/text"
+	"tailroom/internal/figure"
 	"tailroom/replay/read"
 	"tailroom/replay/trace"
 )
@@ -32,38 +33,38 @@ func Reading(r *read.Report) []TrafficFact {
 		}
 	}
 	if more := len(r.Files) - most; more > 0 {
-		facts = append(facts, TrafficFact{"And", text.Plural(more, "more file")})
+		facts = append(facts, TrafficFact{"And", figure.Plural(more, "more file")})
 	}
 	if !r.Start.IsZero() {
 		facts = append(facts, TrafficFact{"Log starts", r.Start.Format(time.DateTime) + " UTC"})
 	}
 	for _, s := range r.Skipped {
-		facts = append(facts, TrafficFact{"Skipped", text.Plural(s.Rows, "row") + ": " + s.Reason})
+		facts = append(facts, TrafficFact{"Skipped", figure.Plural(s.Rows, "row") + ": " + s.Reason})
 	}
 	return facts
 }
 
 // Traffic sums up a trace.
 func Traffic(s *trace.Stats) []TrafficFact {
-	facts := []TrafficFact{{"Requests", text.Count(s.Requests) + ", all at once"}}
+	facts := []TrafficFact{{"Requests", figure.Count(s.Requests) + ", all at once"}}
 	if s.Duration > 0 {
 		seconds := s.Duration.Seconds()
 		facts = []TrafficFact{
-			{"Requests", text.Count(s.Requests) + " in " + text.Span(s.Duration)},
+			{"Requests", figure.Count(s.Requests) + " in " + figure.Span(s.Duration)},
 			{"Rate", fmt.Sprintf("%s requests, %s prompt tokens and %s output tokens a second",
-				text.Number(s.Rate()), text.Number(float64(s.InputTokens)/seconds), text.Number(float64(s.OutputTokens)/seconds))},
+				figure.Number(s.Rate()), figure.Number(float64(s.InputTokens)/seconds), figure.Number(float64(s.OutputTokens)/seconds))},
 		}
 	}
 	if s.PeakWindow > 0 {
 		facts = append(facts, TrafficFact{"Busiest", fmt.Sprintf("%s requests a second for %s, starting %s in",
-			text.Number(s.PeakRate), text.Span(s.PeakWindow), text.Span(s.PeakStart))})
+			figure.Number(s.PeakRate), figure.Span(s.PeakWindow), figure.Span(s.PeakStart))})
 	}
 	if !math.IsNaN(s.Burstiness) {
-		facts = append(facts, TrafficFact{"Burstiness", text.Number(s.Burstiness) + ", " + Burstiness(s)})
+		facts = append(facts, TrafficFact{"Burstiness", figure.Number(s.Burstiness) + ", " + Burstiness(s)})
 	}
 	reuse := "unknown: the trace has no prefix ids"
 	if !math.IsNaN(s.ReusableShare) {
-		reuse = text.Percent(s.ReusableShare) + " of prompt tokens repeat an earlier prefix"
+		reuse = figure.Percent(s.ReusableShare) + " of prompt tokens repeat an earlier prefix"
 	}
 	facts = append(facts, TrafficFact{"Prefix reuse", reuse})
 	return append(facts, TrafficLabels(s)...)
@@ -72,7 +73,7 @@ func Traffic(s *trace.Stats) []TrafficFact {
 // TrafficLabels gives the outcomes, classes and models that a trace records.
 func TrafficLabels(s *trace.Stats) (facts []TrafficFact) {
 	if s.Failed+s.Cancelled > 0 {
-		facts = append(facts, TrafficFact{"As recorded", text.Count(s.Failed) + " failed, " + text.Count(s.Cancelled) + " cancelled"})
+		facts = append(facts, TrafficFact{"As recorded", figure.Count(s.Failed) + " failed, " + figure.Count(s.Cancelled) + " cancelled"})
 	}
 	for _, kind := range []struct {
 		name   string
@@ -81,10 +82,10 @@ func TrafficLabels(s *trace.Stats) (facts []TrafficFact) {
 		const most = 6
 		var parts []string
 		for _, c := range kind.counts[:min(len(kind.counts), most)] {
-			parts = append(parts, fmt.Sprintf("%s (%s)", text.Shorten(c.Label, 60), text.Count(c.Requests)))
+			parts = append(parts, fmt.Sprintf("%s (%s)", text.Shorten(c.Label, 60), figure.Count(c.Requests)))
 		}
 		if more := len(kind.counts) - most; more > 0 {
-			parts = append(parts, "and "+text.Count(more)+" more")
+			parts = append(parts, "and "+figure.Count(more)+" more")
 		}
 		if len(parts) > 0 {
 			facts = append(facts, TrafficFact{kind.name, strings.Join(parts, ", ")})
@@ -128,14 +129,14 @@ func TrafficSpreads(s *trace.Stats) (spreads []TrafficSpread) {
 			row.Figures = append(row.Figures, write(v))
 		}
 		if d.Count < s.Requests {
-			row.Name += " (of " + text.Count(d.Count) + ")"
+			row.Name += " (of " + figure.Count(d.Count) + ")"
 		}
 		spreads = append(spreads, row)
 	}
-	tokens := func(v float64) string { return text.Count(int64(math.Round(v))) }
+	tokens := func(v float64) string { return figure.Count(int64(math.Round(v))) }
 	add("Prompt tokens", &s.Input, tokens)
 	add("Output tokens", &s.Output, tokens)
-	add("Recorded TTFT, ms", &s.TTFT, text.Number)
-	add("Recorded E2E, ms", &s.E2E, text.Number)
+	add("Recorded TTFT, ms", &s.TTFT, figure.Number)
+	add("Recorded E2E, ms", &s.E2E, figure.Number)
 	return spreads
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"tailroom/app/internal/text"
+	"tailroom/internal/figure"
 	"tailroom/replay"
 )
 
@@ -23,9 +24,9 @@ type Fact struct{ Name, Value string }
 
 // Facts describes the load.
 func Facts(p *replay.ServerPreview) []Fact {
-	pace := "over " + text.Span(p.Span) + ", at most " + text.Count(p.BusiestSecond) + " in one second, whether or not the server keeps up"
+	pace := "over " + figure.Span(p.Span) + ", at most " + figure.Count(p.BusiestSecond) + " in one second, whether or not the server keeps up"
 	if p.Concurrency > 0 {
-		pace = "from " + text.Plural(p.Concurrency, "client") + ", each sending its next when its last has ended"
+		pace = "from " + figure.Plural(p.Concurrency, "client") + ", each sending its next when its last has ended"
 	}
 	prompts := "random token ids, of exactly the trace's lengths"
 	if p.Chat {
@@ -34,8 +35,8 @@ func Facts(p *replay.ServerPreview) []Fact {
 	return []Fact{
 		{"Server", text.Line(p.URL)},
 		{"Model", text.Line(cmp.Or(p.Model, "the first that the server lists"))},
-		{"Requests", text.Count(p.Requests) + " " + pace},
-		{"Tokens", text.Count(p.PromptTokens) + " in and " + text.Count(p.OutputTokens) + " out; the longest request has " + text.Count(p.LongestRequest)},
+		{"Requests", figure.Count(p.Requests) + " " + pace},
+		{"Tokens", figure.Count(p.PromptTokens) + " in and " + figure.Count(p.OutputTokens) + " out; the longest request has " + figure.Count(p.LongestRequest)},
 		{"Prompts", prompts},
 	}
 }

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"time"
 
-	"tailroom/app/internal/text"
 	"tailroom/engine/cuda"
 	"tailroom/engine/deploy"
+	"tailroom/internal/figure"
 )
 
 // CheckModel is the model for which the engine's speed targets are set.
@@ -79,13 +79,13 @@ func (c *Check) NumericsLine() string {
 	for _, comparison := range c.Numerics {
 		closest = max(closest, comparison.Error/comparison.Limit)
 	}
-	return fmt.Sprintf("All %d cases match the reference; the largest error is %s of its limit.", len(c.Numerics), text.Percent(closest))
+	return fmt.Sprintf("All %d cases match the reference; the largest error is %s of its limit.", len(c.Numerics), figure.Percent(closest))
 }
 
 // CeilingsLine gives the card's measured ceilings. The check must have them.
 func (c *Check) CeilingsLine() string {
 	return fmt.Sprintf("The card copies %s GB/s, counting reads and writes, and cuBLAS multiplies bf16 at %s TFLOP/s.",
-		text.Count(int(c.Ceilings.CopyBytesPerSecond/1e9)), text.Count(int(c.Ceilings.FLOPsPerSecond/1e12)))
+		figure.Count(int(c.Ceilings.CopyBytesPerSecond/1e9)), figure.Count(int(c.Ceilings.FLOPsPerSecond/1e12)))
 }
 
 // SpeedRows returns a header, and a row under it for each batch that was timed.
@@ -93,11 +93,11 @@ func (c *Check) SpeedRows() (header []string, rows [][]string) {
 	for _, s := range c.Speeds {
 		verdict := ""
 		if target := max(s.BandwidthTarget, s.ComputeTarget); s.Missed() {
-			verdict = "under " + text.Percent(target)
+			verdict = "under " + figure.Percent(target)
 		} else if target > 0 {
 			verdict = "met"
 		}
-		rows = append(rows, []string{s.Batch, fmt.Sprintf("%.2f ms", s.Ms), text.Percent(s.BandwidthShare), text.Percent(s.ComputeShare), verdict})
+		rows = append(rows, []string{s.Batch, fmt.Sprintf("%.2f ms", s.Ms), figure.Percent(s.BandwidthShare), figure.Percent(s.ComputeShare), verdict})
 	}
 	return []string{"Batch", "Time", "Of copy bandwidth", "Of cuBLAS rate", "Target"}, rows
 }

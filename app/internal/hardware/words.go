@@ -7,6 +7,7 @@ import (
 
 	"tailroom/app/internal/text"
 	"tailroom/engine/cuda"
+	"tailroom/internal/figure"
 )
 
 // Fact is one named figure of a card.
@@ -26,9 +27,9 @@ func (c Card) Facts() (facts []Fact) {
 	add(c.UUID != "", "UUID", "%s", c.UUID)
 	add(true, "In the catalogue", "%s", cmp.Or(c.Catalogue, "no"))
 	add(c.Major > 0, "Compute capability", "%d.%d", c.Major, c.Minor)
-	add(now.MemoryUsedBytes >= 0, "Memory in use", "%s of %s", text.Bytes(now.MemoryUsedBytes), text.Bytes(c.MemoryBytes))
-	add(now.Utilization >= 0, "Utilisation", "%s", text.Percent(now.Utilization))
-	add(now.SMClockMHz >= 0 && now.MemoryClockMHz >= 0, "Clocks", "%s MHz, memory %s MHz", text.Count(now.SMClockMHz), text.Count(now.MemoryClockMHz))
+	add(now.MemoryUsedBytes >= 0, "Memory in use", "%s of %s", figure.Bytes(now.MemoryUsedBytes), figure.Bytes(c.MemoryBytes))
+	add(now.Utilization >= 0, "Utilisation", "%s", figure.Percent(now.Utilization))
+	add(now.SMClockMHz >= 0 && now.MemoryClockMHz >= 0, "Clocks", "%s MHz, memory %s MHz", figure.Count(now.SMClockMHz), figure.Count(now.MemoryClockMHz))
 	add(now.PowerWatts >= 0, "Power", "%.0f W%s", now.PowerWatts, limit)
 	add(now.Celsius >= 0, "Temperature", "%d °C", now.Celsius)
 	add(now.Processes >= 0, "Programs computing", "%d", now.Processes)
@@ -53,7 +54,7 @@ func (e *Engine) Verdict() string {
 	case e.Card.StandIn:
 		return "The cuda executor runs on a stand-in for a GPU, so it measures nothing."
 	}
-	return fmt.Sprintf("The cuda executor can run on the %s, which has %s free.", e.Card.Name, text.Bytes(e.Card.FreeBytes))
+	return fmt.Sprintf("The cuda executor can run on the %s, which has %s free.", e.Card.Name, figure.Bytes(e.Card.FreeBytes))
 }
 
 // ChoiceLine says which of several cards the engine took, and how to choose another. With fewer it is empty.

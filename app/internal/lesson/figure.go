@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"tailroom/app/internal/text"
+	"tailroom/internal/figure"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
 )
@@ -27,21 +27,21 @@ const (
 type reference struct {
 	stage stage
 	class string
-	read  func(run *result.Run, class int) figure
+	read  func(run *result.Run, class int) reading
 }
 
-// figure is a value, +Inf for never and NaN for absent, and how it is written.
-type figure struct {
+// reading is a value, +Inf for never and NaN for absent, and how it is written.
+type reading struct {
 	value float64
 	text  string
 }
 
-func latency(l result.Latency) figure { return figure{l.Ms(), l.String()} }
-func count(n int64) figure            { return figure{float64(n), text.Count(n)} }
-func number(v float64) figure         { return figure{v, text.Number(v)} }
-func share(v float64) figure          { return figure{v, text.Percent(v)} }
+func latency(l result.Latency) reading { return reading{l.Ms(), l.String()} }
+func count(n int64) reading            { return reading{float64(n), figure.Count(n)} }
+func number(v float64) reading         { return reading{v, figure.Number(v)} }
+func share(v float64) reading          { return reading{v, figure.Percent(v)} }
 
-func optional[T any](value *T, write func(T) figure) figure {
+func optional[T any](value *T, write func(T) reading) reading {
 	if value == nil {
 		return latency(result.Absent)
 	}
@@ -57,7 +57,7 @@ func parseReference(written string) (r reference, err error) {
 	if at := strings.LastIndex(name, ":"); at >= 0 {
 		r.class, name = name[:at], name[at+1:]
 	}
-	for _, find := range []func(string) func(*result.Run, int) figure{latencyFigure, classFigure, runFigure, knobFigure} {
+	for _, find := range []func(string) func(*result.Run, int) reading{latencyFigure, classFigure, runFigure, knobFigure} {
 		if r.read = find(name); r.read != nil {
 			return r, nil
 		}
@@ -66,7 +66,7 @@ func parseReference(written string) (r reference, err error) {
 }
 
 // latencyFigure reads METRIC[.served].pNN, .max or .mean.
-func latencyFigure(name string) func(*result.Run, int) figure {
+func latencyFigure(name string) func(*result.Run, int) reading {
 	head, point, _ := strings.Cut(name, ".")
 	point, servedOnly := strings.CutPrefix(point, "served.")
 	if point == "max" {
@@ -78,7 +78,7 @@ func latencyFigure(name string) func(*result.Run, int) figure {
 	if !metric.IsLatency() || point != "mean" && (!isPercentile || err != nil || !(percentile > 0 && percentile <= 100)) {
 		return nil
 	}
-	return func(run *result.Run, class int) figure {
+	return func(run *result.Run, class int) reading {
 		d := run.Distribution(metric, class)
 		switch {
 		case point == "mean":
@@ -90,24 +90,24 @@ func latencyFigure(name string) func(*result.Run, int) figure {
 	}
 }
 
-func classFigure(name string) func(*result.Run, int) figure {
-	ofOffered := func(n int64, f *result.Figures) figure {
+func classFigure(name string) func(*result.Run, int) reading {
+	ofOffered := func(n int64, f *result.Figures) reading {
 		return share(float64(n) / float64(max(1, f.Requests.Offered)))
 	}
-	read, ok := map[string]func(*result.Figures) figure{
-		"offered":    func(f *result.Figures) figure { return count(f.Requests.Offered) },
-		"completed":  func(f *result.Figures) figure { return ofOffered(f.Requests.Completed, f) },
-		"rejected":   func(f *result.Figures) figure { return ofOffered(f.Requests.Rejected, f) },
-		"timed_out":  func(f *result.Figures) figure { return ofOffered(f.Requests.TimedOut, f) },
-		"never":      func(f *result.Figures) figure { return ofOffered(f.TTFT.Never, f) },
-		"throughput": func(f *result.Figures) figure { return number(f.OutputTokensPerS) },
-		"goodput":    func(f *result.Figures) figure { return number(f.GoodputPerS) },
-		"speed":      func(f *result.Figures) figure { return number(1000 / f.TPOT.P50.Ms()) },
+	read, ok := map[string]func(*result.Figures) reading{
+		"offered":    func(f *result.Figures) reading { return count(f.Requests.Offered) },
+		"completed":  func(f *result.Figures) reading { return ofOffered(f.Requests.Completed, f) },
+		"rejected":   func(f *result.Figures) reading { return ofOffered(f.Requests.Rejected, f) },
+		"timed_out":  func(f *result.Figures) reading { return ofOffered(f.Requests.TimedOut, f) },
+		"never":      func(f *result.Figures) reading { return ofOffered(f.TTFT.Never, f) },
+		"throughput": func(f *result.Figures) reading { return number(f.OutputTokensPerS) },
+		"goodput":    func(f *result.Figures) reading { return number(f.GoodputPerS) },
+		"speed":      func(f *result.Figures) reading { return number(1000 / f.TPOT.P50.Ms()) },
 	}[name]
 	if !ok {
 		return nil
 	}
-	return func(run *result.Run, class int) figure {
+	return func(run *result.Run, class int) reading {
 		if class == result.Everyone {
 			return read(&run.Summary.Figures)
 		}
@@ -116,34 +116,34 @@ func classFigure(name string) func(*result.Run, int) figure {
 	}
 }
 
-func runFigure(name string) func(*result.Run, int) figure {
-	read, ok := map[string]func(*result.Summary) figure{
-		"preemptions": func(s *result.Summary) figure { return optional(s.Preemptions, count) },
-		"recomputed":  func(s *result.Summary) figure { return optional(s.RecomputedTokens, count) },
-		"kv_tokens":   func(s *result.Summary) figure { return optional(s.KVTokens, count) },
-		"headroom":    func(s *result.Summary) figure { return optional(s.LowestHeadroom, share) },
-		"hit_rate":    func(s *result.Summary) figure { return optional(s.PrefixHitRate, share) },
+func runFigure(name string) func(*result.Run, int) reading {
+	read, ok := map[string]func(*result.Summary) reading{
+		"preemptions": func(s *result.Summary) reading { return optional(s.Preemptions, count) },
+		"recomputed":  func(s *result.Summary) reading { return optional(s.RecomputedTokens, count) },
+		"kv_tokens":   func(s *result.Summary) reading { return optional(s.KVTokens, count) },
+		"headroom":    func(s *result.Summary) reading { return optional(s.LowestHeadroom, share) },
+		"hit_rate":    func(s *result.Summary) reading { return optional(s.PrefixHitRate, share) },
 	}[name]
 	if !ok {
 		return nil
 	}
-	return func(run *result.Run, _ int) figure { return read(&run.Summary) }
+	return func(run *result.Run, _ int) reading { return read(&run.Summary) }
 }
 
-func knobFigure(name string) func(*result.Run, int) figure {
+func knobFigure(name string) func(*result.Run, int) reading {
 	k, err := scenario.Lookup(name)
 	if err != nil {
 		return nil
 	}
-	return func(run *result.Run, _ int) figure {
+	return func(run *result.Run, _ int) reading {
 		written := cmp.Or(k.Get(&run.Setup.Used), "0")
 		value, err := strconv.ParseFloat(written, 64)
 		switch {
 		case err != nil:
-			return figure{math.NaN(), written}
+			return reading{math.NaN(), written}
 		case k.Kind == scenario.KindInt:
 			return count(int64(value))
 		}
-		return figure{value, written}
+		return reading{value, written}
 	}
 }

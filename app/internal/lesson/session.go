@@ -125,7 +125,7 @@ func (s *Session) Fill(t Text, learners *result.Run) []Paragraph {
 	return paragraphs
 }
 
-func (s *Session) figure(ref *reference, learners *result.Run) figure {
+func (s *Session) figure(ref *reference, learners *result.Run) reading {
 	run := s.Start
 	switch {
 	case ref.stage == trial:

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"tailroom/app/internal/tether"
-	"tailroom/app/internal/text"
+	"tailroom/internal/figure"
 )
 
 const (
@@ -91,7 +91,7 @@ func (s *server) awaitHealth(ctx context.Context, watch Watch) error {
 			return nil
 		}
 		if min(time.Since(began), time.Since(heard)) > silenceLimit {
-			return fmt.Errorf("it has neither answered nor printed anything for %s", text.Span(silenceLimit))
+			return fmt.Errorf("it has neither answered nor printed anything for %s", figure.Span(silenceLimit))
 		}
 		select {
 		case <-time.After(healthEvery):

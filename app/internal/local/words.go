@@ -9,6 +9,7 @@ import (
 	"tailroom/app/internal/describe"
 	"tailroom/app/internal/golive"
 	"tailroom/app/internal/text"
+	"tailroom/internal/figure"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
 )
@@ -28,7 +29,7 @@ func (p *Plan) Facts() []golive.Fact {
 			facts = append(facts, fact)
 		}
 	}
-	takes := "about " + text.Span(p.Duration()) + ", once the model has loaded"
+	takes := "about " + figure.Span(p.Duration()) + ", once the model has loaded"
 	return append(facts, golive.Fact{Name: "Time", Value: takes})
 }
 
@@ -46,9 +47,9 @@ func (p Pair) Miss() string {
 	}
 	off := float64(p.Predicted-p.Measured) / float64(p.Measured)
 	if off < 0 {
-		return "−" + text.Count(int64(math.Round(-100*off))) + "%"
+		return "−" + figure.Count(int64(math.Round(-100*off))) + "%"
 	}
-	return "+" + text.Count(int64(math.Round(100*off))) + "%"
+	return "+" + figure.Count(int64(math.Round(100*off))) + "%"
 }
 
 // Beside pairs the main latencies of a measured run with their predictions.
@@ -73,7 +74,8 @@ func (t *Trial) Facts() []golive.Fact {
 	last := t.Turns[len(t.Turns)-1]
 	facts := slices.Insert(last.Facts(), 1, golive.Fact{Name: "Traffic", Value: text.Line(last.Trace.Name)})
 	if len(t.Turns) > 1 {
-		facts[len(facts)-1].Value = "about " + text.Span(t.Duration()) + " for " + text.Plural(len(t.Turns), "replay") +
+		facts[len(facts)-1].Value = "about " + figure.Span(t.Duration()) + " for " +
+			figure.Plural(len(t.Turns), "replay") +
 			", and the time to load the model before each"
 	}
 	return facts

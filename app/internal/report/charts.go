@@ -9,6 +9,7 @@ import (
 
 	"tailroom/app/internal/chart"
 	"tailroom/app/internal/text"
+	"tailroom/internal/figure"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
 )
@@ -119,7 +120,7 @@ func (c *Comparison) scatter(run int, metric scenario.Metric) *chart.Chart {
 		layers[way].About = func(i int) chart.Reading {
 			id := ids[way][i]
 			return chart.Reading{Title: fmt.Sprintf("Request %d", id), Rows: []chart.Row{
-				{Name: "prompt tokens", Value: text.Count(base.Requests[id].Input)},
+				{Name: "prompt tokens", Value: figure.Count(base.Requests[id].Input)},
 				{Color: chart.Series(0), Name: c.Runs[0].Title, Value: base.Requests[id].Latency(metric).String()},
 				{Color: chart.Series(run), Name: c.Runs[run].Title, Value: other.Requests[id].Latency(metric).String()},
 			}}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"tailroom/app/internal/text"
+	"tailroom/internal/figure"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
 )
@@ -171,7 +172,7 @@ func completionClause(base, other *Run) string {
 		return ""
 	}
 	return fmt.Sprintf("it completes %s of %s, against %s of %s",
-		text.Count(other.Completed), text.Plural(other.Offered, "request"), text.Count(base.Completed), text.Count(base.Offered))
+		figure.Count(other.Completed), figure.Plural(other.Offered, "request"), figure.Count(base.Completed), figure.Count(base.Offered))
 }
 
 func sloClause(base, other *Run) string {
@@ -228,7 +229,7 @@ func (c *Comparison) warnings() []string {
 	unlike("Their times come from different sources (%s), so a change may be the error of an estimate.", func(r *Run) string { return "is " + string(r.Timing) })
 	unlike("They were offered different loads (%s).", func(r *Run) string {
 		if used := &r.Result.Setup.Used; used.Concurrency > 0 {
-			return "with " + text.Plural(used.Concurrency, "client")
+			return "with " + figure.Plural(used.Concurrency, "client")
 		}
 		return fmt.Sprintf("at %g×", r.Result.Setup.Used.Load)
 	})
@@ -245,7 +246,7 @@ func (c *Comparison) warnings() []string {
 			warnings = append(warnings, fmt.Sprintf(poor, quoted(r.Title)))
 		}
 		if n := r.Result.Summary.Requests.Unfinished; n > 0 {
-			warnings = append(warnings, fmt.Sprintf("%s stopped with %s unfinished.", quoted(r.Title), text.Plural(n, "request")))
+			warnings = append(warnings, fmt.Sprintf("%s stopped with %s unfinished.", quoted(r.Title), figure.Plural(n, "request")))
 		}
 	}
 	return append(warnings, c.thinWarnings()...)

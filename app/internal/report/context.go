@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"tailroom/app/internal/describe"
-	"tailroom/app/internal/text"
 	"tailroom/engine"
+	"tailroom/internal/figure"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
 )
@@ -44,7 +44,7 @@ func (c *Comparison) context() Table {
 	replayed("Parallelism", parallelismWords)
 	replayed("Engine", engineWords)
 	replayed("Queue policy", queueWords)
-	replayed("KV pool", func(su *scenario.Setup) string { return text.Plural(su.Memory.KVTokens, "token") + " a replica" })
+	replayed("KV pool", func(su *scenario.Setup) string { return figure.Plural(su.Memory.KVTokens, "token") + " a replica" })
 	add("KV use", kvWords)
 	add("Trace", traceWords)
 	add("Arrivals", arrivalWords)
@@ -98,9 +98,9 @@ func precisionWords(su *scenario.Setup) string {
 
 func parallelismWords(su *scenario.Setup) string {
 	used := &su.Used
-	words := fmt.Sprintf("%s: %s, tensor parallel %d", text.Plural(su.GPUs(), "GPU"), text.Plural(used.Replicas, "replica"), used.TensorParallelSize)
+	words := fmt.Sprintf("%s: %s, tensor parallel %d", figure.Plural(su.GPUs(), "GPU"), figure.Plural(used.Replicas, "replica"), used.TensorParallelSize)
 	if used.PrefillReplicas > 0 {
-		words += ", and " + text.Plural(used.PrefillReplicas, "prefill replica")
+		words += ", and " + figure.Plural(used.PrefillReplicas, "prefill replica")
 	}
 	if used.Replicas > 1 || used.PrefillReplicas > 1 {
 		words += ", routed " + string(used.Router)
@@ -118,10 +118,10 @@ func onOff(s engine.Switch) string {
 func engineWords(su *scenario.Setup) string {
 	used, budget := &su.Used, "no budget"
 	if used.MaxNumBatchedTokens > 0 {
-		budget = "budget " + text.Count(used.MaxNumBatchedTokens)
+		budget = "budget " + figure.Count(used.MaxNumBatchedTokens)
 	}
 	return fmt.Sprintf("%s, %s, %s, chunked prefill %s, prefix caching %s",
-		describe.Engine(&used.Config), budget, text.Plural(used.MaxNumSeqs, "seq"), onOff(used.EnableChunkedPrefill), onOff(used.EnablePrefixCaching))
+		describe.Engine(&used.Config), budget, figure.Plural(used.MaxNumSeqs, "seq"), onOff(used.EnableChunkedPrefill), onOff(used.EnablePrefixCaching))
 }
 
 func queueWords(su *scenario.Setup) string {
@@ -142,22 +142,22 @@ func kvWords(r *Run) string {
 	var words []string
 	s := &r.Result.Summary
 	if s.LowestHeadroom != nil {
-		words = append(words, text.Percent(1-*s.LowestHeadroom)+" at its peak")
+		words = append(words, figure.Percent(1-*s.LowestHeadroom)+" at its peak")
 	}
 	if s.PrefixHitRate != nil {
-		words = append(words, "prefix hits "+text.Percent(*s.PrefixHitRate))
+		words = append(words, "prefix hits "+figure.Percent(*s.PrefixHitRate))
 	}
 	return strings.Join(words, ", ")
 }
 
 func traceWords(r *Run) string {
-	return fmt.Sprintf("%s, %s, digest %.8s", r.Trace.Name, text.Plural(r.Offered, "request"), r.Trace.Digest)
+	return fmt.Sprintf("%s, %s, digest %.8s", r.Trace.Name, figure.Plural(r.Offered, "request"), r.Trace.Digest)
 }
 
 func arrivalWords(r *Run) string {
 	used, requests := &r.Result.Setup.Used, r.Result.Requests
 	if used.Concurrency > 0 {
-		return "a closed loop of " + text.Plural(used.Concurrency, "client")
+		return "a closed loop of " + figure.Plural(used.Concurrency, "client")
 	}
 	if len(requests) == 0 {
 		return ""
@@ -166,7 +166,7 @@ func arrivalWords(r *Run) string {
 	if span <= 0 {
 		return "all at once"
 	}
-	return fmt.Sprintf("%s a second for %s, at %g× the trace's rate", text.Number(float64(len(requests))/span.Seconds()), text.Span(span), used.Load)
+	return fmt.Sprintf("%s a second for %s, at %g× the trace's rate", figure.Number(float64(len(requests))/span.Seconds()), figure.Span(span), used.Load)
 }
 
 func concurrencyWords(r *Run) string {
@@ -179,7 +179,7 @@ func concurrencyWords(r *Run) string {
 		q := &r.Result.Requests[i]
 		seconds += max(q.End-q.Arrival, 0).Seconds()
 	}
-	return text.Number(seconds/(to-from).Seconds()) + " requests in flight on average"
+	return figure.Number(seconds/(to-from).Seconds()) + " requests in flight on average"
 }
 
 func lengthWords(run *result.Run, length func(*result.Request) int32) string {
@@ -193,7 +193,8 @@ func lengthWords(run *result.Run, length func(*result.Request) int32) string {
 		return ""
 	}
 	return fmt.Sprintf("mean %s, p50 %s, p95 %s, p99 %s, max %s",
-		text.Count(d.Mean()), text.Count(d.At(50)), text.Count(d.At(95)), text.Count(d.At(99)), text.Count(d.At(100)))
+		figure.Count(d.Mean()), figure.Count(d.At(50)),
+		figure.Count(d.At(95)), figure.Count(d.At(99)), figure.Count(d.At(100)))
 }
 
 // Definition says what a term of a report means, since tools differ.

@@ -8,7 +8,7 @@ import (
 	"tailroom/app/internal/chart"
 	"tailroom/app/internal/describe"
 	"tailroom/app/internal/table"
-	"tailroom/app/internal/text"
+	"tailroom/internal/figure"
 	"tailroom/planner/diagnose"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
@@ -55,7 +55,7 @@ func OfDiagnosis(x Diagnosis) *Document {
 	}
 	promises := table.New("Class", ">Admitted", "First token")
 	for _, p := range r.Promises {
-		promises.Add(diagnose.Group{Class: p.Class}.String(), text.Count(p.Admitted), p.Summary)
+		promises.Add(diagnose.Group{Class: p.Class}.String(), figure.Count(p.Admitted), p.Summary)
 	}
 	d.add("What can be promised at this load", Block{Table: promises})
 

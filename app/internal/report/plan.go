@@ -9,8 +9,8 @@ import (
 	"tailroom/app/internal/chart"
 	"tailroom/app/internal/searches"
 	"tailroom/app/internal/table"
-	"tailroom/app/internal/text"
 	"tailroom/engine/deploy"
+	"tailroom/internal/figure"
 	"tailroom/planner/capacity"
 	"tailroom/replay/scenario"
 )
@@ -19,7 +19,7 @@ func (d *Document) addPlan(r *capacity.Report) {
 	d.Conclusion, d.Data = searches.PlanHeadline(r), r
 	if f := r.Fleet; f != nil && f.CostPerHour > 0 {
 		const cost = " It costs %s an hour (%s)."
-		d.Conclusion += fmt.Sprintf(cost, text.Money(f.CostPerHour), searches.PriceNote(f.Price))
+		d.Conclusion += fmt.Sprintf(cost, figure.Money(f.CostPerHour), searches.PriceNote(f.Price))
 	}
 	d.warn(r.Warning)
 	d.warn(slowerSteps(r)...)
@@ -73,7 +73,7 @@ func slowerSteps(r *capacity.Report) (warnings []string) {
 		}
 		words := fmt.Sprintf("If steps are %.0f%% slower than estimated, %s %s.", 100*(c.Factor-1), fleet, c.Planned)
 		if f := c.Fleet; f != nil {
-			words += fmt.Sprintf(" It would then take %s, as %s.", text.Plural(f.GPUs, "GPU"), searches.Layout(f))
+			words += fmt.Sprintf(" It would then take %s, as %s.", figure.Plural(f.GPUs, "GPU"), searches.Layout(f))
 		}
 		warnings = append(warnings, words)
 	}
@@ -98,11 +98,11 @@ func fleetTable(r *capacity.Report) *table.Table {
 		return t
 	}
 	t.Add("GPU", f.GPU)
-	t.Add("GPUs", text.Count(f.GPUs))
+	t.Add("GPUs", figure.Count(f.GPUs))
 	t.Add("Replicas", searches.Replicas(f))
-	t.Add("Cost an hour", text.Money(f.CostPerHour))
-	t.Add("Cost of a million tokens", text.Money(f.CostPerMillionTokens))
-	t.Add("Cost of a million output tokens", text.Money(f.CostPerMillionOutputTokens))
+	t.Add("Cost an hour", figure.Money(f.CostPerHour))
+	t.Add("Cost of a million tokens", figure.Money(f.CostPerMillionTokens))
+	t.Add("Cost of a million output tokens", figure.Money(f.CostPerMillionOutputTokens))
 	if r.Planned != nil {
 		t.Add("Headroom over the target load, without any spare", searches.Headroom(r.Planned))
 	}
@@ -114,7 +114,7 @@ func priceNotes(s searches.Search) (notes []string) {
 	listed := map[bool][]string{} // by whether they are examples
 	for _, layout := range s.Plan.Layouts {
 		p := priceOf(layout.GPU, s)
-		price := layout.GPU + " " + text.Money(p.PerHour)
+		price := layout.GPU + " " + figure.Money(p.PerHour)
 		if p.PerHour > 0 && !slices.Contains(listed[p.Example], price) {
 			listed[p.Example] = append(listed[p.Example], price)
 		}

@@ -8,7 +8,7 @@ import (
 
 	"tailroom/app/internal/chart"
 	"tailroom/app/internal/table"
-	"tailroom/app/internal/text"
+	"tailroom/internal/figure"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
 	"tailroom/store"
@@ -100,7 +100,7 @@ func runConclusion(s *result.Summary) string {
 		}
 	}
 	figures := fmt.Sprintf("%s, with %s of %s completed.", cmp.Or(strings.Join(tails, " and "), "No latency is known"),
-		text.Count(s.Requests.Completed), text.Plural(s.Requests.Offered, "request"))
+		figure.Count(s.Requests.Completed), figure.Plural(s.Requests.Offered, "request"))
 	var missed []string
 	for _, v := range s.SLOs {
 		if !v.Met {
@@ -116,7 +116,7 @@ func runConclusion(s *result.Summary) string {
 		return fmt.Sprintf("The run misses every SLO: %s. %s", strings.Join(missed, ", "), figures)
 	}
 	return fmt.Sprintf("The run misses %d of its %s: %s. %s",
-		len(missed), text.Plural(len(s.SLOs), "SLO"), strings.Join(missed, ", "), figures)
+		len(missed), figure.Plural(len(s.SLOs), "SLO"), strings.Join(missed, ", "), figures)
 }
 
 func sloTable(verdicts []result.Verdict) *table.Table {
@@ -148,7 +148,7 @@ func (c *Comparison) percentiles() *table.Table {
 				}
 			}
 			tail := c.Runs[0].figures(class).Tail(metric)
-			row.Cells = append(row.Cells, text.Count(tail.Count), text.Count(tail.Never))
+			row.Cells = append(row.Cells, figure.Count(tail.Count), figure.Count(tail.Never))
 			t.Rows = append(t.Rows, row)
 		}
 	}

@@ -6,7 +6,7 @@ import (
 
 	"tailroom/app/internal/searches"
 	"tailroom/app/internal/table"
-	"tailroom/app/internal/text"
+	"tailroom/internal/figure"
 	"tailroom/planner/trial"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
@@ -24,7 +24,7 @@ func OfSearch(s searches.Search, id, database string) *Document {
 		d.warn(run.Summary.Warnings...)
 		facts = uncompared(r).assumptions("Warnings", "Trace", "KV use", "Concurrency").Titled(about)
 		if r.Offered > 0 {
-			facts.Add("Requests", text.Count(r.Offered))
+			facts.Add("Requests", figure.Count(r.Offered))
 		}
 	} else if s.Asked != nil {
 		d.warn(s.Asked.Scenario.ProfileWarning())
@@ -45,7 +45,7 @@ func OfSearch(s searches.Search, id, database string) *Document {
 
 	facts.Add("Trace", fmt.Sprintf("%s, digest %.8s", o.Trace.Name, o.Trace.Digest))
 	facts.Add("SLOs", trial.List(o.SLOs))
-	facts.Add("Search", text.Plural(o.Replays, "replay"))
+	facts.Add("Search", figure.Plural(o.Replays, "replay"))
 	d.add("Assumptions", Block{Table: facts}, Block{List: slices.Concat(prices, o.Notes)})
 
 	d.addEnding(searchCommand(s, id, database), terms)

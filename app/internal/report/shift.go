@@ -8,6 +8,7 @@ import (
 
 	"tailroom/app/internal/table"
 	"tailroom/app/internal/text"
+	"tailroom/internal/figure"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
 )
@@ -149,7 +150,7 @@ func (c *Comparison) GridsOf(s Shift) []*table.Table {
 			way = "lost"
 		}
 		moves.Add(way, shiftName(m.Metric), fmt.Sprint(m.Request), text.Shorten(m.Class, 32),
-			text.Count(m.Input), text.Count(m.Output), m.Was.String(), m.Is.String())
+			figure.Count(m.Input), figure.Count(m.Output), m.Was.String(), m.Is.String())
 	}
 	if len(moves.Rows) == 0 {
 		return []*table.Table{counts}
@@ -165,12 +166,12 @@ func tallyGrid(title string, tallies []Tally) *table.Table {
 	}
 	g := table.New(headings...).Titled(title)
 	for _, t := range tallies {
-		row := []string{"", text.Shorten(t.Class, 32), text.Count(t.Won), text.Count(t.Lost), text.Count(t.Same)}
+		row := []string{"", text.Shorten(t.Class, 32), figure.Count(t.Won), figure.Count(t.Lost), figure.Count(t.Same)}
 		if t.Class == everyone {
 			row[0], row[1] = shiftName(t.Metric), "all"
 		}
 		if anyNever {
-			row = append(row, text.Count(t.Rescued), text.Count(t.Dropped))
+			row = append(row, figure.Count(t.Rescued), figure.Count(t.Dropped))
 		}
 		g.Add(row...)
 	}

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"tailroom/app/internal/text"
+	"tailroom/internal/figure"
 	"tailroom/replay/result"
 )
 
@@ -71,7 +71,7 @@ const (
 	keySettings = "settings"
 	keyContext  = "context"
 
-	absent = "–"
+	absent = figure.Absent
 	// noticeable is the least relative change that gets a verdict.
 	noticeable = 0.02
 )
@@ -104,9 +104,9 @@ func latencyCell(l result.Latency) Cell {
 	return c
 }
 
-func countCell(n int64) Cell    { return Cell{Text: text.Count(n), Value: new(float64(n))} }
-func numberCell(v float64) Cell { return Cell{Text: text.Number(v), Value: &v} }
-func shareCell(v float64) Cell  { return Cell{Text: text.Percent(v), Value: &v} }
+func countCell(n int64) Cell    { return Cell{Text: figure.Count(n), Value: new(float64(n))} }
+func numberCell(v float64) Cell { return Cell{Text: figure.Number(v), Value: &v} }
+func shareCell(v float64) Cell  { return Cell{Text: figure.Percent(v), Value: &v} }
 
 // optional is the cell of a figure that a run may not have.
 func optional[T any](value *T, cell func(T) Cell) Cell {
@@ -164,9 +164,9 @@ func (c *Cell) setAgainst(base *Cell, better sense, inPoints bool) {
 func relativeChange(ratio float64) string {
 	switch percent := 100 * (ratio - 1); {
 	case ratio >= 2:
-		return "×" + text.Number(ratio)
+		return "×" + figure.Number(ratio)
 	case ratio > 0 && ratio < 0.01:
-		return "÷" + text.Number(1/ratio)
+		return "÷" + figure.Number(1/ratio)
 	case math.Abs(percent) < 0.05:
 		return ""
 	case math.Abs(percent) < 9.95:

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"tailroom/app/internal/searches"
-	"tailroom/app/internal/text"
+	"tailroom/internal/figure"
 	"tailroom/planner/trial"
 	"tailroom/planner/tune"
 	"tailroom/replay/scenario"
@@ -30,7 +30,7 @@ func (d *Document) addTune(r *tune.Report) {
 	best.Note = "Those that break an SLO which the start meets rank last. Fewer SLOs missed rank before a narrower miss."
 	if len(r.Trials) > mostRows {
 		const cut = " These are the first %d of %s. A JSON report holds them all."
-		best.Note += fmt.Sprintf(cut, mostRows, text.Count(len(r.Trials)))
+		best.Note += fmt.Sprintf(cut, mostRows, figure.Count(len(r.Trials)))
 	}
 	frontier := searches.Trials(r, searches.NearFrontier(r, mostRows)).
 		Titled("Along the frontier near the SLOs, where shorter gaps cost a later first token")

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"tailroom/app/internal/chart"
-	"tailroom/app/internal/text"
+	"tailroom/internal/figure"
 	"tailroom/planner/capacity"
 	"tailroom/planner/tune"
 	"tailroom/replay/result"
@@ -146,7 +146,7 @@ func Latency(curve *capacity.Curve, metric scenario.Metric, target float64) Plot
 	}
 	of := func(p *capacity.Point) result.Percentiles {
 		if metric == scenario.TTFT {
-			return result.Percentiles{P50: Wait(p.TTFT.P50), P99: Wait(p.TTFT.P99)}
+			return result.Percentiles{P50: p.TTFT.P50.OrNever(), P99: p.TTFT.P99.OrNever()}
 		}
 		return p.ITL
 	}
@@ -188,7 +188,7 @@ func Latency(curve *capacity.Curve, metric scenario.Metric, target float64) Plot
 		p := nearest(x)
 		return chart.Reading{Title: load(p), Rows: []chart.Row{
 			{Color: chart.Muted, Name: "p50", Value: of(p).P50.String()}, {Color: chart.Series(0), Name: "p99", Value: of(p).P99.String()},
-			{Name: "output tokens/s", Value: text.Number(p.OutputTokensPerS)}, {Name: "SLOs", Value: Room(&p.Score)},
+			{Name: "output tokens/s", Value: figure.Number(p.OutputTokensPerS)}, {Name: "SLOs", Value: Room(&p.Score)},
 		}}
 	}
 	return Plot{c, func(hit chart.Hit) *scenario.Scenario { return new(curve.At(nearest(hit.X))) }}

@@ -9,18 +9,12 @@ import (
 
 	"tailroom/app/internal/describe"
 	"tailroom/app/internal/table"
-	"tailroom/app/internal/text"
 	"tailroom/engine"
+	"tailroom/internal/figure"
 	"tailroom/planner/capacity"
 	"tailroom/planner/launch"
 	"tailroom/replay/scenario"
 )
-
-// Times writes a multiple, as in 1.5×.
-func Times(factor float64) string {
-	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(factor, 'g', 3, 64), 64) // it has just been written
-	return strconv.FormatFloat(rounded, 'f', -1, 64) + "×"
-}
 
 // Replicas counts a fleet's replicas, as in "4" or "2 prefill + 3 decode".
 func Replicas(f *capacity.Fleet) string {
@@ -32,7 +26,7 @@ func Replicas(f *capacity.Fleet) string {
 
 // Layout describes a fleet's replicas and the knobs that they need.
 func Layout(f *capacity.Fleet) string {
-	replicas := text.Plural(f.Replicas, "replica")
+	replicas := figure.Plural(f.Replicas, "replica")
 	if f.Split {
 		replicas = Replicas(f) + " replicas"
 	}
@@ -42,7 +36,7 @@ func Layout(f *capacity.Fleet) string {
 	case f.Spare:
 		replicas += " (one spare)"
 	}
-	parts := []string{replicas + " of " + text.Plural(f.TensorParallel, "GPU")}
+	parts := []string{replicas + " of " + figure.Plural(f.TensorParallel, "GPU")}
 	if f.KVType != "auto" {
 		parts = append(parts, f.KVType+" KV")
 	}
@@ -68,7 +62,8 @@ func PlanHeadline(r *capacity.Report) string {
 		return fmt.Sprintf("Cheapest when the search was stopped: %d × %s, as %s.", f.GPUs, f.GPU, Layout(f))
 	case f != nil:
 		const words = "Cheapest for %s the traffic: %d × %s, as %s. %s"
-		return fmt.Sprintf(words, Times(r.Load), f.GPUs, f.GPU, Layout(f), describe.Support(launch.SupportOf(&f.Scenario)))
+		return fmt.Sprintf(words, figure.Times(r.Load), f.GPUs, f.GPU, Layout(f),
+			describe.Support(launch.SupportOf(&f.Scenario)))
 	case r.Stopped && len(r.Why) == 0:
 		return "The search was stopped before it had found a fleet."
 	case r.NearestFleet != nil:
@@ -84,9 +79,9 @@ func PriceNote(p capacity.Price) string {
 	case p.PerHour == 0:
 		return "no price"
 	case p.Example:
-		return "example price, " + text.Money(p.PerHour) + " a GPU"
+		return "example price, " + figure.Money(p.PerHour) + " a GPU"
 	}
-	return "at " + text.Money(p.PerHour) + " a GPU"
+	return "at " + figure.Money(p.PerHour) + " a GPU"
 }
 
 // Resource names a limit in prose.
@@ -117,7 +112,7 @@ func lighterMisses(c *capacity.Curve) string {
 	var loads []string
 	for _, p := range c.Points {
 		if p.Load < c.Highest.Load && !p.Met {
-			loads = append(loads, Times(p.Load))
+			loads = append(loads, figure.Times(p.Load))
 		}
 	}
 	if len(loads) == 0 {
@@ -127,7 +122,7 @@ func lighterMisses(c *capacity.Curve) string {
 }
 
 func load(p *capacity.Point) string {
-	return fmt.Sprintf("%s (%s requests/s)", Times(p.Load), text.Number(p.RequestsPerS))
+	return fmt.Sprintf("%s (%s requests/s)", figure.Times(p.Load), figure.Number(p.RequestsPerS))
 }
 
 // Headroom writes how much more load a curve's deployment holds than the target.
@@ -136,9 +131,9 @@ func Headroom(c *capacity.Curve) string {
 	case c.Headroom == nil:
 		return "none"
 	case c.Unbounded:
-		return "over " + Times(1+*c.Headroom)
+		return "over " + figure.Times(1+*c.Headroom)
 	case *c.Headroom >= 2:
-		return Times(1 + *c.Headroom)
+		return figure.Times(1 + *c.Headroom)
 	}
 	return fmt.Sprintf("%+.0f%%", 100**c.Headroom)
 }
@@ -150,8 +145,8 @@ func Layouts(r *capacity.Report) *table.Table {
 		differs := func(other capacity.Layout) bool { return other.GPU != l.GPU || other.Verdict != l.Verdict }
 		switch f, alike := l.Fleet, slices.DeleteFunc(slices.Clone(r.Layouts), differs); {
 		case f != nil:
-			hourly, byToken := text.Money(f.CostPerHour), text.Money(f.CostPerMillionTokens)
-			cells := []string{l.String(), Replicas(f), text.Count(f.GPUs), hourly, byToken, Room(&f.Score)}
+			hourly, byToken := figure.Money(f.CostPerHour), figure.Money(f.CostPerMillionTokens)
+			cells := []string{l.String(), Replicas(f), figure.Count(f.GPUs), hourly, byToken, Room(&f.Score)}
 			t.Rows = append(t.Rows, table.Row{Cells: cells, Scenario: &f.Scenario})
 		case alike[0] == r.Layouts[i]:
 			t.Rows = append(t.Rows, table.Row{Cells: []string{groupName(alike), "", "", "", "", l.Verdict}})
@@ -180,8 +175,8 @@ func Cases(r *capacity.Report) *table.Table {
 		row := table.Row{Cells: []string{name, "none", "", "", "", Room(&c.Planned)}, Missed: !c.Planned.Met}
 		if f := c.Fleet; f != nil {
 			row.Scenario = &f.Scenario
-			cost := text.Money(f.CostPerHour)
-			copy(row.Cells[1:], []string{Replicas(f), strconv.Itoa(f.Budget), text.Count(f.GPUs), cost})
+			cost := figure.Money(f.CostPerHour)
+			copy(row.Cells[1:], []string{Replicas(f), strconv.Itoa(f.Budget), figure.Count(f.GPUs), cost})
 		}
 		t.Rows = append(t.Rows, row)
 	}
@@ -193,7 +188,7 @@ func Cases(r *capacity.Report) *table.Table {
 		add(fmt.Sprintf("steps are %.0f%% %s", 100*math.Abs(c.Factor-1), way), &r.Sensitivity[i])
 	}
 	for i, c := range r.Growth {
-		add("the load is "+Times(c.Factor*r.Load)+" the traffic", &r.Growth[i])
+		add("the load is "+figure.Times(c.Factor*r.Load)+" the traffic", &r.Growth[i])
 	}
 	return t
 }
@@ -215,7 +210,7 @@ func Points(c *capacity.Curve) *table.Table {
 		}
 		t.Rows = append(t.Rows, table.Row{
 			Cells: []string{
-				Times(p.Load), text.Number(p.RequestsPerS), text.Number(p.OutputTokensPerS),
+				figure.Times(p.Load), figure.Number(p.RequestsPerS), figure.Number(p.OutputTokensPerS),
 				tailWait(&p.Score), p.ITL.P99.String(), verdict,
 			},
 			Missed: !p.Met, Scenario: new(c.At(p)),
@@ -232,7 +227,7 @@ func Deployment(s scenario.Scenario) string {
 	}
 	name := setup.Deployment.String()
 	if replicas := setup.Used.Replicas + setup.Used.PrefillReplicas; replicas > 1 {
-		name += ", " + text.Plural(replicas, "replica")
+		name += ", " + figure.Plural(replicas, "replica")
 	}
 	return name
 }

@@ -6,9 +6,8 @@ import (
 	"strconv"
 
 	"tailroom/app/internal/table"
-	"tailroom/app/internal/text"
+	"tailroom/internal/figure"
 	"tailroom/planner/trial"
-	"tailroom/replay/result"
 	"tailroom/replay/scenario"
 )
 
@@ -20,19 +19,11 @@ func Room(s *trial.Score) string {
 	case math.IsInf(usage, 1):
 		return "never met"
 	case usage > 1:
-		return text.Number(math.Ceil(usage*100)/100) + "× the limit"
+		return figure.Number(math.Ceil(usage*100)/100) + "× the limit"
 	case s.Shed > 0:
-		return "sheds " + text.Count(s.Shed)
+		return "sheds " + figure.Count(s.Shed)
 	}
 	return "falls behind"
-}
-
-// Wait is a TTFT percentile. Everyone offered has one, so what is not a time is never.
-func Wait(l result.Latency) result.Latency {
-	if !l.Known() {
-		return result.Never
-	}
-	return l
 }
 
 // tailWait writes TTFT p99. An SLO on it has the last word, since that leaves out the rejections which are allowed.
@@ -42,7 +33,7 @@ func tailWait(s *trial.Score) string {
 			return s.SLOs[i].Observed()
 		}
 	}
-	return Wait(s.TTFT.P99).String()
+	return s.TTFT.P99.OrNever().String()
 }
 
 // Verdict is Room at length, with each SLO that was missed.

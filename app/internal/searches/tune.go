@@ -12,6 +12,7 @@ import (
 	"tailroom/app/internal/describe"
 	"tailroom/app/internal/table"
 	"tailroom/app/internal/text"
+	"tailroom/internal/figure"
 	"tailroom/planner/launch"
 	"tailroom/planner/trial"
 	"tailroom/planner/tune"
@@ -56,7 +57,7 @@ func TuneHeadline(r *tune.Report) string {
 	if len(r.Trials) == 0 {
 		return "The search was stopped before it had weighed a setting."
 	}
-	leader, of := &r.Trials[r.Leader()], text.Plural(len(r.Trials), "setting")
+	leader, of := &r.Trials[r.Leader()], figure.Plural(len(r.Trials), "setting")
 	if r.Stopped {
 		of += " weighed before the search was stopped"
 	}
@@ -82,7 +83,7 @@ func Gains(r *tune.Report) *table.Table {
 	}
 	best := &r.Trials[r.Leader()]
 	add := func(name string, missed bool, cell func(*tune.Trial) string) {
-		start := result.Absent.String()
+		start := figure.Absent
 		if r.Start != nil {
 			start = cell(r.Start)
 		}
@@ -98,8 +99,8 @@ func Gains(r *tune.Report) *table.Table {
 		add(knob.Label(), false, func(t *tune.Trial) string { return t.Values[axis] })
 	}
 	add("Deployed by", false, deployedBy)
-	add("KV pool, tokens", false, func(t *tune.Trial) string { return text.Count(t.KVTokens) })
-	add("Preemptions", false, func(t *tune.Trial) string { return text.Count(t.Preemptions) })
+	add("KV pool, tokens", false, func(t *tune.Trial) string { return figure.Count(t.KVTokens) })
+	add("Preemptions", false, func(t *tune.Trial) string { return figure.Count(t.Preemptions) })
 	return t
 }
 
@@ -127,7 +128,7 @@ func Trials(r *tune.Report, indices []int) *table.Table {
 		if notStock {
 			row.Cells = append(row.Cells, deployedBy(trial))
 		}
-		row.Cells = append(row.Cells, Millis(ttft.Of(trial)), Millis(itl.Of(trial)), text.Count(trial.KVTokens), Room(&trial.Score))
+		row.Cells = append(row.Cells, figure.Millis(ttft.Of(trial)), figure.Millis(itl.Of(trial)), figure.Count(trial.KVTokens), Room(&trial.Score))
 		t.Rows = append(t.Rows, row)
 	}
 	return t
@@ -142,28 +143,8 @@ func First(r *tune.Report, most int) []int {
 	return indices
 }
 
-// Millis writes a latency that is +Inf for never and NaN for absent.
-func Millis(ms float64) string {
-	switch {
-	case math.IsNaN(ms):
-		return result.Absent.String()
-	case math.IsInf(ms, 1):
-		return result.Never.String()
-	}
-	return result.Latency(ms * 1e6).String()
-}
-
 // WriteCSV writes a line for each trial. Times are in milliseconds; never is "never", and what is absent is empty.
 func WriteCSV(w io.Writer, r *tune.Report) error {
-	number := func(v float64) string {
-		switch {
-		case math.IsNaN(v):
-			return ""
-		case math.IsInf(v, 1):
-			return result.Never.String()
-		}
-		return strconv.FormatFloat(v, 'f', -1, 64)
-	}
 	out, frontier := csv.NewWriter(w), r.Frontier()
 	for i := range r.Trials {
 		t := &r.Trials[i]
@@ -173,22 +154,22 @@ func WriteCSV(w io.Writer, r *tune.Report) error {
 			add(knob.Knob, text.CSV(t.Values[axis]))
 		}
 		add("met", strconv.FormatBool(t.Met))
-		add("slo_usage", number(float64(t.Usage)))
+		add("slo_usage", figure.CSV(float64(t.Usage)))
 		add("on_frontier", strconv.FormatBool(slices.Contains(frontier, i)))
 		for _, v := range t.SLOs {
-			add(v.SLO.String(), number(observed(&v)))
+			add(v.SLO.String(), figure.CSV(observed(&v)))
 		}
 		for _, metric := range []scenario.Metric{scenario.TTFT, scenario.ITL} {
 			tail, fill := t.ITL, func(l result.Latency) result.Latency { return l }
 			if metric == scenario.TTFT {
-				tail, fill = t.TTFT, Wait
+				tail, fill = t.TTFT, result.Latency.OrNever
 			}
-			add(string(metric)+"_p50_ms", number(fill(tail.P50).Ms()))
-			add(string(metric)+"_p95_ms", number(fill(tail.P95).Ms()))
-			add(string(metric)+"_p99_ms", number(fill(tail.P99).Ms()))
+			add(string(metric)+"_p50_ms", figure.CSV(fill(tail.P50).Ms()))
+			add(string(metric)+"_p95_ms", figure.CSV(fill(tail.P95).Ms()))
+			add(string(metric)+"_p99_ms", figure.CSV(fill(tail.P99).Ms()))
 		}
-		add("output_tokens_per_s", number(t.OutputTokensPerS))
-		add("goodput_per_s", number(t.GoodputPerS))
+		add("output_tokens_per_s", figure.CSV(t.OutputTokensPerS))
+		add("goodput_per_s", figure.CSV(t.GoodputPerS))
 		add("completed", strconv.FormatInt(t.Requests.Completed, 10))
 		add("rejected", strconv.FormatInt(t.Requests.Rejected, 10))
 		add("timed_out", strconv.FormatInt(t.Requests.TimedOut, 10))

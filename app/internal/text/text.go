@@ -1,14 +1,11 @@
-// Package text writes values for people to read, the same way on a terminal, in
-// the window and in a report, and keeps users' own text from acting as anything
-// but text.
+// Package text keeps users' own text from acting as anything but text, on a terminal,
+// in the window and in a report. Numbers are written by tailroom/internal/figure.
 package text
 
 import (
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
-	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -80,30 +77,5 @@ func Shorten(s string, most int) string {
 	return string([]rune(s)[:max(most-1, 0)]) + "…"
 }
 
-// Count writes a whole number with its thousands apart, as in 19,366.
-func Count[T ~int | ~int32 | ~int64](n T) string { return figure.Count(n) }
-
 // Plural counts things whose plural ends in s, as in "1 run" and "1,200 runs".
 func Plural[T ~int | ~int32 | ~int64](n T, noun string) string { return figure.Plural(n, noun) }
-
-// Number writes about three figures, and every digit before the point.
-func Number(v float64) string { return figure.Number(v) }
-
-// Percent writes a share from 0 to 1. Only none is 0% and only all is 100%.
-func Percent(share float64) string { return figure.Percent(share) }
-
-// Money writes a cost, as in $22.80. 0 is no price.
-func Money(amount float64) string { return figure.Money(amount) }
-
-// Span writes a stretch of time in its two largest units, as in 58 min 21 s.
-func Span(d time.Duration) string { return figure.Span(d) }
-
-// Bytes writes a size in binary units, as in 14.96 GiB.
-func Bytes(n int64) string {
-	size, unit := float64(n), 0
-	units := [...]string{"B", "KiB", "MiB", "GiB", "TiB"}
-	for ; math.Abs(size) >= 1024 && unit < len(units)-1; unit++ {
-		size /= 1024
-	}
-	return strconv.FormatFloat(math.Round(size*100)/100, 'f', -1, 64) + " " + units[unit]
-}

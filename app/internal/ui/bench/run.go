@@ -9,8 +9,8 @@ import (
 	"fyne.io/fyne/v2"
 
 	"tailroom/app/internal/chart"
-	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/internal/figure"
 	"tailroom/replay"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
@@ -108,7 +108,7 @@ func (b *Bench) Start() {
 		b.options.Gates[b.Setup().Used.Executor](b, b.begin)
 	default:
 		message := fmt.Sprintf("This runs %s on the %s executor, and takes real time.",
-			text.Plural(len(b.traffic.trace.Requests), "request"), b.Setup().Used.Executor)
+			figure.Plural(len(b.traffic.trace.Requests), "request"), b.Setup().Used.Executor)
 		kit.Confirm(b.Window, "Start a measured run?", message, kit.Action{Label: "Start", Do: func() { b.begin(replay.Run) }})
 	}
 }
@@ -159,7 +159,7 @@ func (b *Bench) replayEnded(run *result.Run, tr *trace.Trace, took time.Duration
 	case err != nil:
 		b.Fail(err)
 	default:
-		b.Notify(fmt.Sprintf("Replayed %s in %s.", text.Plural(len(run.Requests), "request"), result.Latency(took)))
+		b.Notify(fmt.Sprintf("Replayed %s in %s.", figure.Plural(len(run.Requests), "request"), result.Latency(took)))
 		if b.show(shown(run, tr, nil)); label != nil {
 			b.Save(*label)
 		}

@@ -8,11 +8,11 @@ import (
 
 	"fyne.io/fyne/v2"
 
-	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/app/internal/ui/serverdialog"
 	"tailroom/app/internal/vllmlog"
+	"tailroom/internal/figure"
 	"tailroom/planner/calibrate"
 	"tailroom/replay"
 	"tailroom/replay/read"
@@ -48,7 +48,7 @@ func workbenchSource(b *bench.Bench) source {
 		if !b.UpToDate() || s.Executor == scenario.ExecutorCUDA {
 			s = calibrate.ScenarioOf(shown.Run)
 		}
-		return source{"The measured run on the charts", text.Plural(len(shown.Run.Requests), "request") + " of " + shown.Run.Trace.Name + ".",
+		return source{"The measured run on the charts", figure.Plural(len(shown.Run.Requests), "request") + " of " + shown.Run.Trace.Name + ".",
 			add(s, func(m *calibrate.Measurement) error { return m.AddRun(shown.Run.Trace.Name, shown.Run, shown.Trace) })}
 	case tr != nil && calibrate.HasLatencies(tr):
 		return source{"The open trace", "The latencies recorded in " + tr.Name + ".",

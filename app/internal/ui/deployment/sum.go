@@ -8,8 +8,8 @@ import (
 
 	"tailroom/app/internal/chart"
 	"tailroom/app/internal/describe"
-	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/internal/figure"
 	"tailroom/replay/scenario"
 )
 
@@ -53,7 +53,7 @@ func (v *sumView) show(setup *scenario.Setup, err error) {
 	parts := describe.MemoryParts(setup)
 	v.parts.Objects = nil
 	for _, p := range parts {
-		v.parts.Add(kit.Row(12, kit.Width(84, kit.Label(p.Name)), figure(90, text.Bytes(p.Bytes), kit.Plain), kit.Grow(1, kit.Label(p.Why).In(kit.Muted).Shrinking())))
+		v.parts.Add(kit.Row(12, kit.Width(84, kit.Label(p.Name)), cell(90, figure.Bytes(p.Bytes), kit.Plain), kit.Grow(1, kit.Label(p.Why).In(kit.Muted).Shrinking())))
 	}
 	v.bar.Set(sumChart(parts))
 	v.showFits()
@@ -65,16 +65,16 @@ func (v *sumView) showFits() {
 		fits = describe.Fits(v.setup, own)
 	}
 	row := func(tone kit.Tone, tokens, inPool, running, limit string) fyne.CanvasObject {
-		return kit.Row(12, figure(140, tokens, tone), figure(100, inPool, tone), figure(100, running, tone), kit.Label(limit).In(kit.Muted))
+		return kit.Row(12, cell(140, tokens, tone), cell(100, inPool, tone), cell(100, running, tone), kit.Label(limit).In(kit.Muted))
 	}
 	v.fits.Objects = []fyne.CanvasObject{row(kit.Muted, "Prompt and output", "Fit the pool", "Run at once", "Limit")}
 	for _, f := range fits {
-		v.fits.Add(row(kit.Plain, text.Plural(f.Tokens, "token"), text.Count(f.InPool), text.Count(f.Running), f.Limiting))
+		v.fits.Add(row(kit.Plain, figure.Plural(f.Tokens, "token"), figure.Count(f.InPool), figure.Count(f.Running), f.Limiting))
 	}
 	v.content.Refresh()
 }
 
-func figure(width float32, value string, tone kit.Tone) fyne.CanvasObject {
+func cell(width float32, value string, tone kit.Tone) fyne.CanvasObject {
 	label := kit.Label(value).In(tone)
 	label.Align = fyne.TextAlignTrailing
 	return kit.Width(width, label)

@@ -9,9 +9,9 @@ import (
 	"fyne.io/fyne/v2/widget"
 
 	"tailroom/app/internal/describe"
-	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/app/internal/ui/tryengine"
+	"tailroom/internal/figure"
 	"tailroom/planner/diagnose"
 	"tailroom/planner/trial"
 	"tailroom/replay/result"
@@ -143,7 +143,7 @@ func promisesCard(promises []diagnose.Promise) fyne.CanvasObject {
 			tone = kit.Warn
 		}
 		lines.Add(kit.Row(8, kit.Width(140, kit.Label(diagnose.Group{Class: p.Class}.String()).Shrinking()),
-			kit.Grow(1, kit.Strong(p.Summary).In(tone).Shrinking()), kit.Caption("from "+text.Plural(p.Admitted, "admitted request"))))
+			kit.Grow(1, kit.Strong(p.Summary).In(tone).Shrinking()), kit.Caption("from "+figure.Plural(p.Admitted, "admitted request"))))
 	}
 	return kit.Card("The first token that can be promised at this load", lines)
 }

@@ -6,8 +6,8 @@ import (
 
 	"fyne.io/fyne/v2"
 
-	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/internal/figure"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
 )
@@ -57,6 +57,6 @@ func (v *estimateView) show(run *result.Run) {
 		p.stat.Set(p.pick(run.Summary.Tail(p.metric)).String(), beside, kit.Muted)
 	}
 	v.note.SetText("The GPU's time was measured with Tailroom's kernels. A real engine's host work is modelled, and is " +
-		text.Percent(g.HostShare) + " of the steps' time.")
+		figure.Percent(g.HostShare) + " of the steps' time.")
 	kit.SetVisible(v.content, true)
 }

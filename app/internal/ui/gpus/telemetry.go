@@ -14,6 +14,7 @@ import (
 	"tailroom/app/internal/ui/home"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/engine/gpu"
+	"tailroom/internal/figure"
 	"tailroom/replay/result"
 )
 
@@ -57,13 +58,13 @@ func whyNoTelemetry(run *result.Run) string {
 const notReported = "not reported"
 
 func showEnergy(energy, perToken *kit.Stat, run *result.Run) {
-	energy.Set("–", notReported, kit.Muted)
-	perToken.Set("–", notReported, kit.Muted)
+	energy.Set(figure.Absent, notReported, kit.Muted)
+	perToken.Set(figure.Absent, notReported, kit.Muted)
 	if joules := run.Telemetry.EnergyJoules; joules > 0 {
-		energy.Set(text.Number(joules/3600)+" Wh", strings.TrimPrefix(text.Line(run.Telemetry.Device), "NVIDIA "), kit.Muted)
+		energy.Set(figure.Number(joules/3600)+" Wh", strings.TrimPrefix(text.Line(run.Telemetry.Device), "NVIDIA "), kit.Muted)
 	}
 	if joules := run.Summary.JoulesPerToken; joules != nil {
-		perToken.Set(text.Number(*joules)+" J", "prefill included", kit.Muted)
+		perToken.Set(figure.Number(*joules)+" J", "prefill included", kit.Muted)
 	}
 }
 
@@ -75,8 +76,8 @@ func showStrain(hottest, throttled *kit.Stat, t *result.Telemetry) {
 		}
 		celsius = max(celsius, s.Celsius)
 	}
-	if hottest.Set("–", notReported, kit.Muted); celsius >= 0 {
-		hottest.Set(fmt.Sprint(celsius, " °C"), "of "+text.Plural(len(t.Samples), "reading"), kit.Muted)
+	if hottest.Set(figure.Absent, notReported, kit.Muted); celsius >= 0 {
+		hottest.Set(fmt.Sprint(celsius, " °C"), "of "+figure.Plural(len(t.Samples), "reading"), kit.Muted)
 	}
 	tone := kit.Muted
 	if reasons&gpu.Strained != 0 {
@@ -84,6 +85,6 @@ func showStrain(hottest, throttled *kit.Stat, t *result.Telemetry) {
 	}
 	if throttled.Set("never", "in any reading", kit.Muted); slowed > 0 {
 		share := float64(slowed) / float64(len(t.Samples))
-		throttled.Set(text.Percent(share), "by "+strings.Join(reasons.Causes(), " and "), tone)
+		throttled.Set(figure.Percent(share), "by "+strings.Join(reasons.Causes(), " and "), tone)
 	}
 }

@@ -7,9 +7,9 @@ import (
 	"fyne.io/fyne/v2/theme"
 
 	"tailroom/app/internal/chart"
-	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/internal/figure"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
 )
@@ -154,7 +154,7 @@ func widthOf(v chart.View) string {
 	if width := result.Latency(v.To - v.From); width.Ms() < 60_000 {
 		return width.String()
 	}
-	return text.Span(v.To - v.From)
+	return figure.Span(v.To - v.From)
 }
 
 func replicaName(run *result.Run, replica int) string {

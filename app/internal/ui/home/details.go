@@ -6,9 +6,9 @@ import (
 
 	"fyne.io/fyne/v2"
 
-	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/internal/figure"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
 )
@@ -27,7 +27,7 @@ func showDetails(b *bench.Bench) {
 	table := kit.NewTable(columns, func() int { return len(rows) }, func(row, column int) kit.Cell { return rows[row][column] })
 	s := &run.Summary
 	about := fmt.Sprintf("%s offered and %s completed. %s output tokens a second; goodput %s requests a second.",
-		text.Plural(s.Requests.Offered, "request"), text.Count(s.Requests.Completed), text.Number(s.OutputTokensPerS), text.Number(s.GoodputPerS))
+		figure.Plural(s.Requests.Offered, "request"), figure.Count(s.Requests.Completed), figure.Number(s.OutputTokensPerS), figure.Number(s.GoodputPerS))
 	note := "Percentiles count everyone offered: a request without a first token ranks above all the served. * Fewer than ten samples lie above it."
 	kit.ShowDialog(b.Window, "All the "+string(run.Timing)+" figures", fyne.NewSize(820, 560),
 		kit.Column(6, kit.Paragraph(about), kit.Grow(1, table), kit.Note(note)), "Close")
@@ -45,7 +45,7 @@ func detailRows(run *result.Run) (rows [][]kit.Cell) {
 			if class == "" {
 				head[1].Text = "everyone"
 			}
-			rows = append(rows, append(append(head, percentileCells(&tail.Percentiles, tail)...), kit.Cell{Text: text.Count(tail.Never)}))
+			rows = append(rows, append(append(head, percentileCells(&tail.Percentiles, tail)...), kit.Cell{Text: figure.Count(tail.Never)}))
 			if tail.Never > 0 {
 				head = []kit.Cell{{Text: name + ", served only", Tone: kit.Muted}, {Text: head[1].Text, Tone: kit.Muted}}
 				rows = append(rows, append(append(head, percentileCells(&tail.Served, &result.Tail{})...), kit.Cell{}))

@@ -9,10 +9,9 @@ import (
 
 	"fyne.io/fyne/v2"
 
-	"tailroom/app/internal/chart"
-	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/internal/figure"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
 )
@@ -116,7 +115,7 @@ func latencyChange(was, is result.Latency) (string, kit.Tone) {
 	case !was.Known() || !is.Known() || was == 0:
 		return "was " + was.String(), tone
 	case ratio >= 2:
-		return "↑ " + chart.Figure(math.Round(ratio*10)/10) + "×", tone
+		return "↑ " + figure.Compact(math.Round(ratio*10)/10) + "×", tone
 	case ratio > 1:
 		return fmt.Sprintf("↑ %.0f%%", 100*(ratio-1)), tone
 	default:
@@ -136,27 +135,27 @@ func was(value string, improved float64) (string, kit.Tone) {
 }
 
 func (f *figures) showNever(now, before *result.Summary) {
-	note, tone := "of "+text.Count(now.Requests.Offered), kit.Muted
+	note, tone := "of "+figure.Count(now.Requests.Offered), kit.Muted
 	if before != nil {
-		note, tone = was(text.Count(before.TTFT.Never), float64(before.TTFT.Never-now.TTFT.Never))
+		note, tone = was(figure.Count(before.TTFT.Never), float64(before.TTFT.Never-now.TTFT.Never))
 	}
 	f.never.Value.Tone = toneIf(now.TTFT.Never > 0, kit.Bad)
-	f.never.Set(text.Count(now.TTFT.Never), note, tone)
+	f.never.Set(figure.Count(now.TTFT.Never), note, tone)
 }
 
 func (f *figures) showHeadroom(now, before *result.Summary) {
 	if now.LowestHeadroom == nil {
-		f.headroom.Set(result.Absent.String(), "not seen", kit.Muted)
+		f.headroom.Set(figure.Absent, "not seen", kit.Muted)
 		return
 	}
 	note, tone := "of the pool", kit.Muted
 	switch {
 	case before != nil && before.LowestHeadroom != nil:
-		note, tone = was(text.Percent(*before.LowestHeadroom), math.Round(1000*(*now.LowestHeadroom-*before.LowestHeadroom)))
+		note, tone = was(figure.Percent(*before.LowestHeadroom), math.Round(1000*(*now.LowestHeadroom-*before.LowestHeadroom)))
 	case now.Preemptions != nil && *now.Preemptions > 0:
-		note, tone = text.Count(*now.Preemptions)+" preempted", kit.Warn
+		note, tone = figure.Count(*now.Preemptions)+" preempted", kit.Warn
 	}
-	f.headroom.Set(text.Percent(*now.LowestHeadroom), note, tone)
+	f.headroom.Set(figure.Percent(*now.LowestHeadroom), note, tone)
 }
 
 func missed(s *result.Summary) (subjects []string) {

@@ -10,6 +10,7 @@ import (
 	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/internal/figure"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
 )
@@ -72,7 +73,7 @@ func newWarnings(b *bench.Bench) fyne.CanvasObject {
 		if b.Run() != nil {
 			count = len(b.Run().Summary.Warnings)
 		}
-		badge.Set(text.Plural(count, "warning"), kit.Warn)
+		badge.Set(figure.Plural(count, "warning"), kit.Warn)
 		kit.SetVisible(button, count > 0)
 	}
 	b.On(bench.RunChanged, update)

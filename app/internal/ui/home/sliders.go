@@ -6,8 +6,8 @@ import (
 	"math"
 	"slices"
 
-	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/internal/figure"
 	"tailroom/replay/scenario"
 )
 
@@ -67,7 +67,8 @@ func placeSlider(control *kit.Knob, given, used *scenario.Scenario) (note string
 		free := now.FreeFloor()
 		slider.Set(floorStops(now.MaxNumBatchedTokens), float64(given.PrefillFloor), float64(free))
 		if given.PrefillFloor > 0 && given.PrefillFloor <= free {
-			return fmt.Sprintf("No effect up to %s (shaded), which a prompt with a slot gets anyway.", text.Count(free))
+			return fmt.Sprintf("No effect up to %s (shaded), which a prompt with a slot gets anyway.",
+				figure.Count(free))
 		}
 	}
 	return ""

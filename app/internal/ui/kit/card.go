@@ -5,6 +5,8 @@ import (
 	"fyne.io/fyne/v2/canvas"
 	"fyne.io/fyne/v2/theme"
 	"fyne.io/fyne/v2/widget"
+
+	"tailroom/internal/figure"
 )
 
 // Surface is a background behind some content.
@@ -120,7 +122,11 @@ type Stat struct {
 
 // NewStat returns a figure without a value.
 func NewStat(label string) *Stat {
-	s := &Stat{Label: Caption(label).Shrinking(), Value: Heading("–").Shrinking(), Note: Caption("").Shrinking()}
+	s := &Stat{
+		Label: Caption(label).Shrinking(),
+		Value: Heading(figure.Absent).Shrinking(),
+		Note:  Caption("").Shrinking(),
+	}
 	s.Label.Squeeze, s.Value.Squeeze, s.Note.Squeeze = true, true, true
 	s.ExtendBaseWidget(s)
 	return s

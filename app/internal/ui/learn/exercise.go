@@ -10,9 +10,9 @@ import (
 
 	"tailroom/app/internal/chart"
 	"tailroom/app/internal/lesson"
-	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/home"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/internal/figure"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
 )
@@ -65,7 +65,7 @@ func goalName(slo scenario.SLO) string {
 	case slo.Percentile == 100:
 		name = "Worst " + name
 	default:
-		name += " p" + chart.Figure(slo.Percentile)
+		name += " p" + figure.Compact(slo.Percentile)
 	}
 	if slo.Class != "" {
 		name += ", " + slo.Class
@@ -78,9 +78,9 @@ func goalBound(slo scenario.SLO) string {
 	case slo.Metric.IsLatency():
 		return "at most " + result.Latency(slo.Limit).String()
 	case slo.Metric == scenario.Throughput:
-		return "at least " + text.Number(slo.Amount)
+		return "at least " + figure.Number(slo.Amount)
 	}
-	return "at most " + text.Percent(slo.Amount/100)
+	return "at most " + figure.Percent(slo.Amount/100)
 }
 
 func wash(tone kit.Tone, content ...fyne.CanvasObject) fyne.CanvasObject {

@@ -11,13 +11,12 @@ import (
 	"tailroom/app/internal/chart"
 	"tailroom/app/internal/searches"
 	"tailroom/app/internal/table"
-	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/home"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/internal/figure"
 	"tailroom/planner/capacity"
 	"tailroom/planner/trial"
-	"tailroom/replay/result"
 	"tailroom/replay/scenario"
 	"tailroom/replay/trace"
 )
@@ -137,7 +136,7 @@ func (c *capacityScreen) draw() {
 
 func (c *capacityScreen) drawFigures(r *capacity.Report) {
 	for _, stat := range []*kit.Stat{c.gpus, c.hourly, c.perToken, c.headroom, c.limit} {
-		stat.Set(result.Absent.String(), "", kit.Muted)
+		stat.Set(figure.Absent, "", kit.Muted)
 	}
 	f, tone := r.Fleet, kit.Muted
 	if f == nil {
@@ -150,17 +149,18 @@ func (c *capacityScreen) drawFigures(r *capacity.Report) {
 		note = "for the nearest SLOs"
 	}
 	c.gpus.Set(fmt.Sprintf("%d × %s", f.GPUs, f.GPU), note, tone)
-	c.hourly.Set(text.Money(f.CostPerHour), searches.PriceNote(f.Price), kit.Muted)
-	outputOnly := text.Money(f.CostPerMillionOutputTokens) + " counting only output"
-	c.perToken.Set(text.Money(f.CostPerMillionTokens), outputOnly, kit.Muted)
+	c.hourly.Set(figure.Money(f.CostPerHour), searches.PriceNote(f.Price), kit.Muted)
+	outputOnly := figure.Money(f.CostPerMillionOutputTokens) + " counting only output"
+	c.perToken.Set(figure.Money(f.CostPerMillionTokens), outputOnly, kit.Muted)
 	if curve := r.Planned; curve != nil && curve.Highest != nil {
-		highest, tone := "to "+text.Number(curve.Highest.RequestsPerS)+" requests/s", kit.Muted
+		highest, tone := "to "+figure.Number(curve.Highest.RequestsPerS)+" requests/s", kit.Muted
 		if r.FallsBehind {
 			highest, tone = "if the traffic lasts", kit.Warn
 		}
 		c.headroom.Set(searches.Headroom(curve), highest, tone)
 		if curve.Limit != nil {
-			c.limit.Set(searches.Resource(curve.Limit.Resource), "at "+searches.Times(curve.Highest.Load)+" the traffic", kit.Muted)
+			c.limit.Set(searches.Resource(curve.Limit.Resource),
+				"at "+figure.Times(curve.Highest.Load)+" the traffic", kit.Muted)
 		}
 	}
 }

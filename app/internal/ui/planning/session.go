@@ -22,6 +22,7 @@ import (
 	"tailroom/app/internal/ui/kit"
 	"tailroom/app/internal/ui/launchdialog"
 	"tailroom/app/internal/ui/tryengine"
+	"tailroom/internal/figure"
 	"tailroom/planner/trial"
 	"tailroom/replay/scenario"
 	"tailroom/replay/trace"
@@ -142,7 +143,7 @@ func (s *session) say(headline string) {
 		tone = kit.Bad
 	}
 	s.headline.Set(headline, tone)
-	about := fmt.Sprintf("%s of %s, for %s.", text.Plural(o.Replays, "replay"), text.Line(o.Trace.Name), trial.List(o.SLOs))
+	about := fmt.Sprintf("%s of %s, for %s.", figure.Plural(o.Replays, "replay"), text.Line(o.Trace.Name), trial.List(o.SLOs))
 	s.detail.SetText(strings.Join(slices.Concat(o.Why, []string{about}, o.Notes), " "))
 }
 

@@ -10,9 +10,9 @@ import (
 	"fyne.io/fyne/v2/widget"
 
 	"tailroom/app/internal/searches"
-	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/internal/figure"
 	"tailroom/planner/trial"
 	"tailroom/planner/tune"
 	"tailroom/replay/trace"
@@ -108,7 +108,7 @@ func (t *tuneScreen) draw() {
 	r := t.search.Tune
 	unchecked := "There is no winner to check."
 	if t.task.Busy() && len(r.Trials) > 0 {
-		t.say("Best of " + text.Plural(len(r.Trials), "setting") + " so far: " + searches.Changes(r, &r.Trials[r.Leader()]) + ".")
+		t.say("Best of " + figure.Plural(len(r.Trials), "setting") + " so far: " + searches.Changes(r, &r.Trials[r.Leader()]) + ".")
 		unchecked = "The winner is checked when the search ends."
 	} else {
 		t.say(searches.TuneHeadline(r))

@@ -11,6 +11,7 @@ import (
 	"tailroom/app/internal/playback"
 	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/internal/figure"
 	"tailroom/replay/result"
 )
 
@@ -60,12 +61,12 @@ func (v *batchView) set(run *result.Run, replica int, f *playback.Frame) {
 	if f.Preemptions > 0 {
 		tone = chart.Bad
 	}
-	v.pool.set(fmt.Sprintf("%s of %s blocks free", text.Count(free), text.Count(blocks)), blocks, part{blocks - free, tone, false})
+	v.pool.set(fmt.Sprintf("%s of %s blocks free", figure.Count(free), figure.Count(blocks)), blocks, part{blocks - free, tone, false})
 	v.setPrompts()
 	v.slots.set(setup.Used.MaxNumSeqs, f)
-	v.queued.SetText(text.Count(len(f.Queue)) + " waiting")
-	v.prefilling.SetText(text.Plural(len(f.Prompts), "prompt"))
-	v.held.SetText(text.Count(len(f.Prompts)+len(f.Streams)) + " of " + text.Count(setup.Used.MaxNumSeqs))
+	v.queued.SetText(figure.Count(len(f.Queue)) + " waiting")
+	v.prefilling.SetText(figure.Plural(len(f.Prompts), "prompt"))
+	v.held.SetText(figure.Count(len(f.Prompts)+len(f.Streams)) + " of " + figure.Count(setup.Used.MaxNumSeqs))
 	v.queue.Refresh()
 }
 
@@ -78,9 +79,9 @@ func (v *batchView) setBudget(budget int) {
 		}
 	}
 	used := int(f.Decodes + f.PrefillTokens)
-	about := fmt.Sprintf("%s decode + %s prefill", text.Count(f.Decodes), text.Count(f.PrefillTokens))
+	about := fmt.Sprintf("%s decode + %s prefill", figure.Count(f.Decodes), figure.Count(f.PrefillTokens))
 	if budget > 0 {
-		about += ", of a budget of " + text.Count(budget)
+		about += ", of a budget of " + figure.Count(budget)
 	}
 	v.budget.set(about, max(budget, used), parts...)
 }
@@ -100,12 +101,13 @@ func (v *batchView) setPrompts() {
 			name += ", again"
 		}
 		row.title.SetText(name)
-		row.set(fmt.Sprintf("%s + %s of %s", text.Count(p.Done), text.Count(p.Chunk), text.Count(p.Total)), p.Total,
+		row.set(fmt.Sprintf("%s + %s of %s", figure.Count(p.Done), figure.Count(p.Chunk), figure.Count(p.Total)),
+			p.Total,
 			part{p.Done, chart.Prefill, true}, part{p.Chunk, chart.Prefill, false})
 	}
 	switch left := len(v.frame.Prompts) - len(shown); {
 	case left > 0:
-		v.further.Say("and "+text.Count(left)+" more", kit.Muted)
+		v.further.Say("and "+figure.Count(left)+" more", kit.Muted)
 	case len(shown) == 0:
 		v.further.Say("No prompt is being read in this step.", kit.Muted)
 	default:
@@ -119,7 +121,7 @@ func (v *batchView) name(request int32) string {
 
 func (v *batchView) queueCell(row, column int) kit.Cell {
 	w := v.frame.Queue[row]
-	cell := kit.Cell{Text: [...]string{v.name(w.Request), text.Count(v.run.Requests[w.Request].Input), result.Latency(w.Waited).String()}[column]}
+	cell := kit.Cell{Text: [...]string{v.name(w.Request), figure.Count(v.run.Requests[w.Request].Input), result.Latency(w.Waited).String()}[column]}
 	note := ""
 	switch {
 	case w.Preempted:

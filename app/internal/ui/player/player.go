@@ -16,10 +16,10 @@ import (
 
 	"tailroom/app/internal/chart"
 	"tailroom/app/internal/playback"
-	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/engine"
+	"tailroom/internal/figure"
 	"tailroom/replay/result"
 )
 
@@ -157,7 +157,7 @@ func (p *player) seek(index int) {
 	f := p.steps.Frame(index)
 	p.frame = f
 	p.scrubber.Set(p.stops, float64(f.Index), 0)
-	p.position.SetText(fmt.Sprintf("Step %s of %s, at %.3f s, took %v", text.Count(f.Index+1), text.Count(p.steps.Len()), f.Start.Seconds(), result.Latency(f.Duration)))
+	p.position.SetText(fmt.Sprintf("Step %s of %s, at %.3f s, took %v", figure.Count(f.Index+1), figure.Count(p.steps.Len()), f.Start.Seconds(), result.Latency(f.Duration)))
 	p.story.SetText(f.Describe())
 	p.batch.set(p.run.Result(), p.replica, f)
 	if !p.playing || !p.context.Busy() {
@@ -224,7 +224,7 @@ func (p *player) setSpeed(speed int) {
 	p.speedMenu.Value.SetText(speedName(speed))
 }
 
-func speedName(speed int) string { return text.Plural(speed, "step") + "/s" }
+func speedName(speed int) string { return figure.Plural(speed, "step") + "/s" }
 
 func (p *player) speeds() (items []*fyne.MenuItem) {
 	for _, speed := range []int{1, 5, 20, 100, 500} {

@@ -12,10 +12,10 @@ import (
 	"fyne.io/fyne/v2/container"
 	"fyne.io/fyne/v2/theme"
 
-	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/engine"
+	"tailroom/internal/figure"
 	"tailroom/planner/explain"
 	"tailroom/replay/result"
 )
@@ -49,9 +49,9 @@ func columns() []column {
 			return cell{Text: strconv.Itoa(id), Tone: kit.Accent}
 		}},
 		{kit.TableColumn{Title: "Class"}, explain.ByClass, func(r *result.Run, _ int, q *result.Request) cell { return cell{Text: r.Classes[q.Class]} }},
-		{number("Arrival", 92), explain.ByArrival, func(_ *result.Run, _ int, q *result.Request) cell { return cell{Text: text.Span(q.Arrival)} }},
-		{number("In", 68), explain.ByInput, func(_ *result.Run, _ int, q *result.Request) cell { return cell{Text: text.Count(q.Input)} }},
-		{number("Out", 60), explain.ByOutput, func(_ *result.Run, _ int, q *result.Request) cell { return cell{Text: text.Count(q.Output)} }},
+		{number("Arrival", 92), explain.ByArrival, func(_ *result.Run, _ int, q *result.Request) cell { return cell{Text: figure.Span(q.Arrival)} }},
+		{number("In", 68), explain.ByInput, func(_ *result.Run, _ int, q *result.Request) cell { return cell{Text: figure.Count(q.Input)} }},
+		{number("Out", 60), explain.ByOutput, func(_ *result.Run, _ int, q *result.Request) cell { return cell{Text: figure.Count(q.Output)} }},
 		{number("TTFT", 76), explain.ByTTFT, func(r *result.Run, _ int, q *result.Request) cell { return ttftCell(r, q) }},
 		{kit.TableColumn{Title: "Mostly", Width: 86}, explain.ByCause, func(_ *result.Run, _ int, q *result.Request) cell { return causeCell(q) }},
 		{number("Worst gap", 88), explain.ByMaxGap, func(_ *result.Run, _ int, q *result.Request) cell {
@@ -77,17 +77,17 @@ func causeCell(q *result.Request) kit.Cell {
 	if cause, ok := explain.MainCause(q); ok {
 		return kit.Cell{Text: cause.String()}
 	}
-	return kit.Cell{Text: result.Absent.String(), Tone: kit.Muted}
+	return kit.Cell{Text: figure.Absent, Tone: kit.Muted}
 }
 
 func preemptionCell(run *result.Run, q *result.Request) kit.Cell {
 	switch {
 	case !run.HasCauses():
-		return kit.Cell{Text: result.Absent.String(), Tone: kit.Muted}
+		return kit.Cell{Text: figure.Absent, Tone: kit.Muted}
 	case q.Preemptions == 0:
 		return kit.Cell{Text: "0", Tone: kit.Muted}
 	}
-	return kit.Cell{Text: text.Count(q.Preemptions), Tone: kit.Warn}
+	return kit.Cell{Text: figure.Count(q.Preemptions), Tone: kit.Warn}
 }
 
 func outcomeTone(o engine.Outcome) kit.Tone {
@@ -162,7 +162,7 @@ func (s *screen) sort() {
 			s.table.List.ScrollToTop()
 		}
 		s.run, s.ids = run, ids
-		s.count.SetText(text.Count(len(ids)) + " of " + text.Count(len(run.Requests)))
+		s.count.SetText(figure.Count(len(ids)) + " of " + figure.Count(len(run.Requests)))
 		s.table.Refresh()
 	})
 }
@@ -201,7 +201,7 @@ func (s *screen) storyBar(story *explain.Story, outcome engine.Outcome) fyne.Can
 		kit.SetEnabled(button, at >= 0 && to >= 0 && to < len(ids))
 		return button
 	}
-	about := story.Class + " · " + text.Count(story.Input) + " in, " + text.Count(story.Output) + " out · arrived at " + text.Span(time.Duration(story.Arrival))
+	about := story.Class + " · " + figure.Count(story.Input) + " in, " + figure.Count(story.Output) + " out · arrived at " + figure.Span(time.Duration(story.Arrival))
 	return kit.Row(8, kit.Quiet("All requests", theme.NavigateBackIcon(), func() { s.b.Select(-1) }),
 		kit.Strong("Request "+strconv.Itoa(story.ID)), kit.NewBadge(outcomeName(outcome), outcomeTone(outcome)), kit.Grow(1, kit.Row(0, kit.Grow(1, kit.Caption(about).Shrinking()))),
 		step("Previous", theme.MoveUpIcon(), at-1), step("Next", theme.MoveDownIcon(), at+1))

@@ -8,9 +8,9 @@ import (
 	"fyne.io/fyne/v2/container"
 
 	"tailroom/app/internal/chart"
-	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/engine"
+	"tailroom/internal/figure"
 	"tailroom/planner/explain"
 	"tailroom/replay/result"
 )
@@ -76,7 +76,7 @@ func gapsCard(gaps []explain.Gap) fyne.CanvasObject {
 func holdingCard(h *explain.Holding, open func(id int)) fyne.CanvasObject {
 	rows := kit.Column(1, kit.Inset(0, 2, kit.Note(h.Summary)))
 	for _, other := range h.Holders {
-		about := fmt.Sprintf("%s, %s in, %s out", other.Class, text.Count(other.Input), text.Count(other.Output))
+		about := fmt.Sprintf("%s, %s in, %s out", other.Class, figure.Count(other.Input), figure.Count(other.Output))
 		line := kit.Row(8, kit.Width(58, kit.Label(fmt.Sprint(other.ID)).In(kit.Accent)), kit.Grow(1, kit.Label(about).In(kit.Muted).Shrinking()), kit.Label(h.Held(other)))
 		rows.Add(kit.NewPressable(kit.Inset(2, 2, line), func() { open(other.ID) }))
 	}
@@ -121,7 +121,7 @@ func timeline(s *explain.Story, title string, to result.Latency) *chart.Chart {
 		most = max(most, c.Tokens)
 	}
 	for _, c := range s.Chunks {
-		name, color := "chunks to "+text.Count(most), chart.Prefill
+		name, color := "chunks to "+figure.Count(most), chart.Prefill
 		if c.Recompute {
 			name, color = "recompute", chart.CauseColor(engine.CausePreempted)
 		}
@@ -149,7 +149,7 @@ func describe(s *explain.Story, ms float64) chart.Reading {
 	span := &s.Timeline[i]
 	reading := chart.Reading{Title: fmt.Sprintf("%s for %s", span.State, span.To-span.From), Rows: []chart.Row{{Name: span.Detail()}}}
 	if i := slices.IndexFunc(s.Chunks, func(c explain.Chunk) bool { return c.At.Ms() <= ms && ms < (c.At+c.Duration).Ms() }); i >= 0 {
-		reading.Rows = append(reading.Rows, chart.Row{Name: "this chunk", Value: text.Plural(s.Chunks[i].Tokens, "token")})
+		reading.Rows = append(reading.Rows, chart.Row{Name: "this chunk", Value: figure.Plural(s.Chunks[i].Tokens, "token")})
 	}
 	return reading
 }

@@ -16,6 +16,7 @@ import (
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/app/internal/vllmlog"
+	"tailroom/internal/figure"
 	"tailroom/store"
 )
 
@@ -68,9 +69,9 @@ func importArchive(b *bench.Bench, path string) {
 		}
 		all := len(imported)
 		added := len(slices.DeleteFunc(imported, func(run store.Imported) bool { return run.Present }))
-		message := "Imported " + text.Plural(added, "run")
+		message := "Imported " + figure.Plural(added, "run")
 		if added < all {
-			message += "; the database had " + text.Count(all-added) + " already"
+			message += "; the database had " + figure.Count(all-added) + " already"
 		}
 		b.Notify(message + ".")
 		b.Announce(bench.StoreChanged)
@@ -98,7 +99,7 @@ func (s *screen) exportRuns(entries []store.Entry) {
 	if len(entries) == 1 {
 		name = fileName(&entries[0])
 	}
-	b, title := s.bench, "Export "+text.Plural(len(entries), "run")
+	b, title := s.bench, "Export "+figure.Plural(len(entries), "run")
 	kit.SaveFile(b.Window, title, name+store.ArchiveExtension, func(path string) {
 		bench.WithStore(b, s.loading, "Writing", func(ctx context.Context, db *store.Store) (exported, error) {
 			return exportReadable(ctx, db, entries, path)

@@ -10,6 +10,7 @@ import (
 	"fyne.io/fyne/v2/container"
 
 	"tailroom/app/internal/ui/kit"
+	"tailroom/internal/figure"
 	"tailroom/store"
 )
 
@@ -59,7 +60,7 @@ func columns() []column {
 func sloCell(e *store.Entry) kit.Cell {
 	switch {
 	case e.SLOMet == nil:
-		return kit.Cell{Text: "–", Tone: kit.Muted}
+		return kit.Cell{Text: figure.Absent, Tone: kit.Muted}
 	case *e.SLOMet:
 		return kit.Cell{Text: "met", Tone: kit.Good}
 	}

@@ -15,6 +15,7 @@ import (
 	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/internal/figure"
 	"tailroom/store"
 )
 
@@ -145,13 +146,14 @@ func (s *screen) showTicks() {
 	n, all, hint := len(s.ticked), "Clear", ""
 	switch {
 	case n == 0:
-		all, hint = "Tick all", text.Plural(len(s.list.rows), "run")+" listed. The first that you tick is the baseline."
+		all = "Tick all"
+		hint = figure.Plural(len(s.list.rows), "run") + " listed. The first that you tick is the baseline."
 	case n < report.FewestRuns:
 		hint = "The baseline is " + text.Line(s.entry(s.ticked[0]).Name) + ". Tick another run to compare."
 	case n > report.MostRuns:
-		hint = text.Count(n) + " ticked; a comparison takes at most eight."
+		hint = figure.Count(n) + " ticked; a comparison takes at most eight."
 	default:
-		hint = text.Count(n) + " ticked; the baseline is " + text.Line(s.entry(s.ticked[0]).Name) + "."
+		hint = figure.Count(n) + " ticked; the baseline is " + text.Line(s.entry(s.ticked[0]).Name) + "."
 	}
 	s.all.SetText(all)
 	s.hint.SetText(hint)
@@ -176,7 +178,7 @@ func (s *screen) change(work func(context.Context, *store.Store) error, done fun
 }
 
 func (s *screen) askToDelete(entries []store.Entry) {
-	what := text.Plural(len(entries), "run")
+	what := figure.Plural(len(entries), "run")
 	if len(entries) == 1 {
 		what = "“" + text.Shorten(text.Line(entries[0].Name), 60) + "”"
 	}

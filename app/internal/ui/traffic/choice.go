@@ -13,6 +13,7 @@ import (
 
 	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/internal/figure"
 	"tailroom/replay/trace"
 )
 
@@ -130,7 +131,7 @@ func (c *choice) display() {
 		case len(all) == 1:
 			menu.Value.Set(text.Line(all[0]), kit.Muted)
 		default:
-			menu.Value.Set("all "+text.Count(len(all)), kit.Plain)
+			menu.Value.Set("all "+figure.Count(len(all)), kit.Plain)
 		}
 	}
 	show(c.models, whole.Models, c.selected.Models)

@@ -11,6 +11,7 @@ import (
 
 	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/internal/figure"
 )
 
 // sentence makes a message fit to show on its own.
@@ -45,7 +46,7 @@ func writeDuration(d time.Duration) string {
 	if d == 0 {
 		return ""
 	}
-	return strings.Replace(strings.Replace(d.String(), "m0s", "m", 1), "h0m", "h", 1)
+	return figure.Duration(d)
 }
 
 // parseNumber takes nothing for 0.

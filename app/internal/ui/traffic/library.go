@@ -15,6 +15,7 @@ import (
 	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/internal/figure"
 	"tailroom/replay/read"
 	"tailroom/replay/sample"
 	"tailroom/replay/trace"
@@ -60,7 +61,7 @@ func newLibrary(s *screen) *library {
 			case column == 0:
 				return kit.Cell{Text: text.Line(it.stored.Name)}
 			default:
-				return kit.Cell{Text: text.Count(it.stored.Requests)}
+				return kit.Cell{Text: figure.Count(it.stored.Requests)}
 			}
 		})
 	l.table.OnSelected = l.choose

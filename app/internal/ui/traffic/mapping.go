@@ -13,6 +13,7 @@ import (
 	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/internal/figure"
 	"tailroom/replay/read"
 )
 
@@ -120,7 +121,7 @@ func (m *mapping) content(fault *read.Error) fyne.CanvasObject {
 
 	benchmarks := []option[int]{{"every benchmark", 0}}
 	for n := 1; n <= m.preview.Benchmarks; n++ {
-		benchmarks = append(benchmarks, option[int]{"benchmark " + text.Count(n), n})
+		benchmarks = append(benchmarks, option[int]{"benchmark " + figure.Count(n), n})
 	}
 	benchmark := kit.Width(170, pick(&o.Benchmark, benchmarks, m.update))
 	benchmark.Hidden = m.preview.Benchmarks < 2
@@ -139,7 +140,7 @@ func (m *mapping) content(fault *read.Error) fyne.CanvasObject {
 func (m *mapping) newTable() *kit.Table {
 	columns := []kit.TableColumn{{Title: "Column"}, {Title: "Read as", Width: 110}}
 	for i := range min(len(m.preview.Rows), 3) {
-		columns = append(columns, kit.TableColumn{Title: "Row " + text.Count(i+1)})
+		columns = append(columns, kit.TableColumn{Title: "Row " + figure.Count(i+1)})
 	}
 	return kit.NewTable(columns, func() int { return len(m.preview.Columns) }, func(row, column int) kit.Cell {
 		name := m.preview.Columns[row]

@@ -13,6 +13,7 @@ import (
 	"tailroom/app/internal/describe"
 	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/internal/figure"
 	"tailroom/replay/trace"
 )
 
@@ -79,7 +80,7 @@ func (o *overview) describe(tr *trace.Trace) {
 	if tr == nil {
 		o.task.Drop()
 		for _, stat := range o.stats() {
-			stat.Set(text.Number(math.NaN()), "", kit.Muted)
+			stat.Set(figure.Number(math.NaN()), "", kit.Muted)
 		}
 		o.lengths.Set(chart.Blank("Lengths", "There is no trace."))
 		kit.SetVisible(o.latenciesCard, false)
@@ -100,28 +101,28 @@ func (o *overview) describe(tr *trace.Trace) {
 func (o *overview) showFigures(s *trace.Stats) {
 	perSecond := func(rate float64) string {
 		if math.IsNaN(rate) {
-			return text.Number(rate)
+			return figure.Number(rate)
 		}
-		return text.Number(rate) + "/s"
+		return figure.Number(rate) + "/s"
 	}
 	span, tokens, peak := "all at once", "", "too short to tell"
 	if s.Duration > 0 {
-		span, tokens = "in "+text.Span(s.Duration), text.Number(float64(s.OutputTokens)/s.Duration.Seconds())+" tokens/s out"
+		span, tokens = "in "+figure.Span(s.Duration), figure.Number(float64(s.OutputTokens)/s.Duration.Seconds())+" tokens/s out"
 	}
 	if s.PeakWindow > 0 {
 		peak = "over " + writeDuration(s.PeakWindow)
 	}
-	o.requests.Set(text.Count(s.Requests), span, kit.Muted)
+	o.requests.Set(figure.Count(s.Requests), span, kit.Muted)
 	o.rate.Set(perSecond(s.Rate()), tokens, kit.Muted)
 	o.peak.Set(perSecond(s.PeakRate), peak, kit.Muted)
-	if o.burstiness.Set(text.Number(s.Burstiness), "Poisson is 1", kit.Muted); s.Bucket > 0 {
-		o.burstiness.Set(text.Number(s.Burstiness), "from buckets", kit.Warn)
+	if o.burstiness.Set(figure.Number(s.Burstiness), "Poisson is 1", kit.Muted); s.Bucket > 0 {
+		o.burstiness.Set(figure.Number(s.Burstiness), "from buckets", kit.Warn)
 	}
 	for stat, d := range map[*kit.Stat]*trace.Distribution{o.prompts: &s.Input, o.outputs: &s.Output} {
-		stat.Set(text.Count(int(d.Percentile(50))), "p99 "+text.Count(int(d.Percentile(99))), kit.Muted)
+		stat.Set(figure.Count(int(d.Percentile(50))), "p99 "+figure.Count(int(d.Percentile(99))), kit.Muted)
 	}
-	if o.reuse.Set(text.Percent(s.ReusableShare), "of prompt tokens", kit.Muted); math.IsNaN(s.ReusableShare) {
-		o.reuse.Set(text.Percent(s.ReusableShare), "no prefix ids", kit.Muted)
+	if o.reuse.Set(figure.Percent(s.ReusableShare), "of prompt tokens", kit.Muted); math.IsNaN(s.ReusableShare) {
+		o.reuse.Set(figure.Percent(s.ReusableShare), "no prefix ids", kit.Muted)
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/internal/figure"
 	"tailroom/replay/generate"
 	"tailroom/replay/read"
 	"tailroom/replay/sample"
@@ -156,7 +157,7 @@ func (d *builder) update() {
 	case err != nil:
 		d.verdict.Set(sentence(err.Error()), kit.Bad)
 	case recipe.ExpectedRequests() > mostPreviewed:
-		d.verdict.Set("About "+text.Number(recipe.ExpectedRequests())+" requests.", kit.Plain)
+		d.verdict.Set("About "+figure.Number(recipe.ExpectedRequests())+" requests.", kit.Plain)
 		d.arrivals.Set(chart.Blank("Arrivals", "Too many requests to preview."))
 		d.lengths.Set(chart.Blank("Lengths", "Too many requests to preview."))
 	default:
@@ -183,8 +184,9 @@ func (d *builder) preview(recipe *generate.Recipe) {
 		}
 		d.arrivals.Set(chart.Arrivals(m.trace, 0, chart.View{}))
 		d.lengths.Set(chart.Lengths(m.stats))
-		d.verdict.Set(fmt.Sprintf("%s over %s, with %s prompt tokens and %s output tokens.", text.Plural(m.stats.Requests, "request"),
-			text.Span(m.stats.Duration), text.Count(m.stats.InputTokens), text.Count(m.stats.OutputTokens)), kit.Plain)
+		d.verdict.Set(fmt.Sprintf("%s over %s, with %s prompt tokens and %s output tokens.", figure.Plural(m.stats.Requests, "request"),
+			figure.Span(m.stats.Duration),
+			figure.Count(m.stats.InputTokens), figure.Count(m.stats.OutputTokens)), kit.Plain)
 	})
 }
 

@@ -7,8 +7,8 @@ import (
 	"fyne.io/fyne/v2"
 
 	"tailroom/app/internal/local"
-	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/internal/figure"
 )
 
 // warningsOf lists the runs' warnings: once if every run has it, and else under its run's name.
@@ -54,7 +54,7 @@ func figureTable(turn local.Turn) *fyne.Container {
 func predictedCard(turn local.Turn) fyne.CanvasObject {
 	table := figureTable(turn)
 	for _, pair := range local.Beside(turn.Predicted, turn.Predicted) {
-		table.Add(figureRow(kit.Label(pair.Figure), kit.Label("–").In(kit.Muted),
+		table.Add(figureRow(kit.Label(pair.Figure), kit.Label(figure.Absent).In(kit.Muted),
 			kit.Label(pair.Predicted.String()), kit.Label("")))
 	}
 	return kit.Card("The "+turn.Name+" settings", table)
@@ -73,10 +73,10 @@ func measuredCard(o *local.Outcome) fyne.CanvasObject {
 	switch outcomes := o.Run.Summary.Requests; {
 	case o.CutShort:
 		table.Add(caution(fmt.Sprintf("Cut short when %s of %s had completed. The prediction is for all of them.",
-			text.Count(outcomes.Completed), text.Plural(len(o.Trace.Requests), "request"))))
+			figure.Count(outcomes.Completed), figure.Plural(len(o.Trace.Requests), "request"))))
 	case outcomes.Completed < outcomes.Offered:
 		table.Add(caution(fmt.Sprintf("%s of %s did not complete.",
-			text.Count(outcomes.Offered-outcomes.Completed), text.Plural(outcomes.Offered, "request"))))
+			figure.Count(outcomes.Offered-outcomes.Completed), figure.Plural(outcomes.Offered, "request"))))
 	}
 	stored := kit.NewBadge("not stored", kit.Warn)
 	if o.Entry != nil {

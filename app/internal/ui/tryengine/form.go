@@ -9,8 +9,8 @@ import (
 	"fyne.io/fyne/v2/widget"
 
 	"tailroom/app/internal/local"
-	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/internal/figure"
 )
 
 const defaultLength = 3 * time.Minute
@@ -133,5 +133,5 @@ func lengthWords(length time.Duration) string {
 	case time.Minute:
 		return "The busiest minute"
 	}
-	return "The busiest " + text.Plural(int(length.Minutes()), "minute")
+	return "The busiest " + figure.Plural(int(length.Minutes()), "minute")
 }

@@ -16,6 +16,7 @@ import (
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/calibration"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/internal/figure"
 	"tailroom/replay/result"
 )
 
@@ -96,7 +97,7 @@ func (r *runs) showProgress(turn int, p local.Progress) {
 	detail := p.LastLine
 	if p.Stage == local.Replaying {
 		detail = fmt.Sprintf("%s of %s have ended, in a replay of about %s. Stopping or closing keeps what was measured.",
-			text.Count(p.Ended), text.Plural(p.Total, "request"), text.Span(t.Duration()))
+			figure.Count(p.Ended), figure.Plural(p.Total, "request"), figure.Span(t.Duration()))
 	}
 	r.detail.SetText(detail)
 	if p.Stage != local.Stopping {
