@@ -49,7 +49,9 @@ func story(t *testing.T, run *result.Run, id int) *Story {
 	return s
 }
 
-func TestEveryTimelineAgreesWithItsRecord(t *testing.T) {
+// mixedTrace has chats, some of which give up, and a few long prompts.
+func mixedTrace(t *testing.T) *trace.Trace {
+	t.Helper()
 	recipe, err := generate.Parse([]byte(`{seed: 3, duration: 10s, classes: [
 		{arrivals: {rate: 14}, input: {mean: 300, sd: 300, max: 3000}, output: {mean: 120, sd: 90, max: 600}, prefix: {tokens: 128}, patience: {after: 2s, share: 0.1}},
 		{arrivals: {rate: 0.8}, priority: 1, input: {min: 4096, max: 6000}, output: {min: 1, max: 40}}]}`))
@@ -60,6 +62,11 @@ func TestEveryTimelineAgreesWithItsRecord(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	return tr
+}
+
+func TestEveryTimelineAgreesWithItsRecord(t *testing.T) {
+	tr := mixedTrace(t)
 	for _, knobs := range []string{
 		"", "step_ms: 10, max_num_batched_tokens: 256, max_num_seqs: 8", "num_gpu_blocks_override: 500",
 		"num_gpu_blocks_override: 500, engine: vllm-0.10, max_num_batched_tokens: 512, scheduling_policy: priority",
@@ -188,5 +195,27 @@ func BenchmarkSortAMillionRequests(b *testing.B) {
 	}
 	for b.Loop() {
 		Query{Sort: ByTTFT}.IDs(run)
+	}
+}
+
+// BenchmarkExplainAmongAMillion tells the longest wait, for a slot, in a run that is a little overloaded.
+func BenchmarkExplainAmongAMillion(b *testing.B) {
+	tr := &trace.Trace{Requests: make([]trace.Request, 1_000_000)}
+	for i := range tr.Requests {
+		tr.Requests[i] = trace.NewRequest(time.Duration(i)*3100*time.Microsecond, 100, 20)
+	}
+	var s scenario.Scenario
+	if err := s.Apply("test", "", []byte("{step_ms: 10, max_num_seqs: 64, async_scheduling: false}")); err != nil {
+		b.Fatal(err)
+	}
+	run, err := replay.Run(b.Context(), tr, s, replay.Options{})
+	if err != nil {
+		b.Fatal(err)
+	}
+	id := Worst(run)
+	for b.Loop() {
+		if _, err := Request(run, id); err != nil {
+			b.Fatal(err)
+		}
 	}
 }

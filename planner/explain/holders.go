@@ -8,6 +8,7 @@ import (
 
 	"tailroom/engine"
 	"tailroom/internal/figure"
+	"tailroom/internal/occupancy"
 	"tailroom/replay/result"
 )
 
@@ -47,10 +48,6 @@ const mostHolders = 5
 // interval is a stretch of the engine's clock.
 type interval struct{ from, to time.Duration }
 
-func (a interval) overlap(b interval) time.Duration {
-	return max(0, min(a.to, b.to)-max(a.from, b.from))
-}
-
 func (l *life) holdings() []Holding {
 	holdings := []Holding{}
 	waited := Parts(l.q.Parts)
@@ -73,9 +70,9 @@ func (l *life) holdings() []Holding {
 		case engine.CauseSlot:
 			h = l.slotHolders()
 		case engine.CauseKV:
-			h = l.blockHolders(l.stays[0].replica, l.longest(Queued, cause))
+			h = l.blockHolders(l.stays[0].Replica, l.longest(Queued, cause))
 		case engine.CausePreempted:
-			h = l.blockHolders(l.stays[len(l.stays)-1].replica, l.longest(Preempted, cause))
+			h = l.blockHolders(l.stays[len(l.stays)-1].Replica, l.longest(Preempted, cause))
 		case engine.CausePolicy:
 			h = l.overtakers()
 		}
@@ -89,7 +86,7 @@ func (l *life) holdings() []Holding {
 
 // wait is the time before the first token on the first replica.
 func (l *life) wait() interval {
-	return interval{l.q.Arrival, min(l.q.WaitEnd()-l.overhead, l.stays[0].to)}
+	return interval{l.q.Arrival, min(l.q.WaitEnd()-l.overhead, l.stays[0].To)}
 }
 
 // longest is the longest span in a state, or the whole wait if there is none.
@@ -121,12 +118,12 @@ func (l *life) rank(unit string, amounts map[int32]float64) Holding {
 // granted sums the prompt tokens that other requests got in the steps that start in an interval.
 func (l *life) granted(during interval) (byRequest map[int32]float64, total int64) {
 	byRequest = map[int32]float64{}
-	for _, e := range eventsBetween(l.run.Replicas[l.stays[0].replica].Events, during.from, during.to) {
-		if e.Kind() == engine.EventChunk && int(e.Request) != l.id {
-			byRequest[e.Request] += float64(e.Tokens())
-			total += int64(e.Tokens())
+	l.view.EachEvent(l.stays[0].Replica, during.from, during.to, func(e occupancy.Event) {
+		if e.Kind == occupancy.Chunk && int(e.Request) != l.id {
+			byRequest[e.Request] += float64(e.Tokens)
+			total += int64(e.Tokens)
 		}
-	}
+	})
 	return byRequest, total
 }
 
@@ -134,7 +131,7 @@ func (l *life) budgetHolders() Holding {
 	wait := l.wait()
 	amounts, prompts := l.granted(wait)
 	var steps, decodes int64
-	for _, step := range l.run.Replicas[l.stays[0].replica].Steps.Between(wait.from, wait.to) {
+	for _, step := range l.run.Replicas[l.stays[0].Replica].Steps.Between(wait.from, wait.to) {
 		if step.Start >= wait.from {
 			steps, decodes = steps+1, decodes+int64(step.Decodes)
 		}
@@ -147,7 +144,7 @@ func (l *life) budgetHolders() Holding {
 
 // stepHolders names the prompts in the steps that the request just missed, if that was most of its wait.
 func (l *life) stepHolders() Holding {
-	log := l.run.Replicas[l.stays[0].replica].Steps
+	log := l.run.Replicas[l.stays[0].Replica].Steps
 	step, ok := log.At(log.Index(l.q.Arrival))
 	if parts := Parts(l.q.Parts); !ok || parts.Ranked()[0] != engine.CauseStep {
 		return Holding{}
@@ -158,57 +155,14 @@ func (l *life) stepHolders() Holding {
 	return h
 }
 
-// residence is when each other request had a slot on a replica during an interval.
-func (l *life) residence(replica int, during interval) map[int32][]interval {
-	resident := map[int32][]interval{}
-	earliest := during.from
-	handedOff := map[int32]*result.Transfer{}
-	for i := range l.run.Transfers {
-		if t := &l.run.Transfers[i]; t.End > during.from && (int(t.From) == replica || int(t.To) == replica) {
-			handedOff[t.Request] = t
-		}
-	}
-	for id := range l.run.Requests {
-		q := &l.run.Requests[id]
-		if q.Arrival >= during.to {
-			break
-		}
-		on, held := int(q.Replica), interval{q.Scheduled, q.End - q.Parts[engine.CauseOverhead]}
-		if t := handedOff[int32(id)]; t != nil && int(t.From) == replica {
-			on, held.to = replica, t.End
-		} else if t != nil {
-			held.from = t.End
-		}
-		if id != l.id && on == replica && q.Scheduled != engine.None && held.overlap(during) > 0 {
-			resident[int32(id)], earliest = []interval{held}, min(earliest, held.from)
-		}
-	}
-	// A preemption ends a request's last interval, and its return opens another.
-	ends := map[int32]time.Duration{}
-	for _, e := range eventsBetween(l.run.Replicas[replica].Events, earliest, during.to) {
-		held := resident[e.Request]
-		switch end, away := ends[e.Request]; {
-		case held == nil:
-		case e.Kind() == engine.EventPreempt:
-			ends[e.Request], held[len(held)-1].to = held[len(held)-1].to, e.At
-		case e.Kind() == engine.EventResume && away:
-			resident[e.Request] = append(held, interval{e.At, end})
-			delete(ends, e.Request)
-		}
-	}
-	return resident
-}
-
 func (l *life) slotHolders() Holding {
 	during, amounts := l.wait(), map[int32]float64{}
 	if l.q.Scheduled != engine.None {
 		during.to = min(during.to, l.q.Scheduled)
 	}
-	for id, intervals := range l.residence(l.stays[0].replica, during) {
-		for _, held := range intervals {
-			if overlap := held.overlap(during); overlap > 0 {
-				amounts[id] += overlap.Seconds()
-			}
+	for _, stay := range l.view.Holders(l.stays[0].Replica, during.from, during.to) {
+		if held := stay.SlotTime(during.from, during.to); held > 0 && int(stay.Request) != l.id {
+			amounts[stay.Request] += held.Seconds()
 		}
 	}
 	h := l.rank(seconds, amounts)
@@ -216,24 +170,13 @@ func (l *life) slotHolders() Holding {
 	return h
 }
 
-// blockHolders estimates the KV that each request had in the middle of a wait,
-// taking its tokens to have come at an even pace.
-func (l *life) blockHolders(replica int, during interval) Holding {
-	at := during.from + (during.to-during.from)/2
-	moment, amounts := interval{at, at + 1}, map[int32]float64{}
-	progress := func(from, to time.Duration) float64 {
-		return min(1, max(0, float64(at-from)/float64(max(1, to-from))))
-	}
-	for id, intervals := range l.residence(replica, moment) {
-		if !slices.ContainsFunc(intervals, func(held interval) bool { return held.overlap(moment) > 0 }) {
-			continue
+// blockHolders estimates the KV that each request had in the middle of a wait.
+func (l *life) blockHolders(replica uint16, during interval) Holding {
+	at, amounts := during.from+(during.to-during.from)/2, map[int32]float64{}
+	for _, stay := range l.view.Holders(replica, at, at+1) {
+		if tokens := tokensAt(l.run, &stay, at); tokens > 0 && int(stay.Request) != l.id {
+			amounts[stay.Request] = float64(tokens)
 		}
-		q := &l.run.Requests[id]
-		tokens := float64(q.Cached) + float64(q.Input-q.Cached)*progress(q.Scheduled, q.WaitEnd())
-		if q.FirstToken != engine.None {
-			tokens += float64(q.Generated) * progress(q.FirstToken, q.LastToken)
-		}
-		amounts[id] = float64(int(tokens))
 	}
 	h := l.rank("KV tokens", amounts)
 	h.Derived = true

@@ -9,6 +9,7 @@ import (
 
 	"tailroom/engine"
 	"tailroom/internal/figure"
+	"tailroom/internal/occupancy"
 	"tailroom/replay/result"
 )
 
@@ -97,28 +98,23 @@ func marked(words string, derived bool) string {
 
 // life follows a request through the steps of the replicas that it was on.
 type life struct {
-	run *result.Run
-	id  int
-	q   *result.Request
+	run  *result.Run
+	view *occupancy.Run
+	id   int
+	q    *result.Request
 
 	spans  []Span
 	chunks []Chunk
 	gaps   []gap
-	stays  []stay
+	stays  []occupancy.Stay
 
 	at        time.Duration // on the engine's clock; the spans reach this far
 	inbound   time.Duration // the front end's time before the scheduler had the request
 	overhead  time.Duration // the rest of it, by which tokens reach the client after they are made
 	state     State
-	done      int // tokens that have KV
 	redoUntil int
+	generated int // the output when it last began to stream
 	open      gap // since the last token
-}
-
-// stay is the time that a request spent on one replica.
-type stay struct {
-	replica  int
-	from, to time.Duration
 }
 
 type gap struct {
@@ -134,14 +130,15 @@ const mostGaps = 5
 func follow(run *result.Run, id int) *life {
 	q := &run.Requests[id]
 	l := &life{run: run, id: id, q: q, at: q.Arrival, overhead: q.Parts[engine.CauseOverhead], spans: []Span{}, chunks: []Chunk{}}
+	l.view = viewOf(run)
 	l.splitOverhead()
 	l.extend(q.Arrival+l.inbound, Span{State: FrontEnd})
-	l.stays = l.findStays()
-	for _, s := range l.stays {
-		l.extend(s.from, Span{State: Transferring})
-		l.state = Queued
-		l.walk(s)
+	l.stays = l.staysUntil(q.End - l.overhead)
+	for i := range l.stays {
+		l.extend(l.stays[i].From, Span{State: Transferring})
+		l.walk(&l.stays[i])
 	}
+	l.extend(q.End-l.overhead, Span{State: Transferring}) // if its client left between two replicas
 	l.placeOverhead()
 	return l
 }
@@ -152,12 +149,12 @@ func (l *life) splitOverhead() {
 	if l.run.Timing != result.Measured || l.q.FirstToken == engine.None {
 		return
 	}
-	replica := int(l.q.Replica)
-	for _, e := range slices.Backward(l.eventsOn(stay{replica, l.q.Arrival, l.q.FirstToken})) {
-		if e.Kind() != engine.EventChunk {
+	stays := l.staysUntil(l.q.FirstToken)
+	for _, e := range slices.Backward(stays[len(stays)-1].Events) {
+		if e.Kind != occupancy.Chunk {
 			continue
 		}
-		for _, step := range l.run.Replicas[replica].Steps.Between(e.At, l.q.FirstToken) {
+		for _, step := range l.run.Replicas[l.q.Replica].Steps.Between(e.At, l.q.FirstToken) {
 			if outbound := l.q.FirstToken - step.End(); step.Start == e.At && outbound >= 0 {
 				l.inbound, l.overhead = max(0, l.overhead-outbound), outbound
 				return
@@ -166,89 +163,69 @@ func (l *life) splitOverhead() {
 	}
 }
 
-// findStays lists the replicas that the request was on, in order.
-func (l *life) findStays() []stay {
-	from, end := l.q.Arrival, l.q.End-l.overhead
-	var stays []stay
-	last := int(l.q.Replica)
-	i := slices.IndexFunc(l.run.Transfers, func(t result.Transfer) bool { return int(t.Request) == l.id })
-	if lost := &l.run.Replicas[0]; lost.Down > from && lost.Down < end && last != 0 && l.wasOnLostReplica() {
-		stays, from = append(stays, stay{0, from, lost.Down}), lost.Down
-	}
-	if i >= 0 && l.run.Transfers[i].Queued >= from {
-		t := &l.run.Transfers[i]
-		stays, from = append(stays, stay{int(t.From), from, t.Queued}), t.End
-	}
-	return append(stays, stay{last, from, end})
+// staysUntil lists the replicas that the request was on, taking it to have ended at a time.
+func (l *life) staysUntil(end time.Duration) []occupancy.Stay {
+	q := l.view.Requests.Row(l.id)
+	q.End = end
+	return l.view.Stays(l.id, q)
 }
 
-func (l *life) wasOnLostReplica() bool {
-	return len(l.eventsOn(stay{0, l.q.Arrival, l.run.Replicas[0].Down})) > 0 && !slices.ContainsFunc(l.run.Transfers, func(t result.Transfer) bool {
-		return int(t.Request) == l.id && t.From == 0
-	})
-}
-
-// eventsBetween are the events of the steps that start from from and before to.
-func eventsBetween(events []engine.Event, from, to time.Duration) []engine.Event {
-	at := func(t time.Duration) int {
-		return sort.Search(len(events), func(i int) bool { return events[i].At >= t })
-	}
-	return events[at(from):at(max(from, to))]
-}
-
-func (l *life) eventsOn(s stay) (own []engine.Event) {
-	for _, e := range eventsBetween(l.run.Replicas[s.replica].Events, s.from, s.to) {
-		if int(e.Request) == l.id {
-			own = append(own, e)
-		}
-	}
-	return own
-}
-
-func (l *life) walk(s stay) {
-	events := l.eventsOn(s)
-	for _, step := range l.run.Replicas[s.replica].Steps.Between(s.from, s.to) {
+func (l *life) walk(stay *occupancy.Stay) {
+	l.state = Queued
+	now := stay.Start()
+	for _, step := range l.run.Replicas[stay.Replica].Steps.Between(stay.From, stay.To) {
 		l.pass(step.Start, nil)
-		chunk := 0
-		for ; len(events) > 0 && events[0].At <= step.Start; events = events[1:] {
-			switch e := events[0]; e.Kind() {
-			case engine.EventChunk:
-				chunk = e.Tokens()
-			case engine.EventResume:
-				l.done = e.Tokens()
-			case engine.EventPreempt:
-				l.state, l.redoUntil, l.open.preempted = Preempted, max(l.redoUntil, e.Tokens()), true
-				l.spans = append(l.spans, Span{From: l.since(l.at), To: l.since(l.at), State: Preempted, Tokens: e.Tokens()})
-			}
+		now.Advance(step.Start)
+		if now.Recompute && now.Since == step.Start {
+			l.preempt(now.Lost)
 		}
-		if end := min(step.End(), s.to); chunk == 0 {
+		if end := min(step.End(), stay.To); now.Chunk == 0 {
 			l.pass(end, step)
 		} else {
-			l.compute(end, step, chunk, events)
+			l.compute(end, step, &now)
 		}
 	}
-	l.pass(s.to, nil)
+	l.pass(stay.To, nil)
+	l.endStream(int(l.q.Generated))
 }
 
-// compute accounts for a step in which the request got a chunk. later are its events after that step.
-func (l *life) compute(end time.Duration, step *engine.Step, tokens int, later []engine.Event) {
+// preempt accounts for the loss of so many tokens' KV.
+func (l *life) preempt(lost int) {
+	l.endStream(lost + 1 - int(l.q.Input))
+	l.state = Preempted
+	l.redoUntil = max(l.redoUntil, lost)
+	l.open.preempted = true
+	l.spans = append(l.spans, Span{From: l.since(l.at), To: l.since(l.at), State: Preempted, Tokens: lost})
+}
+
+// endStream counts the tokens of a Decoding span from the output at its two ends. Counting its steps would not do,
+// since a step may pass a stream over.
+func (l *life) endStream(generated int) {
+	if n := len(l.spans); n > 0 && l.spans[n-1].State == Decoding {
+		l.spans[n-1].Tokens = max(0, min(generated, int(l.q.Generated))-l.generated)
+	}
+}
+
+// compute accounts for a step in which the request got a chunk.
+func (l *life) compute(end time.Duration, step *engine.Step, now *occupancy.State) {
 	first := l.q.FirstToken - l.overhead
 	streaming := l.q.FirstToken != engine.None && step.Start >= first
-	if len(l.chunks) == 0 {
-		l.done = int(l.q.Cached)
-	}
-	span := Span{State: Prefilling, Steps: 1, Tokens: tokens}
-	if streaming || l.done < l.redoUntil {
+	span := Span{State: Prefilling, Steps: 1, Tokens: now.Chunk}
+	if streaming || now.Computed < l.redoUntil {
 		span.State = Recomputing
 	}
-	l.chunks = append(l.chunks, Chunk{At: l.since(step.Start), Duration: result.Latency(step.Duration), Tokens: tokens, Recompute: span.State == Recomputing})
+	l.chunks = append(l.chunks, Chunk{
+		At: l.since(step.Start), Duration: result.Latency(step.Duration), Tokens: now.Chunk,
+		Recompute: span.State == Recomputing,
+	})
 	l.extend(end, span)
-	l.done, l.state = l.done+tokens, Stalled
-	switch {
+	l.state = Stalled
+	switch computed := now.Computed + now.Chunk; {
 	case l.q.FirstToken != engine.None && end == first:
-		l.state, l.open = Decoding, gap{from: end}
-	case streaming && l.done > l.redoUntil && (len(later) == 0 || later[0].Kind() != engine.EventChunk):
-		l.state = Decoding
+		l.state, l.generated = Decoding, 1
+		l.open = gap{from: end}
+	case streaming && computed > l.redoUntil:
+		l.state, l.generated = Decoding, computed+1-int(l.q.Input)
 		l.closeGap(end)
 	}
 }
@@ -266,18 +243,12 @@ func (l *life) pass(to time.Duration, step *engine.Step) {
 		streams := step.Running - step.Prefills
 		l.open.prefill += int(step.PrefillTokens)
 		if step.Decodes > 0 && to == step.End() {
-			l.open.decodes, l.open.derived = int(step.Decodes), step.Decodes < streams && (step.Preemptions > 0 || l.skipsSome())
-			span.Tokens, span.Derived = 1, l.open.derived
+			span.Derived = step.Decodes < streams && (step.Preemptions > 0 || !progressIsExact(l.run))
+			l.open.decodes, l.open.derived = int(step.Decodes), span.Derived
 			l.closeGap(to)
 		}
 	}
 	l.extend(to, span)
-}
-
-// skipsSome reports whether the run's settings ever leave some streams out of a step.
-func (l *life) skipsSome() bool {
-	s := &l.run.Setup.Used
-	return s.PrefillFloor > s.FreeFloor() || s.PrefillAgeAfter > 0 || (s.MaxNumBatchedTokens > 0 && s.MaxNumSeqs > s.MaxNumBatchedTokens)
 }
 
 // heldBy names the cause of a step's wait. A step records only what held the head
@@ -319,7 +290,6 @@ func (l *life) extend(to time.Duration, span Span) {
 
 // placeOverhead moves what follows the first token onto the client's clock, with the overhead before it.
 func (l *life) placeOverhead() {
-	l.countDecodes()
 	if l.overhead == 0 {
 		return
 	}
@@ -334,19 +304,6 @@ func (l *life) placeOverhead() {
 		}
 	}
 	l.spans = slices.Insert(l.spans, i, Span{From: at, To: at + delay, State: FrontEnd})
-}
-
-// countDecodes makes the token counts of spans with skipped steps agree with what the client received.
-func (l *life) countDecodes() {
-	var decoding []*Span
-	for i := range l.spans {
-		if l.spans[i].State == Decoding {
-			decoding = append(decoding, &l.spans[i])
-		}
-	}
-	if len(decoding) == 1 && l.q.Preemptions == 0 {
-		decoding[0].Tokens = int(l.q.Generated) - 1
-	}
 }
 
 func (l *life) longestGaps() []Gap {

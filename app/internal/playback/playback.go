@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"tailroom/engine"
+	"tailroom/internal/occupancy"
 	"tailroom/replay/result"
 )
 
@@ -56,19 +57,8 @@ type Waiter struct {
 type Player struct {
 	run     *result.Run
 	replica *result.Replica
-	stays   []stay          // in order of from
-	reach   []time.Duration // the latest end among each group of stays
-	events  []engine.Event  // by request, then time
+	index   *occupancy.Index
 }
-
-// stay is the time that a request spent on the replica, on the engine's clock.
-type stay struct {
-	request     int32
-	from, until time.Duration
-	first, last int32 // its part of events
-}
-
-const groupStays = 256
 
 // New indexes one replica of a run.
 func New(run *result.Run, replica int) (*Player, error) {
@@ -80,44 +70,7 @@ func New(run *result.Run, replica int) (*Player, error) {
 	case run.Replicas[replica].Steps.Len() == 0:
 		return nil, errors.New("no step was taken here")
 	}
-	p := &Player{run: run, replica: &run.Replicas[replica]}
-	p.events = slices.Clone(p.replica.Events)
-	slices.SortStableFunc(p.events, func(a, b engine.Event) int { return int(a.Request) - int(b.Request) })
-	p.findStays(uint16(replica))
-	for group := range slices.Chunk(p.stays, groupStays) {
-		var latest time.Duration
-		for _, s := range group {
-			latest = max(latest, s.until)
-		}
-		p.reach = append(p.reach, latest)
-	}
-	return p, nil
-}
-
-func (p *Player) findStays(here uint16) {
-	transfers := make(map[int32]*result.Transfer, len(p.run.Transfers))
-	for i := range p.run.Transfers {
-		transfers[p.run.Transfers[i].Request] = &p.run.Transfers[i]
-	}
-	next := 0
-	for id := range p.run.Requests {
-		r := &p.run.Requests[id]
-		s := stay{request: int32(id), from: max(r.Arrival, p.replica.Up), until: r.End - p.run.Setup.Used.Overhead.Value, first: int32(next)}
-		for next < len(p.events) && p.events[next].Request <= s.request {
-			next++
-		}
-		s.last = int32(next)
-		switch t := transfers[s.request]; {
-		case t != nil && t.From == here:
-			s.until = t.Queued
-		case t != nil && t.To == here:
-			s.from = t.End
-		case r.Outcome == engine.Rejected || r.Replica != here && s.first == s.last:
-			continue
-		}
-		p.stays = append(p.stays, s)
-	}
-	sort.SliceStable(p.stays, func(i, j int) bool { return p.stays[i].from < p.stays[j].from })
+	return &Player{run: run, replica: &run.Replicas[replica], index: viewOf(run).Index(uint16(replica))}, nil
 }
 
 // Len is the number of steps.
@@ -133,16 +86,8 @@ func (p *Player) IndexAt(t time.Duration) int { return min(p.replica.Steps.Index
 func (p *Player) Frame(index int) *Frame {
 	f := &Frame{Index: max(0, min(index, p.Len()-1))}
 	f.Step, _ = p.replica.Steps.At(f.Index)
-	arrived := sort.Search(len(p.stays), func(i int) bool { return p.stays[i].from > f.Start })
-	for group, latest := range p.reach[:(arrived+groupStays-1)/groupStays] {
-		if latest <= f.Start {
-			continue
-		}
-		for _, s := range p.stays[group*groupStays : min(arrived, (group+1)*groupStays)] {
-			if s.until > f.Start {
-				p.place(f, &s)
-			}
-		}
+	for stay := range p.index.At(f.Start) {
+		f.place(stay)
 	}
 	p.dropFinished(f)
 	for i := int(f.Waiting); i < len(f.Queue); i++ {
@@ -163,40 +108,21 @@ func (p *Player) dropFinished(f *Frame) {
 	}
 }
 
-// place follows a request's events up to the frame's step, and adds it where it then stood.
-func (p *Player) place(f *Frame, s *stay) {
-	r := &p.run.Requests[s.request]
-	prompt := Prompt{Request: s.request, Done: int(r.Cached), Total: int(r.Input)}
-	waiter := Waiter{Request: s.request, Waited: f.Start - s.from}
-	admitted := s.from <= r.Scheduled && r.Scheduled <= f.Start
-	for _, e := range p.events[s.first:s.last] {
-		if e.At > f.Start {
-			break
-		}
-		switch admitted = e.Kind() != engine.EventPreempt; {
-		case e.Kind() == engine.EventResume:
-			prompt.Done = e.Tokens()
-		case e.Kind() == engine.EventPreempt:
-			if prompt.Done >= prompt.Total {
-				prompt.Total = e.Tokens() + 1 // its latest token had no KV yet
-			}
-			prompt.Recompute, waiter.Preempted, waiter.Waited = true, true, f.Start-e.At
-			if e.At == f.Start {
-				f.Preempted = append(f.Preempted, s.request)
-			}
-		case e.At == f.Start:
-			prompt.Chunk = e.Tokens()
-		default:
-			prompt.Done += e.Tokens()
-		}
-	}
-	switch {
-	case !admitted:
-		f.Queue = append(f.Queue, waiter)
-	case prompt.Done < prompt.Total:
+// place adds a request where it stood in the frame's step.
+func (f *Frame) place(stay *occupancy.Stay) {
+	id, s := stay.Request, stay.Start()
+	s.Advance(f.Start)
+	switch s.Phase {
+	case occupancy.Streaming:
+		f.Streams = append(f.Streams, Stream{Request: id, Last: stay.To <= f.End()})
+	case occupancy.Prefilling:
+		prompt := Prompt{Request: id, Done: s.Computed, Chunk: s.Chunk, Total: s.Total, Recompute: s.Recompute}
 		f.Prompts = append(f.Prompts, prompt)
 	default:
-		f.Streams = append(f.Streams, Stream{Request: s.request, Last: s.until <= f.End()})
+		f.Queue = append(f.Queue, Waiter{Request: id, Waited: f.Start - s.Since, Preempted: s.Recompute})
+	}
+	if s.Recompute && s.Since == f.Start {
+		f.Preempted = append(f.Preempted, id)
 	}
 }
 
@@ -225,9 +151,9 @@ func (p *Player) Find(m Moment, after int) (int, bool) {
 		return 0, false
 	case LongestWait:
 		worst, at := engine.None, time.Duration(0)
-		for _, s := range p.stays {
-			if r := &p.run.Requests[s.request]; r.WaitEnd()-r.Arrival > worst {
-				worst, at = r.WaitEnd()-r.Arrival, (s.from+min(s.until, r.WaitEnd()))/2
+		for _, s := range p.index.Stays {
+			if r := &p.run.Requests[s.Request]; r.WaitEnd()-r.Arrival > worst {
+				worst, at = r.WaitEnd()-r.Arrival, (s.From+min(s.To, r.WaitEnd()))/2
 			}
 		}
 		return p.IndexAt(at), worst != engine.None

@@ -11,6 +11,7 @@ import (
 	"tailroom/replay/generate"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
+	"tailroom/replay/trace"
 )
 
 const recipe = `
@@ -54,17 +55,27 @@ func TestFramesMatchTheScheduler(t *testing.T) {
 	for _, knobs := range []string{
 		"", "num_gpu_blocks_override=120", "engine=vllm-0.10 num_gpu_blocks_override=100 step_ms=10", "prefill_floor=120",
 		"engine=sglang", "admit_ttft=200ms", "replicas=3 router=least-loaded", "replicas=2 prefill_replicas=2 num_gpu_blocks_override=100",
+		"async_scheduling=false num_gpu_blocks_override=120",
+		"replicas=2 lose_replica_at=2s num_gpu_blocks_override=100",
+		"replicas=2 lose_replica_at=2s num_gpu_blocks_override=100 async_scheduling=false",
+		"replicas=2 prefill_replicas=1 kv_transfer_gbps=5 async_scheduling=false",
+		"replicas=2 prefill_replicas=1 lose_replica_at=2s max_num_seqs=4",
 	} {
 		t.Run(knobs, func(t *testing.T) {
 			run, batches := watched(t, knobs)
 			for replica := range run.Replicas {
 				p, err := New(run, replica)
-				if err != nil || p.Len() != len(batches[replica]) {
+				if err != nil {
 					t.Fatal(err)
 				}
-				for i, batch := range batches[replica] {
+				// A replica that is lost never ends its last step.
+				cut := len(batches[replica]) - p.Len()
+				if cut != 0 && (cut != 1 || run.Replicas[replica].Down == engine.Forever) {
+					t.Fatalf("replica %d has %d of %d steps", replica, p.Len(), len(batches[replica]))
+				}
+				for i, batch := range batches[replica][:p.Len()] {
 					before, _ := run.Replicas[replica].Steps.At(i - 1)
-					if fault := mismatch(run, p.Frame(i), &batch, before.Duration); fault != "" {
+					if fault := mismatch(run, replica, p.Frame(i), &batch, before.Duration); fault != "" {
 						t.Fatalf("replica %d: %s:\n%+v\n%+v", replica, fault, p.Frame(i), batch.Sequences)
 					}
 				}
@@ -73,7 +84,7 @@ func TestFramesMatchTheScheduler(t *testing.T) {
 	}
 }
 
-func mismatch(run *result.Run, f *Frame, batch *engine.Batch, stepBefore time.Duration) string {
+func mismatch(run *result.Run, replica int, f *Frame, batch *engine.Batch, stepBefore time.Duration) string {
 	tokens := 0
 	for _, granted := range batch.Sequences {
 		r := &run.Requests[granted.Request]
@@ -96,14 +107,29 @@ func mismatch(run *result.Run, f *Frame, batch *engine.Batch, stepBefore time.Du
 	switch {
 	case tokens != int(f.PrefillTokens+f.Decodes):
 		return "the tokens do not add up"
-	case len(f.Queue) < int(f.Waiting) || slices.ContainsFunc(f.Queue, func(w Waiter) bool { return w.Late && (w.Preempted || w.Waited > stepBefore) }):
+	case !queueMatches(run, replica, f, stepBefore):
 		return "the queue differs"
+	case run.Setup.Used.AsyncScheduling == engine.Off && len(f.Prompts)+len(f.Streams) != int(f.Running):
+		return "the slots differ"
 	case len(f.Prompts)+len(f.Streams) > int(f.Running):
 		return "too many hold slots"
 	case !slices.Equal(f.Preempted, named) || int(f.Preemptions) != len(batch.Preempted):
 		return "the preempted differ"
 	}
 	return ""
+}
+
+// queueMatches allows for what a run does not keep: who only queued on the replica that was lost. They are missing
+// from its queue, and are in another's from their arrival, until that one has planned a step with them.
+func queueMatches(run *result.Run, replica int, f *Frame, stepBefore time.Duration) bool {
+	down := run.Replicas[0].Down
+	misplaced := down != engine.Forever && f.Start-stepBefore <= down
+	if len(f.Queue) < int(f.Waiting) {
+		return misplaced && replica == 0
+	}
+	return misplaced || !slices.ContainsFunc(f.Queue, func(w Waiter) bool {
+		return w.Late && (w.Preempted || w.Waited > stepBefore)
+	})
 }
 
 func TestFind(t *testing.T) {
@@ -136,5 +162,38 @@ func TestDescribe(t *testing.T) {
 	f := Frame{Step: engine.Step{Decodes: 2, Prefills: 1, PrefillTokens: 6, Waiting: 3, Blocked: engine.CauseSlot}, Streams: make([]Stream, 3)}
 	if got, want := f.Describe(), "2 streams got a token, and 1 prompt got 6 tokens. 1 stream sat it out. 3 requests waited for a slot."; got != want {
 		t.Error(got)
+	}
+}
+
+func BenchmarkPlayAMillionRequests(b *testing.B) {
+	tr := &trace.Trace{Requests: make([]trace.Request, 1_000_000)}
+	for i := range tr.Requests {
+		tr.Requests[i] = trace.NewRequest(time.Duration(i)*3100*time.Microsecond, 100, 20)
+	}
+	for _, fleet := range []string{"replicas: 1", "replicas: 8", "replicas: 2, prefill_replicas: 1"} {
+		var s scenario.Scenario
+		if err := s.Apply("test", "", []byte("{step_ms: 10, max_num_seqs: 64, "+fleet+"}")); err != nil {
+			b.Fatal(err)
+		}
+		run, err := replay.Run(b.Context(), tr, s, replay.Options{})
+		if err != nil {
+			b.Fatal(err)
+		}
+		p, err := New(run, 0)
+		if err != nil {
+			b.Fatal(err)
+		}
+		b.Run("index/"+fleet, func(b *testing.B) {
+			for b.Loop() {
+				if _, err := New(run, 0); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+		b.Run("frame/"+fleet, func(b *testing.B) {
+			for b.Loop() {
+				p.Frame(p.Len() / 2)
+			}
+		})
 	}
 }
