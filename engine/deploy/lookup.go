@@ -26,28 +26,54 @@ type entry struct {
 	parsed []modelName // IDs
 }
 
-var modelEntries = sync.OnceValues(func() (entries []entry, err error) {
-	shapes := map[string]Model{}
+var modelEntries = sync.OnceValues(func() (entries []entry, _ error) {
 	for line := range strings.Lines(catalogue.Models) {
-		var e entry
-		if err := json.Unmarshal([]byte(line), &e); err != nil {
+		e, err := decodeEntry(line, func(name string) (entry, bool) {
+			return findEntry(entries, func(e entry) bool { return e.Name == name })
+		})
+		if err != nil {
 			return nil, err
 		}
-		if like, ok := shapes[e.Like]; ok {
-			e = entry{Model: like}
-			err = errors.Join(err, json.Unmarshal([]byte(line), &e))
-		}
-		if !e.listed() {
-			e.IDs = slices.Insert(e.IDs, 0, e.Name)
-		}
-		e.key = joined(e.Name)
-		for _, id := range e.IDs {
-			e.parsed = append(e.parsed, parseModelName(id))
-		}
-		entries, shapes[e.Name] = append(entries, e), e.Model
+		entries = append(entries, e)
 	}
-	return entries, err
+	return entries, nil
 })
+
+// entryNamed decodes only the entry of exactly that name, which spares most commands the whole catalogue.
+func entryNamed(name string) (entry, bool) {
+	for line := range strings.Lines(catalogue.Models) {
+		if lineName(line) == name {
+			e, err := decodeEntry(line, entryNamed)
+			return e, err == nil // modelEntries reports a damaged catalogue
+		}
+	}
+	return entry{}, false
+}
+
+func decodeEntry(line string, named func(string) (entry, bool)) (entry, error) {
+	var e entry
+	if err := json.Unmarshal([]byte(line), &e); err != nil {
+		return entry{}, err
+	}
+	if e.Like != "" {
+		like, ok := named(e.Like)
+		if !ok {
+			return entry{}, fmt.Errorf("the catalogue's %s is like %s, which is not before it", e.Name, e.Like)
+		}
+		e = entry{Model: like.Model}
+		if err := json.Unmarshal([]byte(line), &e); err != nil {
+			return entry{}, err
+		}
+	}
+	if !e.listed() {
+		e.IDs = slices.Insert(e.IDs, 0, e.Name)
+	}
+	e.key = joined(e.Name)
+	for _, id := range e.IDs {
+		e.parsed = append(e.parsed, parseModelName(id))
+	}
+	return e, nil
+}
 
 func (e entry) listed() bool { return !strings.Contains(e.Name, "/") }
 
@@ -58,8 +84,7 @@ func ModelNames() []string {
 
 // ModelID returns the usual Hugging Face id of a catalogue model, or "".
 func ModelID(name string) string {
-	entries, _ := modelEntries() // LookupModel reports a damaged catalogue
-	if e, ok := findEntry(entries, func(e entry) bool { return e.Name == name && len(e.IDs) > 0 }); ok {
+	if e, ok := entryNamed(name); ok && len(e.IDs) > 0 {
 		return e.IDs[0]
 	}
 	return ""
@@ -81,6 +106,9 @@ func LookupModel(name string) (Model, error) {
 // MatchModel is LookupModel, and also reports whether the name is known to mean this shape, number
 // format and context length. If not, the name only resembles the model's, and the user should be told.
 func MatchModel(name string) (m Model, known bool, err error) {
+	if e, ok := entryNamed(name); ok && e.listed() {
+		return e.Model, !e.Assumed, nil
+	}
 	entries, err := modelEntries()
 	if err != nil {
 		return Model{}, false, err
