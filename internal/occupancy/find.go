@@ -34,10 +34,15 @@ func (r *Run) Holders(replica uint16, from, to time.Duration) []Stay {
 	return r.staysOn(replica, stays)
 }
 
+// anyMoved is false for a run in which every request stayed on one replica.
+func (r *Run) anyMoved() bool {
+	return r.Transfers.Len > 0 || r.Replicas[lostReplica].Down != math.MaxInt64
+}
+
 // mayVisit is false for a request that cannot have been on a replica.
 func (r *Run) mayVisit(q *Request, replica uint16) bool {
 	here := &r.Replicas[replica]
-	return q.Replica == replica || here.HandsOff || q.End >= here.Down
+	return q.Replica == replica || r.anyMoved() && (here.HandsOff || q.End >= here.Down)
 }
 
 // wholeLife is a request's stay if it never moved. It leaves out the time in transit, which split gives
@@ -51,8 +56,9 @@ func wholeLife(id int, q *Request) Stay {
 
 // staysOn cuts whole lives, in order of id, down to their stays on one replica.
 func (r *Run) staysOn(replica uint16, lives []Stay) []Stay {
-	if len(lives) == 0 {
-		return nil
+	if len(lives) == 0 || !r.anyMoved() {
+		r.addEvents(lives)
+		return lives
 	}
 	var earlier []Stay
 	r.split(lives, func(s Stay) {

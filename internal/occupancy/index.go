@@ -25,12 +25,14 @@ func (r *Run) Index(replica uint16) *Index {
 		}
 	}
 	x.Stays = r.staysOn(replica, x.Stays)
-	for i := range x.Stays {
-		x.Stays[i].From = max(x.Stays[i].From, r.Replicas[replica].Up)
+	if r.anyMoved() {
+		for i := range x.Stays {
+			x.Stays[i].From = max(x.Stays[i].From, r.Replicas[replica].Up)
+		}
+		slices.SortFunc(x.Stays, func(a, b Stay) int {
+			return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.Request, b.Request))
+		})
 	}
-	slices.SortFunc(x.Stays, func(a, b Stay) int {
-		return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.Request, b.Request))
-	})
 	for group := range slices.Chunk(x.Stays, groupStays) {
 		var latest time.Duration
 		for i := range group {
