@@ -24,128 +24,140 @@ func (o obstacle) letsOthersPass() bool { return o == heldBack || o == heldForKV
 type candidate struct {
 	hit     kv.Hit
 	start   int // tokens that need no computing
-	tokens  int // its grant
+	tokens  int // that it would be scheduled
+	drafts  int // of them
 	shortBy Cause
 	blocks  int // that it takes or lays claim to
 }
 
-// admitWaiting admits from the head of the queue until a request does not fit.
-// Nobody passes that one, and it preempts nobody.
-func (r *Replica) admitWaiting() {
-	r.settled = true
-	if r.queue.len == 0 {
+// maxPassedOver keeps a step's cost bounded under overload. vLLM 0.10 walks the whole queue.
+const maxPassedOver = 512
+
+// scheduleWaiting admits from the head of the queue until a request does not fit. Nobody
+// passes that one, and it preempts nobody. It mirrors the second loop of Scheduler.schedule.
+func (s *scheduler) scheduleWaiting() {
+	a := &s.admission
+	a.unchanged = true
+	if s.waiting.len == 0 {
 		return
 	}
-	if len(r.batch.Preempted) > 0 {
-		r.block(CauseKV, math.MaxInt64, false)
+	if len(s.batch.Preempted) > 0 {
+		s.block(CauseKV, math.MaxInt64, false)
 		return
 	}
-	r.room.survey(r)
-	defer r.requeuePassedOver()
+	s.surveyVacancies()
+	a.pads = s.rules.padsDecodes && s.cfg.NumSpeculativeTokens > 0 && s.budget.promptTokens == 0 && s.anyScheduled()
+	defer s.requeuePassedOver()
+
 	servedTier, lasting := int64(math.MaxInt64), true
-	for head := r.queue.head(); head != nil; head = r.queue.head() {
-		s := head.seq
-		c, obstacle := r.examine(s, 0)
+	for head := s.waiting.head(); head != nil; head = s.waiting.head() {
+		req := head.req
+		c, obstacle := s.canAdmit(req, 0)
 		if obstacle.letsOthersPass() {
-			s.lane.held, lasting = obstacle, lasting && obstacle == heldBack
+			req.lane.held = obstacle
+			lasting = lasting && obstacle == heldBack
 			continue
 		}
-		if !s.aged {
-			servedTier = min(servedTier, s.lane.tier)
+		if !req.aged {
+			servedTier = min(servedTier, req.lane.tier)
 		}
-		tooLong := r.mustRunWhole(s) && c.tokens < min(s.known-c.start, r.plan.cap)
+		if obstacle == noSlot {
+			s.block(CauseSlot, servedTier, lasting)
+			return
+		}
+		tooLong := s.mustRunWhole(req) && c.tokens < min(req.numTokens-c.start, s.budget.chunkCap)
 		switch {
-		case obstacle == noSlot:
-			r.block(CauseSlot, servedTier, lasting)
-		case tooLong && c.tokens > 0 && r.rules.passesOver && len(r.scratch.passed) < mostPassedOver:
-			r.scratch.passed, lasting = append(r.scratch.passed, *head), false
-			s.lane.heap.remove(s)
-			continue
+		case tooLong && c.tokens > 0 && s.rules.passesOver && len(a.passedOver) < maxPassedOver:
+			a.passedOver = append(a.passedOver, *head)
+			req.lane.requests.remove(req)
 		case obstacle == noBlocks:
-			r.block(CauseKV, servedTier, lasting && r.cfg.StepTimeTarget == 0)
+			s.block(CauseKV, servedTier, lasting && s.cfg.StepTimeTarget == 0 && s.cfg.KVAdmission != AdmitRatio)
+			return
 		case c.tokens == 0 || tooLong:
-			r.block(c.shortBy, servedTier, false)
+			s.block(c.shortBy, servedTier, false)
+			return
 		default:
-			r.admit(s, &c)
-			lasting = false
-			continue
+			s.admit(req, &c)
 		}
-		return
+		lasting = false
 	}
 	switch {
-	case len(r.scratch.passed) > 0:
-		r.block(CauseBudget, servedTier, false)
-	case r.room.sharesOnly:
-		r.block(CauseKV, servedTier, false)
-	case r.queue.len > 0:
-		r.block(CausePolicy, servedTier, lasting)
+	case len(a.passedOver) > 0:
+		s.block(CauseBudget, servedTier, false)
+	case a.sharesOnly:
+		s.block(CauseKV, servedTier, false)
+	case s.waiting.len > 0:
+		s.block(CausePolicy, servedTier, lasting)
 	}
 }
 
-// mostPassedOver keeps a step's cost bounded under overload. vLLM 0.10 walks the whole queue.
-const mostPassedOver = 512
+func (s *scheduler) anyScheduled() bool {
+	for _, req := range s.active {
+		if req.scheduledTokens > 0 {
+			return true
+		}
+	}
+	return false
+}
 
 // requeuePassedOver puts each request that was passed over at the front in turn,
 // which under fcfs reverses them, as vLLM 0.10 does.
-func (r *Replica) requeuePassedOver() {
-	for _, item := range r.scratch.passed {
-		if r.cfg.SchedulingPolicy == FCFS {
-			item.rank = r.queue.front()
+func (s *scheduler) requeuePassedOver() {
+	for _, item := range s.admission.passedOver {
+		if s.cfg.SchedulingPolicy == FCFS {
+			item.rank = s.waiting.front()
 		}
-		item.seq.lane.heap.push(item.seq, item.rank)
+		item.req.lane.requests.push(item.req, item.rank)
 	}
-	r.scratch.passed = r.scratch.passed[:0]
+	s.admission.passedOver = s.admission.passedOver[:0]
 }
 
 // block notes why the queue waits through this step, and whether it will until a request comes or goes.
-func (r *Replica) block(cause Cause, servedTier int64, lasting bool) {
-	r.plan.blocked, r.settled = cause, lasting
-	r.queue.blame(r.now, cause, servedTier)
+func (s *scheduler) block(cause Cause, servedTier int64, lasting bool) {
+	s.step.Blocked = cause
+	s.admission.unchanged = lasting
+	s.waiting.attributeWait(s.now, cause, servedTier)
 }
 
 // mustRunWhole is false for a recompute that no step could hold.
-func (r *Replica) mustRunWhole(s *seq) bool {
-	return r.cfg.EnableChunkedPrefill == Off && s.known <= r.cfg.budget()
+func (s *scheduler) mustRunWhole(req *request) bool {
+	return s.cfg.EnableChunkedPrefill == Off && req.numTokens <= s.cfg.budget()
 }
 
-// examine checks a request against the surveyed room. It is sized for what the
-// plan can offer it, or for a first chunk of up to chunk tokens if that is not 0.
-func (r *Replica) examine(s *seq, chunk int) (c candidate, _ obstacle) {
-	room := &r.room
+// canAdmit checks a request against the surveyed vacancies. It is sized for what the
+// budget can offer it, or for a first chunk of up to chunk tokens if that is not 0.
+func (s *scheduler) canAdmit(req *request, chunk int) (c candidate, _ obstacle) {
+	a := &s.admission
 	switch {
-	case s.lane.long && room.longPrefills >= r.cfg.MaxLongPrefills:
+	case req.lane.long && a.longPrefills >= s.cfg.MaxLongPrefills:
 		return c, heldBack
-	case room.slots <= 0:
+	case a.slots <= 0:
 		return c, noSlot
-	case room.slots <= room.keptFrom(s.Class).slots:
+	case a.slots <= a.keptFrom(req.Class).slots:
 		return c, heldBack
 	}
-	if c.start = s.known - 1; !s.Transferred {
-		c.hit = r.pool.Lookup(&s.table, s.known)
-		c.start = c.hit.Blocks * r.cfg.BlockSize
-	}
-	if c.tokens = min(s.known-c.start, r.plan.cap, chunk); chunk == 0 {
-		c.tokens, c.shortBy = r.offer(s, c.start)
-	}
+	s.open(req)
+	s.sizeCandidate(req, &c, chunk)
 
-	// An engine with nothing running has nobody to keep room for.
-	alone := room.slots == r.cfg.MaxNumSeqs
-	mustFit := r.claim(s, s.known)
-	if r.admitsOnChunk() {
-		mustFit = c.start + max(1, c.tokens)
+	chunkEnd := c.start + max(1, c.tokens)
+	needs := func(plannedTokens int) int { return s.kv.BlocksToAdmit(c.hit, c.start, chunkEnd, plannedTokens) }
+	planned := s.claim(req, req.numTokens)
+	if s.admitsOnChunk() {
+		planned = chunkEnd
 	}
-	needs := func(tokens int) int { return r.opts.Layout.Holds(tokens, r.cfg.BlockSize) - c.hit.Blocks + c.hit.Idle }
-	c.blocks = needs(mustFit)
-	left, kept := room.blocks-c.blocks, room.keptFrom(s.Class).blocks
+	c.blocks = needs(planned)
+
+	alone := a.slots == s.cfg.MaxNumSeqs // an engine with nothing running has nobody to keep blocks for
+	left, kept := a.blocks-c.blocks, a.keptFrom(req.Class).blocks
 	switch {
-	case alone && needs(min(mustFit, s.known)) <= room.blocks:
+	case alone && needs(min(planned, req.numTokens)) <= a.blocks:
 		return c, noObstacle
-	case room.sharesOnly && c.blocks > room.unusedShare(s.Class):
+	case a.sharesOnly && c.blocks > a.unusedShare(req.Class):
 		return c, yielding
-	case left < room.watermark && kept > 0 && !alone:
-		room.sharesOnly = true
+	case left < a.watermark && kept > 0 && !alone:
+		a.sharesOnly = true
 		return c, yielding
-	case left < room.watermark:
+	case left < a.watermark:
 		return c, noBlocks
 	case left < kept:
 		return c, heldForKV
@@ -153,100 +165,111 @@ func (r *Replica) examine(s *seq, chunk int) (c candidate, _ obstacle) {
 	return c, noObstacle
 }
 
+// sizeCandidate finds where a waiting request would start, and how many tokens it would get.
+func (s *scheduler) sizeCandidate(req *request, c *candidate, chunk int) {
+	if req.Transferred {
+		c.start = req.numTokens - 1
+	} else {
+		c.hit = s.kv.Lookup(&req.table, req.numTokens)
+		c.start = c.hit.Tokens
+	}
+	remaining := req.numTokens - c.start
+	switch {
+	case chunk > 0:
+		c.tokens = min(remaining, s.budget.chunkCap, chunk)
+	case c.hit.Pending:
+		c.shortBy = CauseStep
+	case remaining == 1 && s.admission.pads && !req.HandOff:
+		// vLLM would rather wait than break a batch in which every request has as many tokens.
+		c.shortBy = CauseBudget
+		padded := 1 + s.cfg.NumSpeculativeTokens
+		if padded <= s.budget.leftFor(req) && c.start+padded <= s.cfg.MaxModelLen {
+			c.tokens = min(padded, s.budget.chunkCap)
+			c.drafts = c.tokens - 1
+		}
+	default:
+		c.tokens, c.shortBy = s.promptOffer(req, c.start, c.hit.Junction)
+	}
+}
+
 // admitsOnChunk is false where prefill goes first, whatever kv_admission says:
 // a prompt admitted again and again on its first chunk would keep the streams
 // that hold the rest of the pool from ever finishing.
-func (r *Replica) admitsOnChunk() bool {
-	return r.cfg.KVAdmission == AdmitChunk && !r.rules.holdsPrompt && r.cfg.EnableMixedChunk == On
+func (s *scheduler) admitsOnChunk() bool {
+	return s.cfg.KVAdmission == AdmitChunk && !s.rules.holdsPrompt && s.cfg.EnableMixedChunk == On
 }
 
-// claim is how many tokens admission plans for a request that has so many known.
-func (r *Replica) claim(s *seq, known int) int {
-	if !r.room.claims || s.HandOff || s.retiring {
-		return known
-	}
-	output := int(s.MaxTokens)
-	if output == 0 {
-		output = r.cfg.DefaultMaxTokens
-	}
-	if r.room.estimates {
-		output = r.lengths.estimate(s.Class, output)
-	}
-	return max(known, min(int(s.Prompt)+output, r.cfg.MaxModelLen)-1)
-}
+func (s *scheduler) admit(req *request, c *candidate) {
+	s.dequeue(req)
+	s.serials++
+	req.status, req.admitted = running, s.serials
+	req.computedTokens = c.start
+	s.running = append(s.running, req)
+	s.active = append(s.active, req)
+	s.prefills++
 
-func (r *Replica) admit(s *seq, c *candidate) {
-	r.dequeue(s)
-	r.serials++
-	s.place, s.order, s.done = running, r.serials, c.start
-	r.running, r.active = append(r.running, s), append(r.active, s)
+	free, end := s.kv.Free(), c.start+c.tokens
+	s.kv.Acquire(&req.table, c.hit, c.start)
+	s.kv.Grow(&req.table, end)
+	if s.rules.holdsPrompt {
+		s.kv.Grow(&req.table, req.numTokens-s.kv.Spec().LookaheadTokens)
+	}
+	s.kv.Cache(&req.table, min(end, req.numTokens))
+	if !s.admission.claims {
+		c.blocks = free - s.kv.Free()
+	}
+	s.admission.occupy(req, c.blocks)
 
-	before, covers := r.pool.Free(), c.start+c.tokens
-	if r.rules.holdsPrompt {
-		covers = s.known
-	}
-	r.pool.Acquire(&s.table, c.hit)
-	r.grow(s, covers, c.start+c.tokens)
-	if !r.room.claims {
-		c.blocks = before - r.pool.Free()
-	}
-	r.room.occupy(s, c.blocks)
-	s.alone, s.shortBy = r.aloneGrant(s), c.shortBy
-	r.grantPrompt(s, c.tokens)
-
-	if s.aborted {
-		return
-	}
-	s.endWait(r.now)
-	if s.record.Scheduled == None {
-		s.record.Scheduled, s.record.Cached = r.now, int32(c.start)
-	} else {
-		r.opts.Recorder.Event(NewEvent(r.now, s.ID, EventResume, c.start))
+	req.tokensAlone, req.shortBy = s.tokensAlone(req), c.shortBy
+	req.scheduledDrafts = c.drafts
+	s.grantPrompt(req, c.tokens)
+	if !req.aborted {
+		s.ledger.admitted(req, s.now)
 	}
 }
 
 // peekAdmissible shows visit, in order, the waiting requests that have a slot and
 // KV for a first chunk, with the tokens each wants, until it returns false. It admits nobody.
-func (r *Replica) peekAdmissible(chunk int, visit func(s *seq, wants int) bool) {
-	if r.queue.len == 0 || len(r.running) == r.cfg.MaxNumSeqs {
+func (s *scheduler) peekAdmissible(chunk int, visit func(req *request, wants int) bool) {
+	if s.waiting.len == 0 || len(s.running) == s.cfg.MaxNumSeqs {
 		return
 	}
-	r.room.survey(r)
-	if r.cfg.EnableMixedChunk == On {
-		r.room.blocks -= r.decodeGrowth()
+	a := &s.admission
+	s.surveyVacancies()
+	if s.cfg.EnableMixedChunk == On {
+		a.blocks -= s.decodeGrowth()
 	} else {
-		chunk = r.cfg.budget()
+		chunk = s.cfg.budget()
 	}
-	peeked := r.scratch.peeked[:0]
-	for head := r.queue.head(); head != nil; head = r.queue.head() {
-		s := head.seq
-		c, obstacle := r.examine(s, chunk)
+	a.peeked = a.peeked[:0]
+	for head := s.waiting.head(); head != nil; head = s.waiting.head() {
+		req := head.req
+		c, obstacle := s.canAdmit(req, chunk)
 		if obstacle.letsOthersPass() {
-			s.lane.held = obstacle
+			req.lane.held = obstacle
 			continue
 		}
-		if obstacle != noObstacle || !visit(s, min(s.known-c.start, r.plan.cap)) {
+		if obstacle != noObstacle || !visit(req, min(req.numTokens-c.start, s.budget.chunkCap)) {
 			break
 		}
-		r.room.occupy(s, c.blocks)
-		peeked = append(peeked, *head)
-		s.lane.heap.remove(s)
+		a.occupy(req, c.blocks)
+		a.peeked = append(a.peeked, *head)
+		req.lane.requests.remove(req)
 	}
-	for _, item := range peeked {
-		item.seq.lane.heap.push(item.seq, item.rank)
+	for _, item := range a.peeked {
+		item.req.lane.requests.push(item.req, item.rank)
 	}
-	for _, l := range r.queue.lanes {
+	for _, l := range s.waiting.lanes {
 		l.held = noObstacle
 	}
-	r.scratch.peeked = peeked
 }
 
 // decodeGrowth is the blocks that the running streams need for their next tokens.
-func (r *Replica) decodeGrowth() int {
-	blocks := r.cohort.growth()
-	for _, s := range r.active {
-		if s.wantsDecode() {
-			blocks += r.shortfall(s, s.done+1)
+func (s *scheduler) decodeGrowth() int {
+	blocks := s.cohort.growth()
+	for _, req := range s.active {
+		if req.wantsDecode() {
+			blocks += s.kv.BlocksToGrow(&req.table, s.seen(req).computedTokens+s.budget.decodeTokens)
 		}
 	}
 	return blocks

@@ -5,105 +5,104 @@ import (
 	"time"
 )
 
-// Add hands the replica a request at t, to which it must have been advanced.
-// history is what has happened to the request so far; its parts cover the time
-// from its arrival to t. A request that is refused is reported at once.
-func (r *Replica) Add(req *Request, history *Record, t time.Duration) {
-	s := r.newSeq()
-	s.Request, s.record = *req, *history
-	s.known, s.received, s.accounted = int(req.Prompt), t, t
-	r.serials++
-	s.serial = r.serials
-	r.pool.Open(&s.table, req.ID, req.Prefix, s.known)
-	s.lane = r.laneFor(s)
-
-	if reason := r.refusal(s); reason != NoReason {
-		s.record.Outcome, s.record.Reason, s.record.End = Rejected, reason, t
-		r.opts.Recorder.Done(s.ID, &s.record)
-		r.recycle(s)
-		return
-	}
-	r.wake(t)
-	s.place = arriving
-	r.arriving = append(r.arriving, s)
-	s.lane.backlog.add(s, +1)
-	r.outstanding++
-	r.queuedPrompt += int(s.Prompt)
-	r.watchDeadline(s)
-	if after := r.cfg.PrefillAgeAfter; after > 0 {
-		r.unaged.push(s, rank{int64(s.Arrival + after), s.serial})
-	}
+func (s *scheduler) newRequest(given *Request, now time.Duration) *request {
+	s.serials++
+	req := s.spareRequests.get()
+	*req = request{Request: *given, serial: s.serials, received: now}
+	req.lane = s.laneFor(req)
+	return req
 }
 
-func (r *Replica) newSeq() *seq {
-	n := len(r.spare)
-	if n == 0 {
-		return &seq{}
+// open gives a request its progress, if it has none yet.
+func (s *scheduler) open(req *request) {
+	if req.progress != nil {
+		return
 	}
-	s := r.spare[n-1]
-	r.spare, *s = r.spare[:n-1], seq{table: s.table}
-	return s
+	p := s.spareProgress.get()
+	*p = progress{table: p.table, record: NewRecord(), accountedTo: req.received}
+	p.numTokens = int(req.Prompt)
+	p.stopAt = min(int(req.Prompt)+int(max(req.Output, 1)), s.cfg.MaxModelLen)
+	s.kv.Open(&p.table, req.ID, req.Prefix, p.numTokens)
+	req.progress = p
+}
+
+func (s *scheduler) recycle(req *request) {
+	req.status = gone
+	s.spareProgress.put(req.progress)
+	s.spareRequests.put(req)
+}
+
+// cachedTokens is how much of a prompt is in the prefix cache.
+func (s *scheduler) cachedTokens(req *Request) int {
+	s.kv.Open(&s.probe, req.ID, req.Prefix, int(req.Prompt))
+	return s.kv.Lookup(&s.probe, int(req.Prompt)).Tokens
 }
 
 // refusal says why a request is turned away, if it is.
-func (r *Replica) refusal(s *seq) Reason {
-	cfg, prompt := r.cfg, int(s.Prompt)
+func (s *scheduler) refusal(req *request) Reason {
+	cfg, prompt := s.cfg, int(req.Prompt)
 	// Whether it can ever fit is a fact and not a policy, so the output length may be read.
-	peak := min(prompt+int(s.Output), cfg.MaxModelLen) - 1
-	if s.HandOff {
-		peak = prompt
+	longest := min(prompt+int(req.Output), cfg.MaxModelLen) - 1
+	if req.HandOff {
+		longest = prompt
 	}
+	longest = min(longest, cfg.MaxModelLen-s.kv.Spec().LookaheadTokens) // the lookahead stops at the context's end
 	switch {
 	case prompt >= cfg.MaxModelLen:
 		return PromptTooLong
-	case r.rules.checksMaxTokens && prompt+int(s.MaxTokens) > cfg.MaxModelLen:
+	case s.rules.checksMaxTokens && prompt+int(req.MaxTokens) > cfg.MaxModelLen:
 		return MaxTokensTooLarge
-	case r.opts.Layout.Holds(peak, cfg.BlockSize) > r.room.openTo(s.Class):
+	case s.kv.Spec().Peak(longest) > s.admission.blocksOpenTo(req.Class):
 		return TooLargeForKV
-	case !r.room.hasSlotFor(s.Class, cfg.MaxNumSeqs):
+	case !s.admission.hasSlotFor(req.Class, cfg.MaxNumSeqs):
 		return SlotsReserved
-	case cfg.EnableChunkedPrefill == Off && prompt > cfg.budget() && !s.Transferred:
+	case cfg.EnableChunkedPrefill == Off && prompt > cfg.budget() && !req.Transferred:
 		return PromptOverBudget
-	case cfg.MaxNumQueuedReqs > 0 && r.outstanding >= cfg.MaxNumQueuedReqs,
-		cfg.MaxNumQueuedTokens > 0 && r.queuedPrompt >= cfg.MaxNumQueuedTokens:
+	case cfg.MaxNumQueuedReqs > 0 && s.ledger.outstanding >= cfg.MaxNumQueuedReqs,
+		cfg.MaxNumQueuedTokens > 0 && s.ledger.queuedPromptTokens >= cfg.MaxNumQueuedTokens:
 		return QueueFull
-	}
-	if r.lengths.predicts {
-		if s.expected = 1; !s.Transferred {
-			s.expected = prompt - r.pool.Lookup(&s.table, prompt).Blocks*cfg.BlockSize
-		}
-		r.promises.offered.add(s)
-		if limit := r.admitTTFT(s); limit > 0 && !r.servesInTime(s, s.Arrival+limit-r.opts.Overhead) {
-			return PredictedLate
-		}
-		s.lane.inflow.add(s)
 	}
 	return NoReason
 }
 
+// addRequest mirrors Scheduler.add_request, but the request joins the queue only when the next step is planned.
+func (s *scheduler) addRequest(req *request) {
+	if s.empty() {
+		s.admission.ratio.reset()
+	}
+	req.status = arriving
+	s.arriving = append(s.arriving, req)
+	s.admission.unchanged = false
+	s.ledger.arrive(req)
+	if after := s.cfg.PrefillAgeAfter; after > 0 {
+		s.unaged.push(req, rank{int64(req.Arrival + after), req.serial})
+	}
+}
+
 // receive queues the requests that had come when this step was planned.
-func (r *Replica) receive() {
-	plannedAt, seen := r.plannedAt(), 0
-	for ; seen < len(r.arriving) && r.arriving[seen].received <= plannedAt; seen++ {
-		s := r.arriving[seen]
-		s.blame(CauseStep, r.now)
-		r.enqueue(s)
+func (s *scheduler) receive(plannedAt time.Duration) {
+	seen := 0
+	for ; seen < len(s.arriving) && s.arriving[seen].received <= plannedAt; seen++ {
+		req := s.arriving[seen]
+		s.enqueue(req)
+		s.ledger.beginWait(req, s.now)
 	}
 	if seen > 0 {
-		r.arriving = slices.Delete(r.arriving, 0, seen)
+		s.arriving = slices.Delete(s.arriving, 0, seen)
 	}
 }
 
 // age moves to the head of the queue the requests that had waited too long for
 // a first token when this step was planned.
-func (r *Replica) age() {
-	for r.unaged.first() <= int64(r.plannedAt()) {
-		s := r.unaged.top().seq
-		r.unaged.remove(s)
-		s.aged, r.settled = true, false
-		if s.place == waiting {
-			s.lane.heap.remove(s)
-			s.lane.heap.push(s, r.queueRank(s))
+func (s *scheduler) age(plannedAt time.Duration) {
+	for s.unaged.first() <= int64(plannedAt) {
+		req := s.unaged.top().req
+		s.unaged.remove(req)
+		req.aged = true
+		s.admission.unchanged = false
+		if req.status == waiting {
+			req.lane.requests.remove(req)
+			req.lane.requests.push(req, s.queueRank(req))
 		}
 	}
 }

@@ -37,8 +37,8 @@ func (w world) checkGrants(t *testing.T, want ...string) *tape {
 	if !slices.Equal(got, want) {
 		t.Errorf("the steps were %q, want %q", got, want)
 	}
-	if r.pool.Free() != r.usableBlocks() {
-		t.Errorf("%d of %d blocks are free at the end", r.pool.Free(), r.usableBlocks())
+	if r.scheduler.kv.Free() != r.scheduler.kv.Usable() {
+		t.Errorf("%d of %d blocks are free at the end", r.scheduler.kv.Free(), r.scheduler.kv.Usable())
 	}
 	return p
 }

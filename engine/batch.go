@@ -1,11 +1,13 @@
 package engine
 
 // Totals sums up a batch with all that a step-time model needs. It describes
-// the GPU's work, so any grant of a single token counts as a decode.
+// the GPU's work, so any grant of a single token counts as a decode,
+// and so does one that adds drafts to that token.
 type Totals struct {
 	Decodes             int   // sequences granted one token
 	DecodeContext       int64 // tokens those sequences attend to, their own included
 	DecodeWindowContext int64 // the same, with each sequence cut to the sliding window
+	Drafts              int   // draft tokens that they verify, which their contexts include
 
 	Prefills           int   // sequences granted more than one token
 	PrefillTokens      int   // tokens granted to them
@@ -17,18 +19,25 @@ type Totals struct {
 // Add counts a grant of tokens to a sequence that already has KV for done
 // tokens. window is the model's sliding window; with 0 the windowed totals stay 0.
 func (t *Totals) Add(done, tokens, window int) {
-	end := done + tokens
 	if tokens == 1 {
-		t.Decodes++
-		t.DecodeContext += int64(end)
-		t.DecodeWindowContext += int64(min(end, window))
+		t.AddVerify(done, 0, window)
 		return
 	}
+	end := done + tokens
 	t.Prefills++
 	t.PrefillTokens += tokens
 	t.PrefillContext += int64(end)
 	t.PrefillPairs += pairs(end, end) - pairs(done, end)
 	t.PrefillWindowPairs += pairs(end, window) - pairs(done, window)
+}
+
+// AddVerify is Add for one token and the drafts that follow it.
+func (t *Totals) AddVerify(done, drafts, window int) {
+	end := done + 1 + drafts
+	t.Decodes++
+	t.Drafts += drafts
+	t.DecodeContext += int64(end)
+	t.DecodeWindowContext += int64(min(end, window))
 }
 
 // pairs counts the query-key pairs of the first n tokens when each sees at most window keys.
@@ -39,13 +48,29 @@ func pairs(n, window int) int64 {
 
 // Cover raises each total to at least the other's.
 func (t *Totals) Cover(o *Totals) {
-	t.Decodes, t.DecodeContext, t.DecodeWindowContext = max(t.Decodes, o.Decodes), max(t.DecodeContext, o.DecodeContext), max(t.DecodeWindowContext, o.DecodeWindowContext)
-	t.Prefills, t.PrefillTokens, t.PrefillContext = max(t.Prefills, o.Prefills), max(t.PrefillTokens, o.PrefillTokens), max(t.PrefillContext, o.PrefillContext)
-	t.PrefillPairs, t.PrefillWindowPairs = max(t.PrefillPairs, o.PrefillPairs), max(t.PrefillWindowPairs, o.PrefillWindowPairs)
+	t.Decodes = max(t.Decodes, o.Decodes)
+	t.DecodeContext = max(t.DecodeContext, o.DecodeContext)
+	t.DecodeWindowContext = max(t.DecodeWindowContext, o.DecodeWindowContext)
+	t.Drafts = max(t.Drafts, o.Drafts)
+	t.Prefills = max(t.Prefills, o.Prefills)
+	t.PrefillTokens = max(t.PrefillTokens, o.PrefillTokens)
+	t.PrefillContext = max(t.PrefillContext, o.PrefillContext)
+	t.PrefillPairs = max(t.PrefillPairs, o.PrefillPairs)
+	t.PrefillWindowPairs = max(t.PrefillWindowPairs, o.PrefillWindowPairs)
 }
 
 // Tokens is the number of tokens in the batch.
-func (t *Totals) Tokens() int { return t.Decodes + t.PrefillTokens }
+func (t *Totals) Tokens() int { return t.Decodes + t.Drafts + t.PrefillTokens }
+
+// Kind is the work that a batch does for one sequence.
+type Kind uint8
+
+// The kinds of work.
+const (
+	Prefill Kind = iota // a chunk of its prompt, or of a recompute
+	Decode              // its latest token
+	Verify              // one token, and drafts that may follow it
+)
 
 // Sequence is one request's share of a batch.
 type Sequence struct {
@@ -55,6 +80,10 @@ type Sequence struct {
 	Done    int     // tokens whose KV exists before this step
 	Tokens  int     // tokens to compute, at positions Done to Done+Tokens-1
 	Samples bool    // the step ends with a new token for this sequence
+
+	Kind    Kind
+	Drafts  int // of Tokens, those that are drafts
+	Emitted int // tokens that the step adds to its output, even if its client has left; an Executor sees 0
 
 	// Blocks are the sequence's KV blocks in order, covering at least
 	// Done+Tokens. Ids run from 1 to Layout.Blocks-1; 0 is the null block.

@@ -21,6 +21,14 @@ type Config struct {
 	SchedulingPolicy          Order
 	ShortestAgeing            int // prompt tokens forgiven for each second waited
 	Watermark                 float64
+	RetractionPolicy          Retraction // SGLang's; unset is by length
+
+	// PrefixCacheRetentionInterval, in tokens, thins out what window and recurrent groups cache. Unset keeps all.
+	PrefixCacheRetentionInterval OptionalInt
+
+	NumSpeculativeTokens int // drafts that follow each sampled token
+	SpeculativeMethod    SpeculativeMethod
+	AcceptanceLength     float64 // mean tokens from a step that verifies all drafts, the sampled one included
 
 	PrefillFloor       int
 	PrefillAgeAfter    time.Duration
@@ -45,6 +53,21 @@ const (
 	Off
 )
 
+// OptionalInt is a knob for which zero differs from unset.
+type OptionalInt struct {
+	Value int
+	Set   bool
+}
+
+// Retraction is how SGLang picks whom to preempt.
+type Retraction string
+
+// The retraction policies.
+const (
+	RetractByLength   Retraction = "length"   // the least output, then the longest prompt
+	RetractByPriority Retraction = "priority" // the worst priority, then by length
+)
+
 // Order is how waiting requests are ranked.
 type Order string
 
@@ -64,6 +87,7 @@ const (
 	AdmitPrompt   Admission = "prompt"   // its whole prompt
 	AdmitEstimate Admission = "estimate" // its prompt and an output length learned from finished requests
 	AdmitMax      Admission = "max"      // its prompt and the most it may generate
+	AdmitRatio    Admission = "ratio"    // the same, while running requests keep only a falling share of theirs
 )
 
 // Class is what a replica must know of a class of requests.

@@ -1,9 +1,13 @@
 // Package engine is one replica of a continuous-batching LLM server: its
-// scheduler, its policies and its KV pool. It decides each batch, and a
-// StepModel or an Executor says how long the batch took.
+// scheduler, its policies and its KV cache. It takes vLLM's words, and
+// docs/architecture.md maps its names to vLLM's.
 //
-// Read replica.go (the clock), step.go (one step) and admit.go (who gets in)
-// first. cohort.go and stretch.go only make it fast: they change no decision.
+// A step has three parts, and clock.go runs them: the scheduler schedules a
+// batch (scheduler.go), a StepModel or an Executor times it, and the scheduler
+// commits it (commit.go). Each other part owns its state: the KV manager
+// (internal/kv), the accounts of who waited and why (ledger.go), and the
+// predictor behind early rejection (predictor.go). The accelerator, in cohort.go
+// and stretch.go, only makes it fast: it changes no decision.
 //
 // These hold for every engine and policy, and the property tests check them:
 //

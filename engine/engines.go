@@ -24,22 +24,26 @@ const (
 // Names lists the engines, the default first.
 func Names() []Name { return []Name{VLLM, VLLM010, SGLang, TRTLLM, Sarathi, Orca} }
 
-// rules are the ways in which engines differ that no knob expresses.
-type rules struct {
-	noBudget       bool
-	loneIgnoresCap bool // the chunk cap does not bind a request that has the engine to itself
-	unnamedFirst   bool // released blocks that cache nothing are reused first
-	wastesToken    bool // async scheduling computes one token past a request's end
-	passesOver     bool // with chunking off, a prompt too long for the budget left does not block those behind it
-	holdsPrompt    bool // the whole prompt's blocks are taken at admission
-	retractsYoung  bool // the victim has the least output, then the longest prompt
-
+// engineRules are the ways in which engines differ that no knob expresses.
+type engineRules struct {
+	noBudget        bool
+	loneIgnoresCap  bool // the chunk cap does not bind a request that has the engine to itself
+	unhashedFirst   bool // freed blocks that cache nothing are reused first
+	wastesToken     bool // async scheduling computes one token past a request's end
+	passesOver      bool // with chunking off, a prompt too long for the budget left does not block those behind it
+	holdsPrompt     bool // the whole prompt's blocks are taken at admission
 	checksMaxTokens bool // a max_tokens that does not fit in the context is refused, and not lowered
+
+	holdsTwoChunks bool // under async scheduling a window slides only past the batches that have landed
+	padsDecodes    bool // a request that is admitted for one token is given drafts like those running
+
+	retracts        bool // a victim is picked by length and goes to the back of the queue
+	unbudgetsDecode bool // the budget bounds prompts alone
 }
 
-// personality is an engine's rules and defaults.
-type personality struct {
-	rules
+// engineTraits are an engine's rules and defaults.
+type engineTraits struct {
+	engineRules
 	defaults Config
 	tiers    []tier // from the smallest GPUs up
 }
@@ -61,56 +65,59 @@ func budgetFrom(gib int64, budget int) tier {
 	return tier{fromGiB: gib, defaults: Config{MaxNumBatchedTokens: budget}}
 }
 
-func (c *Config) personality() personality {
+func (c *Config) traits() (t engineTraits) {
 	switch c.Engine {
 	case VLLM010:
-		return personality{
-			rules:    rules{wastesToken: true, passesOver: true, checksMaxTokens: true},
-			defaults: Config{MaxNumBatchedTokens: 2048, MaxNumSeqs: 256, AsyncScheduling: Off, KVAdmission: AdmitChunk},
-			tiers:    []tier{vllmLarge},
-		}
+		t.engineRules = engineRules{wastesToken: true, passesOver: true, checksMaxTokens: true}
+		t.defaults = Config{MaxNumBatchedTokens: 2048, MaxNumSeqs: 256, AsyncScheduling: Off, KVAdmission: AdmitChunk}
+		t.tiers = []tier{vllmLarge}
 	case SGLang:
-		return personality{
-			rules:    rules{retractsYoung: true, wastesToken: true, checksMaxTokens: true},
-			defaults: Config{MaxNumBatchedTokens: 2048, MaxNumSeqs: 2048, BlockSize: 1, EnableMixedChunk: Off, KVAdmission: AdmitEstimate},
-			tiers:    []tier{budgetFrom(35, 4096), budgetFrom(60, 8192), budgetFrom(160, 16384)},
+		t.engineRules = engineRules{retracts: true, unbudgetsDecode: true, wastesToken: true, checksMaxTokens: true}
+		t.defaults = Config{
+			MaxNumBatchedTokens: 2048, MaxNumSeqs: 2048, BlockSize: 1, EnableMixedChunk: Off, KVAdmission: AdmitRatio,
 		}
+		t.tiers = []tier{budgetFrom(35, 4096), budgetFrom(60, 8192), budgetFrom(160, 16384)}
 	case TRTLLM:
-		return personality{
-			defaults: Config{MaxNumBatchedTokens: 8192, MaxNumSeqs: 2048, BlockSize: 32, EnableChunkedPrefill: Off, KVAdmission: AdmitMax},
+		t.defaults = Config{
+			MaxNumBatchedTokens: 8192, MaxNumSeqs: 2048, BlockSize: 32, EnableChunkedPrefill: Off, KVAdmission: AdmitMax,
 		}
 	case Sarathi:
-		return personality{
-			rules:    rules{holdsPrompt: true},
-			defaults: Config{MaxNumBatchedTokens: 512, MaxNumSeqs: 128, EnablePrefixCaching: Off, AsyncScheduling: Off, KVAdmission: AdmitPrompt},
+		t.holdsPrompt = true
+		t.defaults = Config{
+			MaxNumBatchedTokens: 512, MaxNumSeqs: 128, EnablePrefixCaching: Off, AsyncScheduling: Off,
+			KVAdmission: AdmitPrompt,
 		}
 	case Orca:
-		return personality{
-			rules:    rules{noBudget: true},
-			defaults: Config{MaxNumSeqs: 128, EnableChunkedPrefill: Off, EnablePrefixCaching: Off, AsyncScheduling: Off, KVAdmission: AdmitMax},
+		t.noBudget = true
+		t.defaults = Config{
+			MaxNumSeqs: 128, EnableChunkedPrefill: Off, EnablePrefixCaching: Off, AsyncScheduling: Off,
+			KVAdmission: AdmitMax,
 		}
 	default:
-		return vllmPersonality(vllmrelease.Of(c.VLLMVersion))
+		return vllmTraits(vllmrelease.Of(c.VLLMVersion))
 	}
+	return t
 }
 
-func vllmPersonality(release vllmrelease.Release) personality {
-	p := personality{
-		rules: rules{
+func vllmTraits(release vllmrelease.Release) engineTraits {
+	t := engineTraits{
+		engineRules: engineRules{
 			loneIgnoresCap:  release >= vllmrelease.LoneRequestUncapped,
-			unnamedFirst:    release >= vllmrelease.UnhashedBlocksFirst,
+			unhashedFirst:   release >= vllmrelease.UnhashedBlocksFirst,
+			holdsTwoChunks:  release >= vllmrelease.WindowHoldsTwoChunks,
+			padsDecodes:     release >= vllmrelease.PaddedAdmission,
 			checksMaxTokens: true,
 		},
 		defaults: Config{MaxNumBatchedTokens: 2048, MaxNumSeqs: 256, KVAdmission: AdmitChunk},
 		tiers:    []tier{vllmLarge},
 	}
 	if release >= vllmrelease.WholePromptAdmission {
-		p.defaults.KVAdmission = AdmitPrompt
+		t.defaults.KVAdmission = AdmitPrompt
 	}
 	if release >= vllmrelease.LargestBudget {
-		p.tiers = append(p.tiers, budgetFrom(160, 16384))
+		t.tiers = append(t.tiers, budgetFrom(160, 16384))
 	}
-	return p
+	return t
 }
 
 // IsVLLM reports whether the engine is a release of vLLM.
@@ -135,7 +142,7 @@ func (c Config) WithDefaultsOn(gpu string, memoryBytes int64) Config {
 	if c.Engine != versionsEngine {
 		c.VLLMVersion = ""
 	}
-	p := c.personality()
+	p := c.traits()
 	d := p.defaults
 	isA100 := strings.Contains(strings.ToLower(gpu), "a100")
 	for _, t := range p.tiers {
@@ -155,7 +162,7 @@ func (c Config) WithDefaultsOn(gpu string, memoryBytes int64) Config {
 	default:
 		c.MaxNumBatchedTokens = cmp.Or(c.MaxNumBatchedTokens, d.MaxNumBatchedTokens)
 	}
-	if c.Engine != Sarathi {
+	if c.Engine != Sarathi && !p.unbudgetsDecode {
 		d.MaxNumSeqs = min(d.MaxNumSeqs, c.budget())
 	}
 	c.MaxNumSeqs = cmp.Or(c.MaxNumSeqs, d.MaxNumSeqs)
@@ -163,6 +170,13 @@ func (c Config) WithDefaultsOn(gpu string, memoryBytes int64) Config {
 	c.EnableChunkedPrefill = cmp.Or(c.EnableChunkedPrefill, d.EnableChunkedPrefill, On)
 	c.EnablePrefixCaching = cmp.Or(c.EnablePrefixCaching, d.EnablePrefixCaching, On)
 	c.EnableMixedChunk = cmp.Or(c.EnableMixedChunk, d.EnableMixedChunk, On)
+	if c.NumSpeculativeTokens > 0 {
+		c.SpeculativeMethod = cmp.Or(c.SpeculativeMethod, EAGLE)
+		c.AcceptanceLength = cmp.Or(c.AcceptanceLength, UsualAcceptanceLength(c.NumSpeculativeTokens))
+		if !c.HasDraftModel() {
+			d.AsyncScheduling = Off // the host finds the drafts, so it needs the last step's tokens
+		}
+	}
 	c.AsyncScheduling = cmp.Or(c.AsyncScheduling, d.AsyncScheduling, On)
 	c.SchedulingPolicy = cmp.Or(c.SchedulingPolicy, FCFS)
 	c.KVAdmission = cmp.Or(c.KVAdmission, d.KVAdmission)
@@ -187,4 +201,6 @@ func (c *Config) budget() int { return cmp.Or(c.MaxNumBatchedTokens, math.MaxInt
 
 // FreeFloor is the prefill that a prompt with a slot gets in every step anyway,
 // so that a floor up to this value changes nothing.
-func (c *Config) FreeFloor() int { return max(0, c.MaxNumBatchedTokens-c.MaxNumSeqs+1) }
+func (c *Config) FreeFloor() int {
+	return max(0, c.MaxNumBatchedTokens-(1+c.NumSpeculativeTokens)*(c.MaxNumSeqs-1))
+}

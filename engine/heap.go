@@ -1,6 +1,8 @@
 package engine
 
-// heapKind picks a sequence's index, since it can be in one heap of each kind at once.
+import "iter"
+
+// heapKind picks a request's index, since it can be in one heap of each kind at once.
 type heapKind uint8
 
 const (
@@ -11,7 +13,7 @@ const (
 	numHeaps
 )
 
-// rank orders sequences, smallest first.
+// rank orders requests, smallest first.
 type rank struct{ major, minor int64 }
 
 func (a rank) less(b rank) bool {
@@ -20,66 +22,127 @@ func (a rank) less(b rank) bool {
 
 type ranked struct {
 	rank
-	seq *seq
+	req *request
 }
 
-// seqHeap is a binary heap from which any member can be removed. It keeps
-// ranks beside the pointers, so sifting does not touch the sequences to compare.
-type seqHeap struct {
-	kind  heapKind
-	items []ranked
+// requestHeap is a priority queue from which any member can be removed. Requests mostly come in order of rank,
+// and those stand in a plain line, which costs the same at any length. Only the others go into a binary heap.
+type requestHeap struct {
+	kind heapKind
+	size int
+
+	heap []ranked // a member's heapIndex is its index here, plus one
+
+	line  []ranked // in order from start; a member's heapIndex is -1 less its index, and one that left is nil
+	start int
 }
 
-func (h *seqHeap) len() int { return len(h.items) }
+func (h *requestHeap) len() int { return h.size }
 
-func (h *seqHeap) top() *ranked { return &h.items[0] }
+// top needs a member.
+func (h *requestHeap) top() *ranked {
+	if len(h.line) == 0 || (len(h.heap) > 0 && h.heap[0].less(h.line[h.start].rank)) {
+		return &h.heap[0]
+	}
+	return &h.line[h.start]
+}
 
 // first is the smallest major rank, or the largest there is when the heap is empty.
-func (h *seqHeap) first() int64 {
-	if len(h.items) == 0 {
+func (h *requestHeap) first() int64 {
+	if h.size == 0 {
 		return int64(Forever)
 	}
-	return h.items[0].major
+	return h.top().major
 }
 
-func (h *seqHeap) push(s *seq, r rank) {
-	h.items = append(h.items, ranked{})
-	h.settle(len(h.items)-1, ranked{r, s})
+// all yields the members in no order.
+func (h *requestHeap) all() iter.Seq[*request] {
+	return func(yield func(*request) bool) {
+		for _, items := range [...][]ranked{h.heap, h.line[h.start:]} {
+			for _, item := range items {
+				if item.req != nil && !yield(item.req) {
+					return
+				}
+			}
+		}
+	}
 }
 
-// remove does nothing if s is not a member.
-func (h *seqHeap) remove(s *seq) {
-	i := int(s.at[h.kind]) - 1
-	if i < 0 {
+func (h *requestHeap) push(req *request, r rank) {
+	h.size++
+	if n := len(h.line); n > 0 && r.less(h.line[n-1].rank) {
+		h.heap = append(h.heap, ranked{})
+		h.settle(len(h.heap)-1, ranked{r, req})
 		return
 	}
-	s.at[h.kind] = 0
-	last := h.items[len(h.items)-1]
-	if h.items = h.items[:len(h.items)-1]; i < len(h.items) {
-		h.settle(i, last)
+	if members := h.size - len(h.heap); len(h.line) == cap(h.line) && members < len(h.line)/2 {
+		h.closeGaps()
+	}
+	h.line = append(h.line, ranked{r, req})
+	req.heapIndex[h.kind] = int32(-len(h.line))
+}
+
+func (h *requestHeap) closeGaps() {
+	kept := h.line[:0]
+	for _, item := range h.line[h.start:] {
+		if item.req != nil {
+			kept = append(kept, item)
+			item.req.heapIndex[h.kind] = int32(-len(kept))
+		}
+	}
+	clear(h.line[len(kept):])
+	h.line, h.start = kept, 0
+}
+
+// remove does nothing if req is not a member.
+func (h *requestHeap) remove(req *request) {
+	index := int(req.heapIndex[h.kind])
+	if index == 0 {
+		return
+	}
+	req.heapIndex[h.kind] = 0
+	h.size--
+	if index < 0 {
+		h.leaveLine(-1 - index)
+		return
+	}
+	last := h.heap[len(h.heap)-1]
+	h.heap = h.heap[:len(h.heap)-1]
+	if index <= len(h.heap) {
+		h.settle(index-1, last)
+	}
+}
+
+func (h *requestHeap) leaveLine(i int) {
+	h.line[i].req = nil
+	for h.start < len(h.line) && h.line[h.start].req == nil {
+		h.start++
+	}
+	if h.start == len(h.line) {
+		h.line, h.start = h.line[:0], 0
 	}
 }
 
 // settle puts an item into the hole at i and moves it up or down to its place.
-func (h *seqHeap) settle(i int, item ranked) {
-	for i > 0 && item.less(h.items[(i-1)/2].rank) {
-		h.put(i, h.items[(i-1)/2])
+func (h *requestHeap) settle(i int, item ranked) {
+	for i > 0 && item.less(h.heap[(i-1)/2].rank) {
+		h.put(i, h.heap[(i-1)/2])
 		i = (i - 1) / 2
 	}
-	for child := 2*i + 1; child < len(h.items); child = 2*i + 1 {
-		if child+1 < len(h.items) && h.items[child+1].less(h.items[child].rank) {
+	for child := 2*i + 1; child < len(h.heap); child = 2*i + 1 {
+		if child+1 < len(h.heap) && h.heap[child+1].less(h.heap[child].rank) {
 			child++
 		}
-		if !h.items[child].less(item.rank) {
+		if !h.heap[child].less(item.rank) {
 			break
 		}
-		h.put(i, h.items[child])
+		h.put(i, h.heap[child])
 		i = child
 	}
 	h.put(i, item)
 }
 
-func (h *seqHeap) put(i int, item ranked) {
-	h.items[i] = item
-	item.seq.at[h.kind] = int32(i + 1)
+func (h *requestHeap) put(i int, item ranked) {
+	h.heap[i] = item
+	item.req.heapIndex[h.kind] = int32(i + 1)
 }

@@ -18,11 +18,11 @@ func TestInvariants(t *testing.T) {
 		if len(p.Records) != len(w.requests) || p.repeats > 0 {
 			t.Fatalf("%d of %d requests ended, %d of them twice", len(p.Records), len(w.requests), p.repeats)
 		}
-		if r.pool.Free() != r.usableBlocks() || r.outstanding != 0 || r.queuedPrompt != 0 {
-			t.Fatalf("at the end %d of %d blocks are free, with %d requests and %d prompt tokens inside", r.pool.Free(), r.usableBlocks(), r.outstanding, r.queuedPrompt)
+		if r.scheduler.kv.Free() != r.scheduler.kv.Usable() || r.ledger.outstanding != 0 || r.ledger.queuedPromptTokens != 0 {
+			t.Fatalf("at the end %d of %d blocks are free, with %d requests and %d prompt tokens inside", r.scheduler.kv.Free(), r.scheduler.kv.Usable(), r.ledger.outstanding, r.ledger.queuedPromptTokens)
 		}
-		if r.queue.len != 0 || r.queue.aborted != 0 {
-			t.Fatalf("at the end the queue counts %d requests, %d of them aborted", r.queue.len, r.queue.aborted)
+		if r.scheduler.waiting.len != 0 || r.scheduler.waiting.aborted != 0 {
+			t.Fatalf("at the end the queue counts %d requests, %d of them aborted", r.scheduler.waiting.len, r.scheduler.waiting.aborted)
 		}
 		checkSteps(t, w, p.Steps)
 		gaps := 0
@@ -83,7 +83,7 @@ func TestShortcutsChangeNothing(t *testing.T) {
 		w := drawWorld(t)
 		fast, _ := w.play(t, nil)
 		again, _ := w.play(t, nil)
-		literal, _ := w.play(t, func(r *Replica) { r.literal = true })
+		literal, _ := w.play(t, func(r *Replica) { r.scheduler.cohort.noFastPath = true })
 		checkSame(t, fast, again)
 		checkSame(t, literal, fast)
 	})
@@ -159,12 +159,12 @@ func (m *memory) Execute(b *Batch) (time.Duration, error) {
 		}
 	}
 	var held []int32
-	for _, s := range m.replica.running {
+	for _, s := range m.replica.scheduler.running {
 		held = append(held, s.table.IDs...)
 	}
 	slices.Sort(held)
-	if held = slices.Compact(held); len(held)+m.replica.pool.Free() != m.replica.usableBlocks() || held[0] < 1 {
-		return 0, fmt.Errorf("%d blocks are held and %d free, of %d", len(held), m.replica.pool.Free(), m.replica.usableBlocks())
+	if held = slices.Compact(held); len(held)+m.replica.scheduler.kv.Free() != m.replica.scheduler.kv.Usable() || held[0] < 1 {
+		return 0, fmt.Errorf("%d blocks are held and %d free, of %d", len(held), m.replica.scheduler.kv.Free(), m.replica.scheduler.kv.Usable())
 	}
 	return m.world.opts.Model.StepTime(b.Totals), nil
 }
@@ -206,9 +206,9 @@ func TestFloorBounds(t *testing.T) {
 		var replica *Replica
 		w.opts.Observe = func(*Step, *Batch) error {
 			// Getting the floor in every step, the earliest prompt finishes P tokens within ⌈P/N⌉.
-			if i := slices.IndexFunc(replica.active, func(s *seq) bool { return !s.decoding }); i >= 0 {
-				if s := replica.active[i]; s.grant < min(c.PrefillFloor, s.remaining()) {
-					return fmt.Errorf("the earliest prompt got %d of its %d tokens", s.grant, s.remaining())
+			if i := slices.IndexFunc(replica.scheduler.active, func(s *request) bool { return !s.decoding }); i >= 0 {
+				if s := replica.scheduler.active[i]; s.scheduledTokens < min(c.PrefillFloor, s.remainingTokens()) {
+					return fmt.Errorf("the earliest prompt got %d of its %d tokens", s.scheduledTokens, s.remainingTokens())
 				}
 			}
 			return nil

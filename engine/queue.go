@@ -24,21 +24,16 @@ type laneKey struct {
 
 type lane struct {
 	laneKey
-	heap seqHeap
-	held obstacle // in the admission under way
+	requests requestHeap
+	held     obstacle // in the admission under way
 
-	// clock is how long the lane has waited for each cause, up to since.
-	clock [NumCauses]time.Duration
-	cause Cause
-	since time.Duration
-
-	backlog demand // of its requests, those still arriving included
-	inflow  inflow
+	waits  laneWaits  // the ledger's
+	demand laneDemand // the predictor's
 }
 
-// mostLanes bounds the work per step when a trace has a great many priorities.
+// maxLanes bounds the work per step when a trace has a great many priorities.
 // Beyond it lanes are shared, which blurs causes and leaves the order exact.
-const mostLanes = 24
+const maxLanes = 24
 
 func (q *queue) lane(key laneKey) *lane {
 	var nearest *lane
@@ -48,8 +43,8 @@ func (q *queue) lane(key laneKey) *lane {
 			nearest = l
 		}
 	}
-	if nearest == nil || (nearest.tier != key.tier && len(q.lanes) < mostLanes) {
-		nearest = &lane{laneKey: key, heap: seqHeap{kind: queueHeap}}
+	if nearest == nil || (nearest.tier != key.tier && len(q.lanes) < maxLanes) {
+		nearest = &lane{laneKey: key, requests: requestHeap{kind: queueHeap}, waits: laneWaits{clock: &waitClock{}}}
 		q.lanes = append(q.lanes, nearest)
 	}
 	return nearest
@@ -65,16 +60,19 @@ func (q *queue) front() rank {
 func (q *queue) head() *ranked {
 	var best *ranked
 	for _, l := range q.lanes {
-		if l.held == noObstacle && l.heap.len() > 0 && (best == nil || l.heap.top().less(best.rank)) {
-			best = l.heap.top()
+		if l.held != noObstacle || l.requests.len() == 0 {
+			continue
+		}
+		if top := l.requests.top(); best == nil || top.less(best.rank) {
+			best = top
 		}
 	}
 	return best
 }
 
-// blame sets why the lanes wait from now on: for the head's cause, unless a
-// policy holds them or a lower tier than theirs is being served.
-func (q *queue) blame(now time.Duration, cause Cause, servedTier int64) {
+// attributeWait sets why the lanes wait from now on: for the head's cause, unless
+// a policy holds them or a lower tier than theirs is being served.
+func (q *queue) attributeWait(now time.Duration, cause Cause, servedTier int64) {
 	for _, l := range q.lanes {
 		own := cause
 		switch {
@@ -83,85 +81,65 @@ func (q *queue) blame(now time.Duration, cause Cause, servedTier int64) {
 		case l.held == yielding:
 			own = CauseKV
 		}
-		if l.held = noObstacle; own != l.cause {
-			l.clock[l.cause] += now - l.since
-			l.cause, l.since = own, now
-		}
+		l.held = noObstacle
+		l.waits.setCause(own, now)
 	}
 }
 
-// credit adds the lane's clock at t, times sign, to a request's parts. Doing so
-// with -1 as it enters and +1 as it leaves gives it the causes in between.
-func (l *lane) credit(s *seq, t, sign time.Duration) {
-	for cause, spent := range l.clock {
-		s.record.Parts[cause] += sign * spent
-	}
-	s.record.Parts[l.cause] += sign * (t - l.since)
-	s.accounted = t
-}
-
-func (r *Replica) laneFor(s *seq) *lane {
-	key := laneKey{class: -1, long: r.cfg.MaxLongPrefills > 0 && r.isLong(s)}
-	if c := &r.classes[s.Class]; c.ReservedSeqs > 0 || c.ReservedKV > 0 {
-		key.class = int(s.Class)
+func (s *scheduler) laneFor(req *request) *lane {
+	key := laneKey{class: -1, long: s.cfg.MaxLongPrefills > 0 && s.isLong(req)}
+	if c := &s.classes[req.Class]; c.ReservedSeqs > 0 || c.ReservedKV > 0 {
+		key.class = int(req.Class)
 	}
 	switch {
-	case r.cfg.SchedulingPolicy == Priority:
-		key.tier = int64(s.Priority)
-	case r.cfg.SchedulingPolicy == Shortest && r.isLong(s):
+	case s.cfg.SchedulingPolicy == Priority:
+		key.tier = int64(req.Priority)
+	case s.cfg.SchedulingPolicy == Shortest && s.isLong(req):
 		key.tier = 1
 	}
-	return r.queue.lane(key)
+	return s.waiting.lane(key)
 }
 
-func (r *Replica) isLong(s *seq) bool {
-	return int(s.Prompt) >= r.cfg.LongPromptTokens && !s.Transferred
+func (s *scheduler) isLong(req *request) bool {
+	return int(req.Prompt) >= s.cfg.LongPromptTokens && !req.Transferred
 }
 
 // queueRank is a request's place in the queue.
-func (r *Replica) queueRank(s *seq) rank {
-	switch order := r.cfg.SchedulingPolicy; {
-	case s.aged:
-		return rank{math.MinInt64, int64(s.ID)}
+func (s *scheduler) queueRank(req *request) rank {
+	order, arrival, serial := s.cfg.SchedulingPolicy, req.Arrival, req.serial
+	if req.preempted && s.rules.retracts { // SGLang queues a victim like a newcomer
+		s.serials++
+		arrival, serial = s.now, s.serials
+	}
+	switch {
+	case req.aged:
+		return rank{math.MinInt64, int64(req.ID)}
 	case order == Priority:
-		return rank{int64(s.Priority), s.serial}
-	case s.preempted:
-		return r.queue.front()
+		return rank{int64(req.Priority), serial}
+	case req.preempted && !s.rules.retracts:
+		return s.waiting.front()
 	case order == Shortest:
 		// All requests age at one rate, so their order never changes while they wait.
-		return rank{int64(s.Arrival) + int64(s.Prompt)*int64(time.Second)/int64(r.cfg.ShortestAgeing), s.serial}
+		return rank{int64(arrival) + int64(req.Prompt)*int64(time.Second)/int64(s.cfg.ShortestAgeing), serial}
 	}
-	return rank{0, s.serial}
+	return rank{0, serial}
 }
 
-func (r *Replica) enqueue(s *seq) {
-	s.place = waiting
-	s.lane.heap.push(s, r.queueRank(s))
-	r.queue.len++
-	if s.aborted {
-		r.queue.aborted++
+func (s *scheduler) enqueue(req *request) {
+	req.status = waiting
+	req.lane.requests.push(req, s.queueRank(req))
+	s.waiting.len++
+	if req.aborted {
+		s.waiting.aborted++
 	}
-	r.settled = false
-	if !s.preempted {
-		s.lane.credit(s, r.now, -1)
-	}
+	s.admission.unchanged = false
 }
 
-func (r *Replica) dequeue(s *seq) {
-	s.lane.heap.remove(s)
-	r.queue.len--
-	if s.aborted {
-		r.queue.aborted--
+func (s *scheduler) dequeue(req *request) {
+	req.lane.requests.remove(req)
+	s.waiting.len--
+	if req.aborted {
+		s.waiting.aborted--
 	}
-	r.settled = false
-}
-
-// endWait accounts for a request's time in the queue, up to t, and takes it out of its lane's backlog.
-func (s *seq) endWait(t time.Duration) {
-	s.lane.backlog.add(s, -1)
-	if s.preempted {
-		s.blame(CausePreempted, t)
-	} else {
-		s.lane.credit(s, t, +1)
-	}
+	s.admission.unchanged = false
 }

@@ -2,26 +2,6 @@ package engine
 
 import "time"
 
-// Step is one iteration of a replica.
-type Step struct {
-	Start, Duration time.Duration
-
-	DecodeContext int64 // as in Totals
-	PrefillPairs  int64 // as in Totals
-
-	PrefillTokens int32 // tokens granted to prompts, recompute included
-	Prefills      int32 // prompts that got them
-	Decodes       int32 // streams that got a token
-	Running       int32 // sequences that hold a slot
-	Waiting       int32 // requests in the queue whose clients have not left
-	FreeBlocks    int32 // after scheduling, before this step's finishers release theirs
-	Preemptions   int32
-	Blocked       Cause // what held the head of the queue; CausePrefill when nothing waited
-}
-
-// End is when the step's tokens came out.
-func (s *Step) End() time.Duration { return s.Start + s.Duration }
-
 // EventKind says what an Event records.
 type EventKind uint8
 

@@ -26,6 +26,10 @@ type Request struct {
 	// may be shared. An id is not negative and stands for all tokens up to its end.
 	Prefix []int32
 
+	// AcceptedDrafts, if not empty, takes the place of drawn acceptance: a step that verifies drafts
+	// after g generated tokens accepts at most the entry at g, counting round and round.
+	AcceptedDrafts []uint8
+
 	// When the client gives up, or Forever.
 	CancelAt, FirstTokenBy, FinishBy time.Duration
 

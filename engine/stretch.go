@@ -2,68 +2,84 @@ package engine
 
 import "time"
 
-// longestStretch bounds the scratch memory of a stretch.
-const longestStretch = 1024
+// A stretch is the second half of the accelerator: steps that hold the cohort's decodes alone need no scheduling.
 
-// calm reports whether the next steps will hold the cohort's decodes and nothing else.
-func (r *Replica) calm() bool {
-	return r.cohort.size > 0 && len(r.active)+len(r.arriving)+len(r.aborted) == 0 && (r.queue.len == 0 || r.settled)
+// maxStretch bounds the memory of a stretch, in steps.
+const maxStretch = 1024
+
+type stretchBuffers struct {
+	durations  [maxStretch]time.Duration
+	freeBlocks [maxStretch]int32
 }
 
-// stretch runs, with no planning, the decode-only steps that end by t and
-// before anything else could happen. It reports whether there was one.
-func (r *Replica) stretch(t time.Duration) bool {
-	c := &r.cohort
-	if !r.calm() || c.lastToken != r.now || r.opts.Observe != nil {
+// decodeOnly reports whether the next steps will hold the cohort's decodes and nothing else.
+func (s *scheduler) decodeOnly() bool {
+	return s.cohort.size > 0 && len(s.active)+len(s.arriving)+len(s.aborted) == 0 &&
+		(s.waiting.len == 0 || s.admission.unchanged)
+}
+
+// runStretch runs the decode-only steps that end by t and before anything
+// else could happen. It reports whether there was one.
+func (r *Replica) runStretch(t time.Duration) bool {
+	s := &r.scheduler
+	c := &s.cohort
+	if c.lastToken != r.now || r.opts.Observe != nil {
 		return false
 	}
-	totals := c.totals(r.opts.Layout.Window)
-	line := r.opts.Model.DecodeLine(c.size, totals.DecodeWindowContext)
-	until := min(t, lastMoment, r.deadline(), time.Duration(r.unaged.first()))
-	steps := int(min(c.ends.first()-c.tick, longestStretch))
+	totals := c.totals()
+	line := r.opts.Model.DecodeLine(c.size, 0)
+	until := min(t, lastMoment, r.ledger.nextDeadline(), time.Duration(s.unaged.first()))
+	most := int(min(c.ends.first()-c.tick, maxStretch))
 
-	durations, frees := r.scratch.durations[:0], r.scratch.free[:0]
-	now, context, free := r.now, totals.DecodeContext, r.pool.Free()
-	for range steps {
-		d := max(1, line.At(context))
-		if now+d > until || c.growth() > free {
+	steps, now, context, free := 0, r.now, totals.DecodeContext, s.kv.Free()
+	for ; steps < most; steps++ {
+		duration := max(1, line.At(context))
+		if now+duration > until || c.growth() > free {
 			break
 		}
-		now, context, free = now+d, context+int64(c.size), free-c.growth()
-		durations, frees = append(durations, d), append(frees, int32(free))
+		now += duration
+		context += int64(c.size)
+		free -= c.growth()
+		r.stretch.durations[steps], r.stretch.freeBlocks[steps] = duration, int32(free)
 		c.nextPhase()
 	}
-	r.scratch.durations, r.scratch.free = durations, frees
-	if len(durations) == 0 {
+	if steps == 0 {
 		return false
 	}
+	durations := r.stretch.durations[:steps]
 
 	r.step = Step{
 		Start: r.now, DecodeContext: totals.DecodeContext,
-		Decodes: int32(c.size), Running: int32(c.size), Waiting: int32(r.queue.len),
+		Decodes: int32(c.size), Running: int32(c.size), Waiting: int32(s.waiting.len),
 	}
-	if r.queue.len > 0 {
-		r.step.Blocked = r.plan.blocked
+	if s.waiting.len > 0 {
+		r.step.Blocked = s.step.Blocked
 	}
+	r.opts.Recorder.Stretch(&r.step, durations, r.stretch.freeBlocks[:steps])
 	totals.DecodeContext = context - int64(c.size)
 	r.largest.Cover(&totals)
-	r.opts.Recorder.Stretch(&r.step, durations, frees)
-	r.pool.Take(r.pool.Free() - free)
-	r.steps += int64(len(durations))
-	r.step.Start, r.now = now-durations[len(durations)-1], now
-	c.move(r.opts.Recorder, durations, now, r.steps)
-	r.collectFinished()
-	r.finish()
+	r.step.Start, r.now = now-durations[steps-1], now
+	s.commitStretch(durations, s.kv.Free()-free, now)
 	return true
+}
+
+func (s *scheduler) commitStretch(durations []time.Duration, blocks int, now time.Duration) {
+	s.kv.Take(blocks)
+	s.steps += int64(len(durations))
+	s.admission.ratio.decay(len(durations))
+	s.finished = s.cohort.advance(durations, now, s.steps, s.finished)
+	s.finish(now)
 }
 
 // quietSteps is how many steps after the one in flight are sure to last at
 // least as long as it does, with nobody finishing before the last of them ends.
-func (r *Replica) quietSteps() time.Duration {
-	c := &r.cohort
-	if !r.calm() || !c.granted || int(r.step.Decodes) != c.size || int(r.step.Running) != c.size || r.unaged.len() > 0 {
+func (r *Replica) quietSteps() int64 {
+	s := &r.scheduler
+	c := &s.cohort
+	isCohortAlone := int(r.step.Decodes) == c.size && int(r.step.Running) == c.size
+	if !s.decodeOnly() || !c.scheduled || !isCohortAlone || s.unaged.len() > 0 {
 		return 0
 	}
-	beforePreemption := int64(r.pool.Free() / c.size * r.cfg.BlockSize)
-	return time.Duration(min(c.ends.first()-c.tick-1, beforePreemption))
+	beforePreemption := int64(s.kv.Free() / c.size * len(c.needBlock))
+	return min(c.ends.first()-c.tick-1, beforePreemption, maxStretch)
 }

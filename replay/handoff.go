@@ -71,8 +71,7 @@ func (f *fleet) moveKV() error {
 		id := f.displaced[i]
 		q := &f.requests[id]
 		n := f.nodes[q.Replica]
-		size := n.setup.Used.BlockSize
-		bytes := int64(n.setup.Memory.Layout.Holds(int(q.Input), size)*size*n.setup.Used.TensorParallelSize) * n.setup.Memory.KVBytesPerToken
+		bytes := n.kvBytes(int(q.Input))
 		if at := f.giveUpTime(id); at != engine.Forever {
 			heap.Push(&f.impatient, moment{at, id})
 		}
@@ -91,6 +90,13 @@ func (f *fleet) moveKV() error {
 		}
 	}
 	return nil
+}
+
+// kvBytes is what all of a replica's GPUs hold for a prompt that has been computed.
+func (n *node) kvBytes(promptTokens int) int64 {
+	m := &n.setup.Memory
+	blockBytes := m.KVBytes / int64(m.Layout.Blocks)
+	return int64(m.Layout.Holds(promptTokens, m.BlockSize)*n.setup.Used.TensorParallelSize) * blockBytes
 }
 
 func (f *fleet) serveLink(n *node) error {

@@ -43,7 +43,7 @@ func (t *traffic) fewestSteps() int64 {
 			tokens += int64(r.Output)
 		}
 	}
-	return tokens / int64(max(s.MaxNumSeqs, 1))
+	return tokens / int64(max(s.MaxNumSeqs, 1)*(1+s.NumSpeculativeTokens))
 }
 
 // checkStepLogs stops a replay whose step logs will outgrow memory. Requests that are

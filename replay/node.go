@@ -30,7 +30,7 @@ func (f *fleet) addNode(setup *scenario.Setup, role result.Role, up time.Duratio
 	}}
 	options := engine.Options{
 		Config: setup.Used.Config, Layout: setup.Memory.Layout, PrefixTokens: f.used.HashBlockSize, Overhead: f.overhead,
-		Model: model, Executor: f.device.executor, Recorder: n,
+		Model: model, Executor: f.device.executor, Recorder: n, Seed: uint64(f.used.Seed),
 	}
 	if role == result.RoleDecode {
 		options.Config.EnableMixedChunk = engine.On // the last token of a prompt that was handed over stalls no stream

@@ -106,6 +106,9 @@ func (f *fleet) summarize(run *result.Run, stopped bool) *result.Run {
 	warnings := append(f.traffic.warnings(run, stopped), f.traffic.setup.Warnings()...)
 	if f.device.executor == nil {
 		warnings = append(warnings, f.modelWarnings()...)
+		if assumed := f.traffic.setup.AcceptanceWarning(); assumed != "" && f.traffic.drawsAcceptance() {
+			warnings = append(warnings, assumed)
+		}
 	} else if f.device.annotate != nil {
 		warnings = append(warnings, f.device.annotate(run)...)
 	}

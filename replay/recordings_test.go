@@ -38,7 +38,7 @@ func TestRecordings(t *testing.T) {
 
 // TestRecordingsOf2026 replays the traces that vLLM's scheduler of August 2026 was run on.
 func TestRecordingsOf2026(t *testing.T) {
-	for mode, count := range map[string]int{"sync": 12, "async": 23} {
+	for mode, count := range map[string]int{"sync": 12, "async": 23, "speculative": 14, "windows": 16} {
 		dirs, err := filepath.Glob(filepath.Join(shareddata.Path(t, "scheduler-2026-08", mode), "*"))
 		if err != nil || len(dirs) < count {
 			t.Fatalf("found %d %s recordings, want %d: %v", len(dirs), mode, count, err)
@@ -53,7 +53,8 @@ func TestRecordingsOf2026(t *testing.T) {
 
 func checkRecording(t *testing.T, dir, stepsFile string, name engine.Name) {
 	t.Helper()
-	want, got := recordedSteps(t, stepsFile), replayedSteps(t, dir, name)
+	want, hasDrafts := recordedSteps(t, stepsFile)
+	got := replayedSteps(t, dir, name, hasDrafts)
 	for i := range min(len(want), len(got)) {
 		if got[i] != want[i] {
 			t.Fatalf("step %d\n got %s\nwant %s", i, got[i], want[i])
@@ -68,7 +69,7 @@ func describeStep(startMS float64, scheduled string, preempted []int32, free int
 	return fmt.Sprintf("at %g ms: %s, preempted %v, %d free", startMS, scheduled, preempted, free)
 }
 
-func recordedSteps(t *testing.T, path string) (steps []string) {
+func recordedSteps(t *testing.T, path string) (steps []string, hasDrafts bool) {
 	t.Helper()
 	file, err := os.Open(path)
 	if err != nil {
@@ -85,16 +86,20 @@ func recordedSteps(t *testing.T, path string) (steps []string) {
 			Scheduled  json.RawMessage `json:"scheduled"` // raw, because its order is the grant order
 			Preempted  []int32         `json:"preempted"`
 			FreeBlocks int32           `json:"free_blocks"`
+			Drafts     json.RawMessage `json:"drafts"`
+			Emitted    json.RawMessage `json:"emitted"`
 		}
 		if err := dec.Decode(&step); err != nil {
 			t.Fatal(err)
 		}
-		steps = append(steps, describeStep(step.StartMS, string(step.Scheduled), step.Preempted, step.FreeBlocks))
+		steps = append(steps, describeStep(step.StartMS, string(step.Scheduled), step.Preempted, step.FreeBlocks)+
+			string(step.Drafts)+string(step.Emitted))
+		hasDrafts = step.Drafts != nil
 	}
-	return steps
+	return steps, hasDrafts
 }
 
-func replayedSteps(t *testing.T, dir string, name engine.Name) (steps []string) {
+func replayedSteps(t *testing.T, dir string, name engine.Name, withDrafts bool) (steps []string) {
 	t.Helper()
 	s := scenario.Scenario{Executor: scenario.ExecutorFixed, StepMS: 10, Config: engine.Config{Engine: name}}
 	if err := s.ApplyFile(filepath.Join(dir, "config.json")); err != nil {
@@ -105,15 +110,28 @@ func replayedSteps(t *testing.T, dir string, name engine.Name) (steps []string) 
 		t.Fatal(err)
 	}
 	_, err = replay.Run(t.Context(), tr, s, replay.Options{OnStep: func(_ int, step *engine.Step, batch *engine.Batch) error {
-		grants := make([]string, len(batch.Sequences))
-		for i, seq := range batch.Sequences {
-			grants[i] = fmt.Sprintf(`"%d":%d`, seq.Request, seq.Tokens)
+		scheduled := byRequest(batch, func(s engine.Sequence) (int, bool) { return s.Tokens, true })
+		text := describeStep(float64(step.Start)/float64(time.Millisecond), scheduled, batch.Preempted, step.FreeBlocks)
+		if withDrafts {
+			text += byRequest(batch, func(s engine.Sequence) (int, bool) { return s.Drafts, s.Drafts > 0 })
+			text += byRequest(batch, func(s engine.Sequence) (int, bool) { return s.Emitted, s.Samples })
 		}
-		steps = append(steps, describeStep(float64(step.Start)/float64(time.Millisecond), "{"+strings.Join(grants, ",")+"}", batch.Preempted, step.FreeBlocks))
+		steps = append(steps, text)
 		return nil
 	}})
 	if err != nil {
 		t.Fatal(err)
 	}
 	return steps
+}
+
+// byRequest writes counts as a recording does.
+func byRequest(batch *engine.Batch, count func(engine.Sequence) (n int, listed bool)) string {
+	var members []string
+	for _, s := range batch.Sequences {
+		if n, listed := count(s); listed {
+			members = append(members, fmt.Sprintf(`"%d":%d`, s.Request, n))
+		}
+	}
+	return "{" + strings.Join(members, ",") + "}"
 }

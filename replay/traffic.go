@@ -65,6 +65,7 @@ func (t *traffic) request(id int, at time.Duration) engine.Request {
 	req := engine.Request{
 		ID: int32(id), Arrival: at, Prompt: r.Input, Output: r.Output, MaxTokens: r.MaxTokens,
 		Priority: int32(class.Priority), Class: t.classes.Of[id], Prefix: t.trace.Prefix(r), CancelAt: engine.Forever,
+		AcceptedDrafts: t.trace.AcceptedDraftsOf(r),
 		FirstTokenBy: after(cmp.Or(class.TTFTTimeout, s.TTFTTimeout)), FinishBy: after(cmp.Or(class.Timeout, s.Timeout)),
 	}
 	if r.HasPriority {
@@ -100,6 +101,11 @@ func (t *traffic) warnings(run *result.Run, stopped bool) []string {
 		warnings = append(warnings, fmt.Sprintf("the run is unfinished: it stopped when %d of the trace's %d requests had been offered", len(run.Requests), t.len()))
 	}
 	return warnings
+}
+
+// drawsAcceptance reports whether any request lacks a list of accepted drafts.
+func (t *traffic) drawsAcceptance() bool {
+	return slices.ContainsFunc(t.trace.Requests, func(r trace.Request) bool { return r.Acceptance == 0 })
 }
 
 // sharedIDs tells the hash ids that more than one request has.

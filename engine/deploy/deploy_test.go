@@ -179,8 +179,8 @@ func TestFit(t *testing.T) {
 	s.BlocksOverride = 1001
 	for model, want := range map[string]int{
 		"llama-3.1-8b": 1000 / 100,
-		"gpt-oss-20b":  1000 / (100 + 128/16),
-		"qwen3.5-27b":  1000 / (100 + 147),
+		"gpt-oss-20b":  1 + (1000-2*100)/(100+128/16+1), // the last prompt is one chunk, which its window group holds whole
+		"qwen3.5-27b":  (1001*16/784 - 1) / (3 + 3),     // blocks grow to 784 tokens: three of attention, and three states
 	} {
 		if got := memory(t, deployment(t, model, "h100", 1), s).Fit(1600); got != want {
 			t.Errorf("%s: %d requests fit, want %d", model, got, want)

@@ -14,6 +14,8 @@ type Deployment struct {
 	TensorParallel int    `json:"tensor_parallel_size"` // 0 means 1
 	Quantization   string `json:"quantization"`         // one of Quantizations; empty means auto
 	KVCacheType    string `json:"kv_cache_dtype"`       // one of KVCacheTypes; empty means auto
+
+	Speculation Speculation `json:"speculation,omitzero"`
 }
 
 // Validate checks that the model can be split over the GPUs. Memory says whether it fits them.

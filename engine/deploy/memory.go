@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strings"
@@ -14,7 +15,10 @@ type Sizing struct {
 	Utilization                float64 // share of the GPU's memory that the engine may use
 	CUDAGraphs                 bool    // size as current vLLM does, which sets memory aside for them
 	VLLMVersion                string  // size as this release does, whatever CUDAGraphs says
-	BlocksOverride             int     // when positive, the pool's size in blocks, whatever the sum leaves
+	BlocksOverride             int     // when positive, the pool's size, whatever the sum leaves: see Memory.Override
+
+	Engine engine.Config   // with its defaults, for what else decides how blocks are held; the zero value will do
+	Groups engine.KVGroups // if there are any, they replace the model's own
 }
 
 // Memory is the memory sum of one GPU:
@@ -22,6 +26,9 @@ type Sizing struct {
 type Memory struct {
 	Layout    engine.Layout `json:"layout"`
 	BlockSize int           `json:"block_size"`
+
+	// EnlargedBlockSize is the tokens in a block of full attention, where vLLM raises that above BlockSize.
+	EnlargedBlockSize int `json:"enlarged_block_size,omitempty"`
 
 	// KVTokens is the pool's size as vLLM's start-up log gives it, and
 	// KVBytesPerToken what a token takes in all attention layers together.
@@ -34,6 +41,7 @@ type Memory struct {
 	TotalBytes      int64 `json:"total_bytes"`
 	UsableBytes     int64 `json:"usable_bytes"`
 	WeightsBytes    int64 `json:"weights_bytes"`
+	DrafterBytes    int64 `json:"drafter_bytes,omitempty"` // of the weights, the draft model's
 	ActivationBytes int64 `json:"activation_bytes"`
 	OverheadBytes   int64 `json:"overhead_bytes"` // CUDA libraries and communication buffers
 	GraphBytes      int64 `json:"graph_bytes"`
@@ -68,43 +76,55 @@ func (m Memory) fits() bool { return m.Fit(1) > 0 }
 
 func (d Deployment) sum(s Sizing) Memory {
 	shard := d.Shard()
+	kept := d.kvShape(shard)
 	m := Memory{
 		BlockSize:           s.BlockSize,
-		KVBytesPerToken:     int64(shard.Full.KVBytes + shard.Windowed.KVBytes),
-		WindowBytesPerToken: int64(shard.Windowed.KVBytes),
+		KVBytesPerToken:     int64(kept.full.bytes + kept.window.bytes),
+		WindowBytesPerToken: int64(kept.window.bytes),
 		StateBytes:          int64(shard.StateBytes),
 		TotalBytes:          d.GPU.MemoryBytes,
 		UsableBytes:         int64(float64(d.GPU.MemoryBytes) * s.Utilization),
-		WeightsBytes:        d.weightBytes(shard) + d.Model.rotaryBytes(),
+		WeightsBytes:        d.weightBytes(shard) + d.Model.rotaryBytes() + d.drafterBytes(),
+		DrafterBytes:        d.drafterBytes(),
 		ActivationBytes:     d.activationBytes(s),
 		OverheadBytes:       d.overheadBytes(s.release()),
 		GraphBytes:          d.Model.graphBytes(s.release()),
 		Overridden:          s.BlocksOverride > 0,
 	}
 
-	blockBytes := float64(s.BlockSize) * shard.Full.KVBytes
-	m.Layout.Window = d.Model.Window.Tokens
-	if full, windowed := d.Model.fullLayers(), d.Model.Window.Layers; full == 0 {
-		blockBytes = float64(s.BlockSize) * shard.Windowed.KVBytes
-	} else if windowed > 0 {
-		m.Layout.WindowShare = shard.Windowed.KVBytes / shard.Full.KVBytes * groupPadding(windowed, full)
+	g := d.group(kept, s)
+	if len(s.Groups.List()) > 0 {
+		g = groupAsGiven(kept, s)
 	}
-	m.Layout.StateBlocks = int(math.Ceil(shard.StateBytes / blockBytes))
-	m.Layout.Blocks = s.BlocksOverride
+	if g.blockTokens != s.BlockSize {
+		m.EnlargedBlockSize = g.blockTokens
+	}
+	blocks := s.BlocksOverride * s.BlockSize / g.blockTokens
 	if !m.Overridden {
-		m.Layout.Blocks = int(min(max(0, float64(m.UsableBytes-m.fixedBytes())/blockBytes), maxBlocks))
+		blocks = int(min(max(0, float64(m.UsableBytes-m.fixedBytes())/g.blockBytes), maxBlocks))
 	}
-	m.KVBytes = int64(float64(m.Layout.Blocks) * blockBytes)
-	m.KVTokens = int64(float64(m.Layout.Blocks)/(1+m.Layout.WindowShare)) * int64(s.BlockSize)
+	window, full := g.blocksPerToken(s.BlockSize)
+	m.KVBytes = int64(float64(blocks) * g.blockBytes)
+	m.KVTokens = int64(float64(blocks)/((window+full)*float64(g.blockTokens))+1e-9) * int64(g.blockTokens)
+
+	m.Layout = engine.Layout{Blocks: blocks, Window: d.Model.Window.Tokens, StateBlocks: g.stateBlocks}
+	if full > 0 {
+		m.Layout.WindowShare = window / full
+	}
+	if g.groups != (engine.KVGroups{{Count: 1}}) || m.Layout.Window > 0 {
+		m.Layout.Groups = g.groups
+	}
+	if m.Layout.Groups[0].Count > 0 || d.Speculation.Tokens > 0 {
+		s.Engine.MaxNumBatchedTokens = s.Budget
+		m.Layout = m.Layout.Under(&s.Engine)
+	}
 	return m
 }
 
-// groupPadding is the waste from vLLM keeping windowed layers in groups as large as the set of full ones.
-func groupPadding(windowed, full int) float64 {
-	if windowed < full {
-		return 1
-	}
-	return float64((windowed+full-1)/full*full) / float64(windowed)
+// Override is the num_gpu_blocks_override that gives a pool of so many blocks. That knob counts blocks of
+// block_size tokens of one group of layers, so it is more where vLLM enlarges the blocks.
+func (m Memory) Override(blocks int) int {
+	return blocks * cmp.Or(m.EnlargedBlockSize, m.BlockSize) / m.BlockSize
 }
 
 func (m Memory) fixedBytes() int64 {
@@ -124,17 +144,16 @@ func (d Deployment) PoolDoubt(m Memory) float64 {
 }
 
 // Fit counts the requests of a given length, prompt and output together, that the pool holds at once.
+// The last to be admitted needs blocks for its chunks, where the others hold only their windows.
 func (m Memory) Fit(tokens int) int {
 	if tokens < 1 || m.BlockSize < 1 {
 		return 0
 	}
-	blocks := func(tokens int) float64 { return math.Ceil(float64(tokens) / float64(m.BlockSize)) }
-	l := m.Layout
-	each := blocks(tokens) + math.Ceil(l.WindowShare*blocks(min(tokens, l.Window)))
-	if l.Window > 0 && l.WindowShare == 0 {
-		each = blocks(min(tokens, l.Window))
+	spare := m.Layout.Blocks - 1 - m.Layout.Peak(tokens, m.BlockSize)
+	if spare < 0 {
+		return 0
 	}
-	return max(0, int(float64(l.Blocks-1)/(each+float64(l.StateBlocks))))
+	return 1 + spare/m.Layout.Holds(tokens, m.BlockSize)
 }
 
 // noRoom explains a sum that leaves no pool, and tries the changes that might leave one.

@@ -31,9 +31,10 @@ type matrixCost struct {
 }
 
 type attentionCost struct {
-	key      float64 // a token of context in a decode-only step
-	mixedKey float64 // the same in a step with a prefill
-	pair     float64 // a prompt's query-key pair
+	key       float64 // a token of context in a decode-only step
+	mixedKey  float64 // the same in a step with a prefill
+	verifyKey float64 // the same for a sequence that verifies drafts
+	pair      float64 // a prompt's query-key pair
 }
 
 // pricer holds what every price depends on.
@@ -47,13 +48,13 @@ type pricer struct {
 	sustained float64 // share of the peak FLOPs
 }
 
-func price(d deploy.Deployment, k constants, f Factors) costs {
+func price(d deploy.Deployment, shard deploy.Shard, k constants, f Factors) costs {
 	const usualTFLOPSPerWatt = 1
 	density := float64(usualTFLOPSPerWatt)
 	if d.GPU.Watts > 0 {
 		density = d.GPU.TFLOPS / d.GPU.Watts
 	}
-	p := pricer{Deployment: d, k: k, f: f, shard: d.Shard(), gpus: float64(max(d.TensorParallel, 1))}
+	p := pricer{Deployment: d, k: k, f: f, shard: shard, gpus: float64(max(d.TensorParallel, 1))}
 	p.sustained = 1 / max(1, k.matrixBase+k.matrixPower*density)
 
 	m, s := d.Model, p.shard
@@ -143,6 +144,8 @@ func (p *pricer) perToken() float64 {
 // serves every sequence and pads each decode's query to a tile. On Hopper and
 // data-centre Blackwell the queries that share a KV head share the tile;
 // elsewhere (FlashAttention 2) each has its own, which costs several times more.
+// Verifying drafts takes that kernel too. The keys are read once for all of a
+// sequence's drafts, so those cost more only where their arithmetic outlasts the read.
 func (p *pricer) attention(a deploy.Attention, kvHeads int) attentionCost {
 	if a.KVBytes == 0 {
 		return attentionCost{}
@@ -157,10 +160,13 @@ func (p *pricer) attention(a deploy.Attention, kvHeads int) attentionCost {
 		padded /= float64(p.Model.Heads) / max(float64(kvHeads), p.gpus)
 		padded = min(padded, p.read(a.KVBytes, p.k.kvShare))
 	}
+	mixedKey := max(key, padded*p.f.MixedAttention)
+	queries := float64(1 + p.Speculation.Tokens)
 	return attentionCost{
-		key:      key,
-		mixedKey: max(key, padded*p.f.MixedAttention),
-		pair:     compute(a.PrefillFLOPs, peak, share/p.f.PrefillAttention),
+		key:       key,
+		mixedKey:  mixedKey,
+		verifyKey: max(mixedKey, compute(queries*a.DecodeFLOPs, peak, share/p.f.DecodeAttention)),
+		pair:      compute(a.PrefillFLOPs, peak, share/p.f.PrefillAttention),
 	}
 }
 

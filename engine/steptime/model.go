@@ -31,6 +31,7 @@ type Options struct {
 // Model is the step-time model of one deployment. It implements engine.StepModel.
 type Model struct {
 	costs
+	drafter    *drafter // or nil
 	async      bool
 	scale      float64
 	overhead   time.Duration
@@ -59,7 +60,8 @@ func newModel(d deploy.Deployment, o Options, k constants) (*Model, error) {
 			m.overhead = time.Duration(*p.OverheadMS * float64(time.Millisecond))
 		}
 	}
-	m.costs = price(d, k, factors)
+	m.costs = price(d, d.Shard(), k, factors)
+	m.drafter = newDrafter(d, k, factors)
 	return m, nil
 }
 
@@ -68,12 +70,18 @@ func (m *Model) Overhead() time.Duration { return m.overhead }
 
 // StepTime predicts a batch's time.
 func (m *Model) StepTime(t engine.Totals) time.Duration {
-	if t.Prefills == 0 {
+	if t.Prefills+t.Drafts == 0 {
 		return m.DecodeLine(t.Decodes, t.DecodeWindowContext).At(t.DecodeContext)
 	}
 	seqs, tokens := t.Decodes+t.Prefills, t.Tokens()
 	traffic, arithmetic := m.mixedAttention(&t)
-	device := max(m.pass(seqs, tokens)+traffic+arithmetic, m.launches)
+	device := m.pass(seqs+t.Drafts, tokens) + traffic + arithmetic // each draft has logits of its own
+	if t.Prefills > 0 {                                            // a step that only verifies runs as a full CUDA graph, as a decode does
+		device = max(device, m.launches)
+	}
+	if m.drafter != nil {
+		device += m.drafter.time(&t)
+	}
 	host := m.host(seqs, tokens)
 	if m.async {
 		return m.duration(max(device, host))
@@ -84,8 +92,13 @@ func (m *Model) StepTime(t engine.Totals) time.Duration {
 // DecodeLine predicts the steps of a decode-only batch.
 func (m *Model) DecodeLine(decodes int, windowContext int64) engine.Line {
 	device := m.pass(decodes, decodes) + m.windowed.key*float64(windowContext)
+	perKey := m.full.key
+	if d := m.drafter; d != nil {
+		device += d.passes * (d.overPass(decodes, decodes) + d.windowed.key*float64(windowContext))
+		perKey += d.passes * d.full.key
+	}
 	host := m.host(decodes, decodes)
-	slope := int64(1000 * m.full.key * m.scale)
+	slope := int64(1000 * perKey * m.scale)
 	if m.async {
 		return engine.Line{Base: m.duration(device), PicosPerKey: slope, Min: m.duration(host)}
 	}
@@ -149,10 +162,17 @@ func (c *costs) touched(tokens int) float64 {
 	return max(c.expertShare, draws/math.Sqrt(1+draws*(c.expertSkew+draws)))
 }
 
-// mixedAttention prices the attention of a step that holds a prefill: going
+// mixedAttention prices the attention of a step that holds a prefill or drafts: going
 // through each sequence's keys, and the prompts' query-key pairs.
 func (c *costs) mixedAttention(t *engine.Totals) (keys, pairs float64) {
-	keys = c.full.mixedKey*float64(t.DecodeContext+t.PrefillContext) + c.mixedDecode*float64(t.Decodes+t.Prefills-1)
+	keys = c.full.mixedKey * float64(t.DecodeContext+t.PrefillContext)
+	if t.Prefills > 0 {
+		keys += c.mixedDecode * float64(t.Decodes+t.Prefills-1)
+	}
+	if t.Drafts > 0 {
+		keys += (c.full.verifyKey-c.full.mixedKey)*float64(t.DecodeContext) +
+			(c.windowed.verifyKey-c.windowed.mixedKey)*float64(t.DecodeWindowContext)
+	}
 	pairs = c.full.pair * float64(t.PrefillPairs)
 	if c.window > 0 {
 		inWindow := min(t.PrefillContext, int64(t.Prefills)*c.window+int64(t.PrefillTokens))
@@ -170,7 +190,7 @@ type Shares struct {
 
 // Split says what a step's time went to.
 func (m *Model) Split(t engine.Totals) Shares {
-	seqs, tokens := float64(t.Decodes+t.Prefills), float64(t.Tokens())
+	seqs, tokens := float64(t.Decodes+t.Prefills+t.Drafts), float64(t.Tokens())
 	var compute float64
 	memory := m.seq*seqs + m.token*m.rows(t.Tokens())
 	matrices := func(read, multiply float64) {
@@ -182,7 +202,10 @@ func (m *Model) Split(t engine.Totals) Shares {
 	}
 	matrices(m.dense.read, m.dense.row*m.rows(t.Tokens()))
 	matrices(m.experts.read*m.touched(t.Tokens()), m.experts.row*tokens)
-	if t.Prefills == 0 {
+	if m.drafter != nil {
+		memory += m.drafter.time(&t) // its small passes wait mostly for weights
+	}
+	if t.Prefills+t.Drafts == 0 {
 		memory += m.full.key*float64(t.DecodeContext) + m.windowed.key*float64(t.DecodeWindowContext)
 	} else {
 		keys, pairs := m.mixedAttention(&t)

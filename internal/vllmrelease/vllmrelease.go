@@ -27,6 +27,7 @@ const (
 	UnhashedBlocksFirst    Release = 23
 	Watermark              Release = 24
 	WindowHoldsTwoChunks   Release = 26 // under async scheduling
+	PaddedAdmission        Release = 26 // under speculation; seen in August 2026, and not dated
 	RecurrentPrefixCaching Release = 28 // on by default for models with recurrent layers; off in logs up to 0.27
 	LargestBudget          Release = 28 // 16,384 tokens from 160 GiB
 	FalseConfigKeys        Release = 28 // "key: false" in a config file turns a switch off

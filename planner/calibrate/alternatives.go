@@ -50,7 +50,7 @@ func (c *clues) alternatives() (all []alternative) {
 	add(queue, "max_num_seqs", doublings(1, 1024)...)
 	add(queue, "max_num_batched_tokens", doublings(256, 16384)...)
 	add("the server's prefix cache was set otherwise", "enable_prefix_caching", "true", "false")
-	blocks := c.setup.Memory.Layout.Blocks
+	blocks := c.setup.Memory.Override(c.setup.Memory.Layout.Blocks)
 	for _, other := range []int{blocks / 8, blocks / 4, blocks / 2, 2 * blocks, 4 * blocks} {
 		add("the server's KV pool was of another size", "num_gpu_blocks_override", strconv.Itoa(other))
 	}

@@ -161,7 +161,7 @@ func (e *latencyEvidence) cover(ctx context.Context, p *steptime.Profile) error 
 	}
 	for _, replica := range run.Replicas {
 		for _, s := range replica.Steps.From(0) {
-			p.Range.Cover(engine.Totals{Decodes: int(s.Decodes), DecodeContext: s.DecodeContext, PrefillTokens: int(s.PrefillTokens), PrefillPairs: s.PrefillPairs})
+			p.Range.Cover(s.Totals(run.Setup.Memory.Layout.Window))
 		}
 	}
 	return nil

@@ -170,24 +170,17 @@ func (m *Measurement) AddRun(name string, run *result.Run, sent *trace.Trace) er
 	return m.AddTrace(tr)
 }
 
-// loggedSteps are the steps that the vLLM plug-in logged for a run of the local executor. A run keeps
-// no totals under a sliding window, so a model that has one gives none.
+// loggedSteps are the steps that the vLLM plug-in logged for a run of the local executor.
 func loggedSteps(run *result.Run) (steps []Step) {
-	if run.Setup.Used.Executor != scenario.ExecutorLocal || !run.HasCauses() ||
-		run.Setup.Deployment.Model.Window.Tokens > 0 {
+	if run.Setup.Used.Executor != scenario.ExecutorLocal || !run.HasCauses() {
 		return nil
 	}
+	window := run.Setup.Deployment.Model.Window.Tokens
 	for _, s := range run.Replicas[0].Steps.From(0) {
-		totals := engine.Totals{Decodes: int(s.Decodes), DecodeContext: s.DecodeContext}
-		if s.PrefillPairs == 0 {
-			totals.Decodes += int(s.Prefills) // a chunk of one token is computed as a decode is
-		} else {
-			totals.Prefills, totals.PrefillTokens = int(s.Prefills), int(s.PrefillTokens)
-			totals.PrefillPairs = s.PrefillPairs
-			// Nor does a run keep the context that the chunks read. This is exact if they are equally long.
-			prefills, tokens := int64(s.Prefills), int64(s.PrefillTokens)
-			totals.PrefillContext = prefills*s.PrefillPairs/tokens + (tokens-prefills)/2
+		if window > 0 && s.DecodeWindowContext+s.PrefillWindowPairs == 0 {
+			continue // format 1 kept no totals under a window, and an estimate is nothing to fit to
 		}
+		totals := s.Totals(window)
 		if totals.Tokens() > 0 && s.Duration > 0 {
 			steps = append(steps, Step{Totals: totals, Time: s.Duration})
 		}

@@ -98,7 +98,7 @@ func anyStep(run *result.Run, wanted func(*engine.Step) bool) bool {
 // stepLimit asks the step-time model what some of a run's steps spent their time on.
 func stepLimit(run *result.Run, wanted func(*engine.Step) bool, which string) (*Limit, error) {
 	var sum steptime.Shares
-	window := int64(run.Setup.Deployment.Model.Window.Tokens)
+	window := run.Setup.Deployment.Model.Window.Tokens
 	for _, replica := range run.Replicas {
 		setup := run.Setup
 		if replica.Role == result.RolePrefill {
@@ -110,7 +110,7 @@ func stepLimit(run *result.Run, wanted func(*engine.Step) bool, which string) (*
 		}
 		for _, s := range replica.Steps.From(0) {
 			if wanted(s) {
-				shares := model.Split(totalsOf(s, window))
+				shares := model.Split(s.Totals(window))
 				sum.Compute, sum.Memory = sum.Compute+shares.Compute, sum.Memory+shares.Memory
 				sum.Interconnect, sum.Host = sum.Interconnect+shares.Interconnect, sum.Host+shares.Host
 			}
@@ -121,17 +121,4 @@ func stepLimit(run *result.Run, wanted func(*engine.Step) bool, which string) (*
 		portion{Interconnect, "all-reduces", sum.Interconnect.Seconds()}, portion{Host, "scheduling and launching kernels", sum.Host.Seconds()})
 	total := max(sum.Compute+sum.Memory+sum.Interconnect+sum.Host, time.Nanosecond)
 	return &Limit{most.resource, fmt.Sprintf("%s spend %.0f%% of their time on %s", which, 100*most.seconds/total.Seconds(), most.words)}, nil
-}
-
-// totalsOf rebuilds a batch's totals. A step does not keep what a sliding window leaves of them, so that is a bound.
-func totalsOf(s *engine.Step, window int64) engine.Totals {
-	t := engine.Totals{
-		Decodes: int(s.Decodes), DecodeContext: s.DecodeContext, DecodeWindowContext: min(s.DecodeContext, int64(s.Decodes)*window),
-		Prefills: int(s.Prefills), PrefillTokens: int(s.PrefillTokens), PrefillPairs: s.PrefillPairs,
-		PrefillWindowPairs: min(s.PrefillPairs, int64(s.PrefillTokens)*window),
-	}
-	if s.PrefillTokens > 0 {
-		t.PrefillContext = s.PrefillPairs*int64(s.Prefills)/int64(s.PrefillTokens) + int64(s.PrefillTokens)/2
-	}
-	return t
 }

@@ -64,7 +64,7 @@ func (v *view) listen(st *stream, q *result.Request, least time.Duration, stalls
 	if stalls && q.Preemptions > 0 {
 		st.preempted += q.MaxGap
 	}
-	p, steps := pacer{yardstick: v.measureWork().yardstick}, 0
+	p, steps := pacer{referenceModel: v.measureWork().referenceModel}, 0
 	for _, step := range v.run.Replicas[q.Replica].Steps.Between(q.FirstToken-q.Parts[engine.CauseOverhead], q.End) {
 		if steps++; steps > 4*mostStepsWatched && st.gaps > 0 {
 			break

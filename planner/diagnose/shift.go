@@ -232,8 +232,8 @@ func (c comparison) hits() (shift, bool) {
 }
 
 func (c comparison) speed() (shift, bool) {
-	y := newYardstick(c.base.run.Setup, c.now.used.AsyncScheduling)
-	ratio := c.now.pace(y) / c.base.pace(c.base.measureWork().yardstick)
+	y := newReferenceModel(c.base.run.Setup, c.now.used.AsyncScheduling)
+	ratio := c.now.pace(y) / c.base.pace(c.base.measureWork().referenceModel)
 	if !c.now.run.HasCauses() || !c.base.run.HasCauses() {
 		return c.now.throttling()
 	}
@@ -274,7 +274,7 @@ func (v *view) slownessAlone() []shift {
 	}
 	const beyondTheModelsError = 1.2
 	if v.run.Timing != result.Measured || v.used.Profile.Name != "" {
-		if ratio := v.pace(v.measureWork().yardstick); ratio >= beyondTheModelsError {
+		if ratio := v.pace(v.measureWork().referenceModel); ratio >= beyondTheModelsError {
 			return []shift{slower(ratio, "as this GPU should need")}
 		}
 	}

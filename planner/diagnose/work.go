@@ -10,15 +10,15 @@ import (
 	"tailroom/replay/scenario"
 )
 
-// yardstick says how long a step should take on a card in good health.
-type yardstick struct {
+// referenceModel says how long a step should take on a card in good health.
+type referenceModel struct {
 	model  engine.StepModel
-	window int64
+	window int
 }
 
-// newYardstick leaves out step_scale, which stands for a fault of the card.
-func newYardstick(setup *scenario.Setup, async engine.Switch) yardstick {
-	y := yardstick{model: engine.Fixed(max(1, setup.Used.StepMS*float64(time.Millisecond))), window: int64(setup.Memory.Layout.Window)}
+// newReferenceModel leaves out step_scale, which stands for a fault of the card.
+func newReferenceModel(setup *scenario.Setup, async engine.Switch) referenceModel {
+	y := referenceModel{model: engine.Fixed(max(1, setup.Used.StepMS*float64(time.Millisecond))), window: setup.Memory.Layout.Window}
 	if setup.Used.Executor != scenario.ExecutorFixed {
 		healthy := *setup
 		healthy.Used.StepScale, healthy.Used.AsyncScheduling = 0, async
@@ -29,25 +29,24 @@ func newYardstick(setup *scenario.Setup, async engine.Switch) yardstick {
 	return y
 }
 
-// times predicts a step, and the same step without its prompts. A step keeps
-// fewer totals than the model takes; the others are taken as even over its sequences.
-func (y yardstick) times(s *engine.Step) (whole, decodes time.Duration) {
-	t := engine.Totals{Decodes: int(s.Decodes), DecodeContext: s.DecodeContext, DecodeWindowContext: min(s.DecodeContext, int64(s.Decodes)*y.window)}
-	if s.Decodes > 0 {
-		decodes = y.model.StepTime(t)
+// times predicts a step, and the same step without its prompts.
+func (y referenceModel) times(s *engine.Step) (whole, decodes time.Duration) {
+	t := s.Totals(y.window)
+	whole = y.model.StepTime(t)
+	switch {
+	case s.Decodes == 0:
+		return whole, 0
+	case t.Prefills == 0:
+		return whole, whole
 	}
-	if tokens := int64(s.PrefillTokens); tokens > 0 {
-		t.Prefills, t.PrefillTokens, t.PrefillPairs = int(s.Prefills), int(tokens), s.PrefillPairs
-		t.PrefillContext, t.PrefillWindowPairs = s.PrefillPairs/tokens*int64(s.Prefills)+tokens/2, min(s.PrefillPairs, tokens*y.window)
-	} else if decodes > 0 {
-		return decodes, decodes
-	}
-	return max(decodes, y.model.StepTime(t)), decodes
+	return whole, y.model.StepTime(engine.Totals{
+		Decodes: t.Decodes, Drafts: t.Drafts, DecodeContext: t.DecodeContext, DecodeWindowContext: t.DecodeWindowContext,
+	})
 }
 
 // work is what the engines did during a view.
 type work struct {
-	yardstick
+	referenceModel
 	lone     time.Duration // a step with one short stream
 	total    result.Bin    // over all replicas
 	headroom float64       // the lowest
@@ -57,7 +56,7 @@ func (v *view) measureWork() *work {
 	if v.work != nil {
 		return v.work
 	}
-	w := &work{yardstick: newYardstick(v.run.Setup, v.used.AsyncScheduling), headroom: 1}
+	w := &work{referenceModel: newReferenceModel(v.run.Setup, v.used.AsyncScheduling), headroom: 1}
 	w.lone, _ = w.times(&engine.Step{Decodes: 1, DecodeContext: 512})
 	if v.run.Timing == result.Measured {
 		// The scenario of a measurement may not be the real deployment.
@@ -98,8 +97,8 @@ func (v *view) sampleSteps() iter.Seq[*engine.Step] {
 	}
 }
 
-// pace is the time that the view's steps took over the time that a yardstick gives the same work, or NaN without steps.
-func (v *view) pace(y yardstick) float64 {
+// pace is the time that the view's steps took over the time that a referenceModel gives the same work, or NaN without steps.
+func (v *view) pace(y referenceModel) float64 {
 	var took, due time.Duration
 	for step := range v.sampleSteps() {
 		whole, _ := y.times(step)
@@ -113,7 +112,7 @@ func (v *view) pace(y yardstick) float64 {
 
 // pacer turns consecutive steps into the gaps that streams saw.
 type pacer struct {
-	yardstick
+	referenceModel
 	gap, prefill time.Duration // since streams last got tokens; prefill is the part that prompts added
 	tokens       int64         // of prompts in that time
 }
@@ -123,7 +122,7 @@ type pacer struct {
 func (p *pacer) next(s *engine.Step, split bool) (ended pacer, ok bool) {
 	streams := s.Running - s.Prefills
 	if streams <= 0 {
-		*p = pacer{yardstick: p.yardstick}
+		*p = pacer{referenceModel: p.referenceModel}
 		return ended, false
 	}
 	p.gap, p.tokens = p.gap+s.Duration, p.tokens+int64(s.PrefillTokens)
@@ -139,7 +138,7 @@ func (p *pacer) next(s *engine.Step, split bool) (ended pacer, ok bool) {
 			p.prefill += skipped
 		}
 	}
-	ended, *p = *p, pacer{yardstick: p.yardstick}
+	ended, *p = *p, pacer{referenceModel: p.referenceModel}
 	return ended, true
 }
 

@@ -89,10 +89,15 @@ func (in Incident) Inject(healthy *result.Run, tr *trace.Trace) (*trace.Trace, s
 		for i := range tr.Requests {
 			longest = max(longest, tr.Requests[i].Input+tr.Requests[i].Output)
 		}
-		s.NumGPUBlocksOverride = 2 + max(int(float64(peak)/in.Times), healthy.Setup.Memory.Layout.Holds(int(longest), used.BlockSize))
+		memory := &healthy.Setup.Memory
+		blocks := 2 + max(int(float64(peak)/in.Times), memory.Layout.Peak(int(longest), used.BlockSize))
+		s.NumGPUBlocksOverride = memory.Override(blocks)
 		return tr, s
 	}
-	faulty := &trace.Trace{Name: tr.Name, Requests: slices.Clone(tr.Requests), Classes: tr.Classes, Models: tr.Models, HashIDs: tr.HashIDs, HashBlockSize: tr.HashBlockSize}
+	faulty := &trace.Trace{
+		Name: tr.Name, Requests: slices.Clone(tr.Requests), Classes: tr.Classes, Models: tr.Models,
+		HashIDs: tr.HashIDs, HashBlockSize: tr.HashBlockSize, AcceptedDrafts: tr.AcceptedDrafts,
+	}
 	for i := range faulty.Requests {
 		switch r := &faulty.Requests[i]; {
 		case r.Arrival < in.From:

@@ -110,10 +110,10 @@ func (doc *document) reader() func() error {
 	return nil
 }
 
-// isColumn reports whether at least so many members other than hash ids are lists or objects.
+// isColumn reports whether at least so many members other than a request's own lists are lists or objects.
 func isColumn(members []jsonscan.Member, least int) bool {
 	for _, m := range members {
-		if m.Key != "hash_ids" && (isList(m.Value) || m.Value[0] == '{') {
+		if m.Key != "hash_ids" && m.Key != "accepted_drafts" && (isList(m.Value) || m.Value[0] == '{') {
 			least--
 		}
 	}

@@ -27,6 +27,7 @@ const (
 	maxTokens
 	hashIDs
 	hashBlockSize
+	acceptedDrafts
 	errorText
 	wasCancelled
 	callKind
@@ -56,6 +57,7 @@ func (f field) meaning() string {
 		classLabel: "class", modelLabel: "model", status: "status", arrivalDay: "arrival date",
 		firstTokenTime: "first token time", endTime: "end time", cancelTime: "cancel time", priority: "priority",
 		maxTokens: "max tokens", hashIDs: "prefix ids", moreInput: "more input tokens", moreOutput: "more output tokens",
+		acceptedDrafts: "accepted drafts",
 	}[f]
 }
 

@@ -58,7 +58,7 @@ func formats() []format {
 			columns: []names{
 				{arrivalTime, "timestamp", Milliseconds}, {inputTokens, "input_length", 0}, {outputTokens, "output_length", 0},
 				{hashIDs, "hash_ids", 0}, {hashBlockSize, "hash_block_size", 0}, {classLabel, "class", 0}, {modelLabel, "model", 0},
-				{priority, "priority", 0}, {maxTokens, "max_tokens", 0}, {status, "status", 0},
+				{priority, "priority", 0}, {maxTokens, "max_tokens", 0}, {status, "status", 0}, {acceptedDrafts, "accepted_drafts", 0},
 				{cancelTime, "cancel_ms", 0}, {ttft, "ttft_ms", Milliseconds}, {e2e, "e2e_ms", Milliseconds},
 			},
 		},

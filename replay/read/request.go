@@ -3,6 +3,7 @@ package read
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/fnv"
@@ -70,6 +71,12 @@ func (d *decoder) request(from *row) error {
 			d.hashes[0] ^= from.hashScope // prompts that differ in their first block share nothing
 		}
 		extra = trace.Extra{Class: d.labels.of(c.text(classLabel)), Model: cmp.Or(d.labels.of(c.text(modelLabel)), from.model), Hashes: d.hashes}
+		if c.has(acceptedDrafts) {
+			var err error
+			if extra.AcceptedDrafts, err = d.acceptedDrafts(); err != nil {
+				return err
+			}
+		}
 	}
 	key, isReply := d.replyKey(&r)
 	if isReply && d.mergeReply(key, &r, noOutput) || f.name == "table" && d.echoesRowBefore(&r) {
@@ -318,6 +325,15 @@ func (d *decoder) prefix() error {
 		return d.optional(hashIDs, c.values[hashIDs].fault("which is not a list of ids"))
 	}
 	return nil
+}
+
+// acceptedDrafts reads a list of how many drafts each step accepts.
+func (d *decoder) acceptedDrafts() ([]uint8, error) {
+	var accepted []uint8
+	if err := json.Unmarshal(d.cells.text(acceptedDrafts), &accepted); err != nil {
+		return nil, d.cells.values[acceptedDrafts].fault("which is not a list of whole numbers from 0 to 255")
+	}
+	return accepted, nil
 }
 
 // appendHashes reads a list of ids, which are whole numbers or, in brackets, quoted words.

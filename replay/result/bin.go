@@ -14,8 +14,10 @@ type Bin struct {
 	DecodeTokens  int64
 	Preemptions   int64
 
+	Drafts, AcceptedDrafts int64 // verified beside DecodeTokens, and those of them that became output
+
 	Longest                time.Duration // of one step
-	MinTokens, MaxTokens   int32         // prefill and decode together
+	MinTokens, MaxTokens   int32         // prefill, decode and drafts together
 	MinPrefill, MaxPrefill int32
 	MinDecodes, MaxDecodes int32
 	MinFree, MaxFree       int32
@@ -23,10 +25,11 @@ type Bin struct {
 }
 
 func binOf(s *engine.Step) Bin {
-	tokens := s.PrefillTokens + s.Decodes
+	tokens := s.Tokens()
 	return Bin{
 		Steps: 1, Busy: s.Duration, Longest: s.Duration,
 		PrefillTokens: int64(s.PrefillTokens), DecodeTokens: int64(s.Decodes), Preemptions: int64(s.Preemptions),
+		Drafts: int64(s.Drafts), AcceptedDrafts: int64(s.AcceptedDrafts),
 		MinTokens: tokens, MaxTokens: tokens, MinPrefill: s.PrefillTokens, MaxPrefill: s.PrefillTokens,
 		MinDecodes: s.Decodes, MaxDecodes: s.Decodes, MinFree: s.FreeBlocks, MaxFree: s.FreeBlocks,
 		MaxRunning: s.Running, MaxWaiting: s.Waiting,
@@ -53,6 +56,8 @@ func (b *Bin) Merge(o *Bin) {
 	b.PrefillTokens += o.PrefillTokens
 	b.DecodeTokens += o.DecodeTokens
 	b.Preemptions += o.Preemptions
+	b.Drafts += o.Drafts
+	b.AcceptedDrafts += o.AcceptedDrafts
 	b.Longest = max(b.Longest, o.Longest)
 	b.MinTokens, b.MaxTokens = min(b.MinTokens, o.MinTokens), max(b.MaxTokens, o.MaxTokens)
 	b.MinPrefill, b.MaxPrefill = min(b.MinPrefill, o.MinPrefill), max(b.MaxPrefill, o.MaxPrefill)

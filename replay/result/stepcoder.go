@@ -15,8 +15,11 @@ import (
 //	           for its context, which grew by its decodes, t blocks fewer free,
 //	           and its duration, which grew by as much as last time plus d-1.
 //	           With d = 3 the growth follows as a signed varint.
-//	0mmmmmmm mmmmmmmm   any step: a signed varint follows for each bit of the
-//	           mask, lowest first, with that field's change; see fields.
+//	0xmmmmmm mmmmmmmm   any step: a signed varint follows for each bit of the
+//	           mask, lowest first, with that field's change; see fields. With x
+//	           set, a byte with the mask's bits from 14 up comes before them.
+//
+// Format 1 has the first 12 fields only, and is otherwise the same.
 type stepCoder struct {
 	last   engine.Step
 	growth time.Duration // of the duration, in the last drift
@@ -26,7 +29,8 @@ const (
 	driftFlag    = 0x80
 	mostTaken    = 31
 	growthEscape = 3
-	numFields    = 12
+	numFields    = 18
+	shortMask    = 14 // bits
 )
 
 // fields lists a step's values, with what the next step is expected to have as its start and context.
@@ -34,6 +38,8 @@ func fields(s *engine.Step, start time.Duration, context int64) [numFields]int64
 	return [numFields]int64{
 		int64(start), int64(s.Duration), context, s.PrefillPairs, int64(s.PrefillTokens), int64(s.Prefills),
 		int64(s.Decodes), int64(s.Running), int64(s.Waiting), int64(s.FreeBlocks), int64(s.Preemptions), int64(s.Blocked),
+		s.PrefillContext, s.DecodeWindowContext, s.PrefillWindowPairs,
+		int64(s.OneTokenPrompts), int64(s.Drafts), int64(s.AcceptedDrafts),
 	}
 }
 
@@ -43,15 +49,21 @@ func (c *stepCoder) expected() [numFields]int64 {
 
 func (c *stepCoder) append(out []byte, s *engine.Step) []byte {
 	want, got := c.expected(), fields(s, s.Start, s.DecodeContext)
-	at, mask := len(out), 0
-	out = append(out, 0, 0)
+	mask := uint(0)
 	for i := range got {
-		if change := got[i] - want[i]; change != 0 {
+		if got[i] != want[i] {
 			mask |= 1 << i
-			out = binary.AppendVarint(out, change)
 		}
 	}
-	out[at], out[at+1] = byte(mask>>8), byte(mask)
+	if high := mask >> shortMask; high == 0 {
+		out = append(out, byte(mask>>8), byte(mask))
+	} else {
+		out = append(out, byte((1<<shortMask|mask%(1<<shortMask))>>8), byte(mask), byte(high))
+	}
+	for ; mask != 0; mask &= mask - 1 {
+		i := bits.TrailingZeros(mask)
+		out = binary.AppendVarint(out, got[i]-want[i])
+	}
 	c.last = *s
 	return out
 }
@@ -104,13 +116,19 @@ func (c *stepCoder) next(r *varints) {
 		return
 	}
 	f := c.expected()
-	for mask := (uint(head)<<8 | uint(r.byte())) & (1<<numFields - 1); mask != 0; mask &= mask - 1 {
+	mask := uint(head)<<8 | uint(r.byte())
+	if mask>>shortMask != 0 {
+		mask = mask%(1<<shortMask) | uint(r.byte())<<shortMask
+	}
+	for mask %= 1 << numFields; mask != 0; mask &= mask - 1 {
 		f[bits.TrailingZeros(mask)] += r.signed()
 	}
 	c.last = engine.Step{
 		Start: time.Duration(f[0]), Duration: time.Duration(f[1]), DecodeContext: f[2], PrefillPairs: f[3],
 		PrefillTokens: int32(f[4]), Prefills: int32(f[5]), Decodes: int32(f[6]), Running: int32(f[7]), Waiting: int32(f[8]),
 		FreeBlocks: int32(f[9]), Preemptions: int32(f[10]), Blocked: engine.Cause(f[11]),
+		PrefillContext: f[12], DecodeWindowContext: f[13], PrefillWindowPairs: f[14],
+		OneTokenPrompts: int32(f[15]), Drafts: int32(f[16]), AcceptedDrafts: int32(f[17]),
 	}
 }
 

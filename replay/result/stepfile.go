@@ -10,16 +10,26 @@ import (
 
 // stepLogVersion is the first byte of a written StepLog. Each page follows as
 // signed varints (the values of page.numbers, then the length of its data) and its data.
-const stepLogVersion = 1
+// Format 1 lacks the drafts among those numbers.
+const stepLogVersion = 2
 
 var errDamagedSteps = errors.New("the step log is damaged")
 
 // numbers lists the fields of a page's header in their stored order.
-func (p *page) numbers() (wide [8]*int64, narrow [10]*int32) {
+func (p *page) numbers(version byte) (wide []*int64, narrow [10]*int32) {
 	b := &p.summary
 	asNumber := func(d *time.Duration) *int64 { return (*int64)(d) }
-	return [...]*int64{asNumber(&p.start), asNumber(&p.end), &b.Steps, asNumber(&b.Busy), &b.PrefillTokens, &b.DecodeTokens, &b.Preemptions, asNumber(&b.Longest)},
-		[...]*int32{&b.MinTokens, &b.MaxTokens, &b.MinPrefill, &b.MaxPrefill, &b.MinDecodes, &b.MaxDecodes, &b.MinFree, &b.MaxFree, &b.MaxRunning, &b.MaxWaiting}
+	wide = []*int64{
+		asNumber(&p.start), asNumber(&p.end), &b.Steps, asNumber(&b.Busy), &b.PrefillTokens, &b.DecodeTokens,
+		&b.Preemptions, asNumber(&b.Longest), &b.Drafts, &b.AcceptedDrafts,
+	}
+	if version == 1 {
+		wide = wide[:len(wide)-2]
+	}
+	return wide, [...]*int32{
+		&b.MinTokens, &b.MaxTokens, &b.MinPrefill, &b.MaxPrefill, &b.MinDecodes, &b.MaxDecodes,
+		&b.MinFree, &b.MaxFree, &b.MaxRunning, &b.MaxWaiting,
+	}
 }
 
 // Encode writes the log, uncompressed, for UnmarshalBinary to read.
@@ -28,7 +38,7 @@ func (l *StepLog) Encode(w io.Writer) error {
 	header := []byte{stepLogVersion}
 	for i := range l.pages {
 		p := &l.pages[i]
-		wide, narrow := p.numbers()
+		wide, narrow := p.numbers(stepLogVersion)
 		for _, v := range wide {
 			header = binary.AppendVarint(header, *v)
 		}
@@ -51,13 +61,14 @@ func (l *StepLog) Encode(w io.Writer) error {
 // headers only, which makes it fast; reading damaged steps gives wrong values but is safe.
 func (l *StepLog) UnmarshalBinary(data []byte) error {
 	r := varints{data: data}
-	if r.byte() != stepLogVersion {
+	version := r.byte()
+	if version < 1 || version > stepLogVersion {
 		return errors.New("the step log is damaged, or in a newer format")
 	}
 	var pages []page
 	for len(r.data) > 0 {
 		var p page
-		wide, narrow := p.numbers()
+		wide, narrow := p.numbers(version)
 		for _, v := range wide {
 			*v = r.signed()
 		}

@@ -172,6 +172,10 @@ func (r *Run) engineFigures(s *Summary, everyone *tally) {
 	}
 	s.Steps, s.Preemptions, s.RecomputedTokens = new(all.Steps), new(all.Preemptions), new(everyone.recomputed)
 	s.KVTokens = new(r.Setup.Memory.KVTokens)
+	if all.Drafts > 0 {
+		perStep := 1 + float64(all.AcceptedDrafts)/float64(max(all.DecodeTokens, 1))
+		s.Speculation = &SpeculationFigures{Drafts: all.Drafts, Accepted: all.AcceptedDrafts, TokensPerStep: perStep}
+	}
 	if everyone.admitted > 0 {
 		s.PrefixHitRate = new(float64(everyone.cached) / float64(everyone.admitted))
 	}

@@ -21,13 +21,14 @@ type Summary struct {
 	Figures
 	Classes map[string]Figures `json:"classes"`
 
-	LowestHeadroom   *float64          `json:"kv_headroom_min"` // share of the pool, on the tightest replica
-	PrefixHitRate    *float64          `json:"prefix_hit_rate"` // cached over prompt tokens, at first admission
-	RecomputedTokens *int64            `json:"recomputed_tokens"`
-	JoulesPerToken   *float64          `json:"joules_per_output_token,omitempty"`
-	Transfers        *TransferFigures  `json:"kv_transfers,omitempty"`
-	Server           *ServerFigures    `json:"server,omitempty"`
-	GPUEngine        *GPUEngineFigures `json:"gpu_engine,omitempty"`
+	LowestHeadroom   *float64            `json:"kv_headroom_min"` // share of the pool, on the tightest replica
+	PrefixHitRate    *float64            `json:"prefix_hit_rate"` // cached over prompt tokens, at first admission
+	RecomputedTokens *int64              `json:"recomputed_tokens"`
+	Speculation      *SpeculationFigures `json:"speculation,omitempty"`
+	JoulesPerToken   *float64            `json:"joules_per_output_token,omitempty"`
+	Transfers        *TransferFigures    `json:"kv_transfers,omitempty"`
+	Server           *ServerFigures      `json:"server,omitempty"`
+	GPUEngine        *GPUEngineFigures   `json:"gpu_engine,omitempty"`
 
 	SLOs   []Verdict `json:"slos"`
 	SLOMet *bool     `json:"slo_met"` // nil without SLOs
@@ -146,6 +147,16 @@ func (t *Tail) UnmarshalJSON(data []byte) error {
 		}
 	}
 	return nil
+}
+
+// SpeculationFigures sum up the drafts that a run's steps verified.
+type SpeculationFigures struct {
+	Drafts   int64 `json:"drafts"`
+	Accepted int64 `json:"accepted"` // those that became output; the others were wasted
+
+	// TokensPerStep is what a stream got from a step. It is below acceptance_length
+	// where drafts were dropped for want of budget, or ran past an output's end.
+	TokensPerStep float64 `json:"tokens_per_step"`
 }
 
 // TransferFigures sum up the KV hand-offs of a split fleet.

@@ -10,7 +10,7 @@ import (
 // check refuses knobs that contradict each other.
 func (su *Setup) check() error {
 	s := &su.Used
-	return cmp.Or(s.checkBudget(), s.checkChunking(), s.checkClasses(), s.checkFleet(), s.checkExecutor())
+	return cmp.Or(s.checkBudget(), s.checkChunking(), s.checkSpeculation(), s.checkClasses(), s.checkFleet(), s.checkExecutor())
 }
 
 func (s *Scenario) checkBudget() error {
@@ -48,6 +48,28 @@ func (s *Scenario) checkChunking() error {
 		return needsChunks("prefill_age_after")
 	case s.StepTimeTarget > 0:
 		return needsChunks("step_time_target")
+	}
+	return nil
+}
+
+func (s *Scenario) checkSpeculation() error {
+	drafts, budget := s.NumSpeculativeTokens, s.MaxNumBatchedTokens
+	switch {
+	case drafts == 0:
+	case s.Executor == ExecutorCUDA:
+		return refuse("num_speculative_tokens executor",
+			"the built-in GPU engine has no speculative decoding; set num_speculative_tokens to 0, or use executor model or local")
+	case s.AcceptanceLength > float64(drafts+1):
+		return refuse("acceptance_length num_speculative_tokens",
+			"acceptance_length %g is above %d, which a step gives when all of num_speculative_tokens %d are accepted",
+			s.AcceptanceLength, drafts+1, drafts)
+	case s.SpeculativeMethod == engine.NGram && s.AsyncScheduling == engine.On && s.Engine.IsVLLM():
+		return refuse("async_scheduling speculative_method",
+			"vLLM refuses async_scheduling with speculative_method ngram, whose drafts need the last step's tokens")
+	case s.PrefillFloor > 0 && budget > 0 && s.PrefillFloor > budget-1-drafts:
+		return refuse("prefill_floor num_speculative_tokens max_num_batched_tokens",
+			"prefill_floor %d leaves less of max_num_batched_tokens %d than the %d tokens of one stream and its drafts",
+			s.PrefillFloor, budget, drafts+1)
 	}
 	return nil
 }

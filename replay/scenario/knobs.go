@@ -13,10 +13,11 @@ import (
 
 // Keys that other files of the package refer to.
 const (
-	keyModel   = "model"
-	keyGPU     = "gpu"
-	keySLO     = "slo"
-	keyClasses = "classes"
+	keyModel    = "model"
+	keyGPU      = "gpu"
+	keySLO      = "slo"
+	keyClasses  = "classes"
+	keyKVGroups = "kv_groups"
 )
 
 const (
@@ -24,6 +25,7 @@ const (
 	mostSeqs     = 1 << 20
 	mostReplicas = 4096
 	mostCount    = 1 << 30
+	maxDrafts    = 64
 )
 
 // Knobs lists every knob, by group. Callers must not change them.
@@ -78,6 +80,9 @@ func deploymentKnobs() []*Knob {
 			Help: "The most tokens of prompt and output in one request; longer prompts are rejected and longer outputs cut.",
 			Real: RealFlags{VLLM: "--max-model-len", SGLang: "--context-length", TRTLLM: "--max_seq_len", LlamaCpp: "--ctx-size"},
 		}.integer(func(s *Scenario) *int { return &s.MaxModelLen }),
+		Knob{Name: keyKVGroups, Label: "KV groups", Default: "the model's",
+			Help: "The window of each group of layers, with 0 for full attention, as in 128,0; it changes how blocks are held, not how long a step takes.",
+		}.groups(func(s *Scenario) *engine.KVGroups { return &s.KVGroups }),
 	}
 }
 
@@ -113,11 +118,14 @@ func engineKnobs() []*Knob {
 			Help: "Whether blocks are kept for later requests that begin with the same tokens.",
 			Real: RealFlags{VLLM: "--enable-prefix-caching", SGLang: "--disable-radix-cache", LlamaCpp: "--no-cache-prompt"},
 		}.boolean(func(s *Scenario) *engine.Switch { return &s.EnablePrefixCaching }),
+		Knob{Name: "prefix_cache_retention_interval", Label: "Retention", Unit: "tokens", Default: "every block", Max: mostTokens,
+			Help: "Window and recurrent layers cache only what a hit needs this often, and at a prompt's end; with 0, only there.",
+		}.optionalInteger(func(s *Scenario) *engine.OptionalInt { return &s.PrefixCacheRetentionInterval }),
 		choice(Knob{Name: "scheduling_policy", Label: "Queue order", Default: "fcfs, or priority if classes differ in it",
 			Help: "Who is admitted next: the earliest, the lowest priority number, or the shortest prompt with ageing.",
 			Real: RealFlags{VLLM: "--scheduling-policy", SGLang: "--schedule-policy"},
 		}, func(s *Scenario) *engine.Order { return &s.SchedulingPolicy }, engine.FCFS, engine.Priority, engine.Shortest),
-		Knob{Name: "async_scheduling", Label: "Async scheduling", Default: "on, but off for vllm-0.10, sarathi and orca",
+		Knob{Name: "async_scheduling", Label: "Async scheduling", Default: "on, but off for vllm-0.10, sarathi, orca and ngram",
 			Help: "Whether the next step is planned while this one runs, which hides host time and makes arrivals wait a step more.",
 			Real: RealFlags{VLLM: "--async-scheduling", SGLang: "--disable-overlap-schedule"},
 		}.boolean(func(s *Scenario) *engine.Switch { return &s.AsyncScheduling }),
@@ -125,6 +133,22 @@ func engineKnobs() []*Knob {
 			Help: "The share of the KV pool that admission leaves free for running requests to grow into.",
 			Real: RealFlags{VLLM: "--watermark"},
 		}.float(func(s *Scenario) *float64 { return &s.Watermark }),
+		choice(Knob{Name: "retraction_policy", Label: "Retraction", Default: string(engine.RetractByLength),
+			Help: "Whom sglang preempts: the request with the least output, or the one with the worst priority.",
+			Real: RealFlags{SGLang: "--retraction-policy"},
+		}, func(s *Scenario) *engine.Retraction { return &s.RetractionPolicy }, engine.RetractByLength, engine.RetractByPriority),
+		Knob{Name: "num_speculative_tokens", Label: "Drafts", Unit: "tokens", Default: "0, no speculation", Max: maxDrafts,
+			Help: "Draft tokens that each stream has verified in a step; they speed streams up, and come out of the budget.",
+			Real: RealFlags{VLLM: "--speculative-config", SGLang: "--speculative-num-steps"},
+		}.integer(func(s *Scenario) *int { return &s.NumSpeculativeTokens }),
+		choice(Knob{Name: "speculative_method", Label: "Drafter", Default: string(engine.EAGLE),
+			Help: "Where drafts come from: an EAGLE head, the model's own MTP layer, or n-gram repeats in the request.",
+			Real: RealFlags{VLLM: "--speculative-config", SGLang: "--speculative-algorithm"},
+		}, func(s *Scenario) *engine.SpeculativeMethod { return &s.SpeculativeMethod }, engine.EAGLE, engine.MTP, engine.NGram),
+		Knob{Name: "acceptance_length", Label: "Acceptance length", Unit: "tokens", Default: "assumed: 1.87 for one draft, 2.94 for three",
+			Min: 1, Max: maxDrafts + 1,
+			Help: "The mean tokens that a stream gets from a step, from 1 if no draft is accepted to the drafts plus 1.",
+		}.float(func(s *Scenario) *float64 { return &s.AcceptanceLength }),
 	}
 }
 
@@ -159,9 +183,9 @@ func policyKnobs() []*Knob {
 			Help: "Under the shortest order, how many tokens shorter a prompt counts for each second it has waited.",
 		}.integer(func(s *Scenario) *int { return &s.ShortestAgeing }),
 		choice(Knob{Name: "kv_admission", Label: "KV admission", Default: "the engine's, prompt for vllm",
-			Help: "What must fit before a request is admitted: its first chunk, its prompt, or the prompt with an estimate or the maximum of its output.",
+			Help: "What must fit before a request is admitted: its first chunk, its prompt, or the prompt with an estimate or the maximum of its output; ratio is SGLang's kind of maximum.",
 			Real: RealFlags{VLLM: "--scheduler-reserve-full-isl", SGLang: "--schedule-conservativeness"},
-		}, func(s *Scenario) *engine.Admission { return &s.KVAdmission }, engine.AdmitChunk, engine.AdmitPrompt, engine.AdmitEstimate, engine.AdmitMax),
+		}, func(s *Scenario) *engine.Admission { return &s.KVAdmission }, engine.AdmitChunk, engine.AdmitPrompt, engine.AdmitEstimate, engine.AdmitMax, engine.AdmitRatio),
 		Knob{Name: "default_max_tokens", Label: "Default max tokens", Unit: "tokens", Default: "2048", Min: 1, Max: mostTokens,
 			Help: "The output that admission plans for when a request has no max_tokens of its own.",
 		}.integer(func(s *Scenario) *int { return &s.DefaultMaxTokens }),
@@ -197,7 +221,7 @@ func trafficKnobs() []*Knob {
 			Help: "How many prompt tokens each of the trace's hash ids stands for.",
 		}.integer(func(s *Scenario) *int { return &s.HashBlockSize }),
 		Knob{Name: "seed", Label: "Seed", Default: "0", Max: 1 << 53,
-			Help: "Seeds whatever is random, such as sample traffic; the same seed gives the same result.",
+			Help: "Seeds whatever is random, such as sample traffic and which drafts are accepted; the same seed gives the same result.",
 		}.integer(func(s *Scenario) *int { return &s.Seed }),
 	}
 }

@@ -146,11 +146,17 @@ func (r *fileReader) key(key string, n *yaml.Node) error {
 		}
 		return nil
 	}
-	text, err := scalar(key, n)
-	if err != nil {
-		return err
+	values := []*yaml.Node{n}
+	if k.Name == keyKVGroups {
+		values = items(n)
 	}
-	return k.Set(&r.into, text)
+	texts := make([]string, len(values))
+	for i, value := range values {
+		if texts[i], err = scalar(key, unalias(value)); err != nil {
+			return err
+		}
+	}
+	return k.Set(&r.into, strings.Join(texts, ","))
 }
 
 // source reads a name, a path, or a file's name and content written in place.

@@ -23,6 +23,7 @@ type Scenario struct {
 	KVCacheDtype         string
 	GPUMemoryUtilization float64
 	NumGPUBlocksOverride int
+	KVGroups             engine.KVGroups
 
 	engine.Config
 

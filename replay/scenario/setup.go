@@ -77,6 +77,9 @@ func (su *Setup) fillDefaults() error {
 		s.SchedulingPolicy = engine.Priority
 	}
 	s.Config = s.WithDefaultsOn(gpu.Name, gpu.MemoryBytes)
+	if s.NumSpeculativeTokens > 0 {
+		su.Deployment.Speculation = deploy.Speculation{Method: s.SpeculativeMethod, Tokens: s.NumSpeculativeTokens}
+	}
 	isRecurrent := su.Deployment.Model.Recurrent.Layers > 0
 	if isRecurrent && vllmrelease.Of(s.VLLMVersion) < vllmrelease.RecurrentPrefixCaching {
 		s.EnablePrefixCaching = cmp.Or(su.Given.EnablePrefixCaching, engine.Off)
@@ -141,6 +144,7 @@ func (su *Setup) sizePool() (err error) {
 		Budget: cmp.Or(s.MaxNumBatchedTokens, wholePromptTokens), MaxSeqs: sampled, BlockSize: s.BlockSize,
 		Utilization: s.GPUMemoryUtilization, BlocksOverride: s.NumGPUBlocksOverride,
 		CUDAGraphs: s.Engine != engine.VLLM010, VLLMVersion: s.VLLMVersion,
+		Engine: s.Config, Groups: s.KVGroups,
 	})
 	if err != nil {
 		return refuse("model gpu tensor_parallel_size gpu_memory_utilization max_num_batched_tokens", "%v", err)
@@ -156,7 +160,17 @@ func (su *Setup) sizePool() (err error) {
 		return refuse("max_model_len gpu_memory_utilization", "max_model_len %d is more than the KV pool can hold for one request, %d tokens; lower it or leave it unset", s.MaxModelLen, fits)
 	}
 	s.MaxModelLen = cmp.Or(s.MaxModelLen, max(2, min(length, fits)))
+	if s.Engine == engine.SGLang && su.Given.MaxNumSeqs == 0 {
+		s.MaxNumSeqs = sglangSlots(su.Memory.KVTokens, int64(length))
+	}
 	return nil
+}
+
+// sglangSlots mirrors SGLang's resolve_max_num_reqs.
+func sglangSlots(poolTokens, contextLength int64) int {
+	const fewest, most, perContext = 2048, 4096, 512
+	slots := min(max(poolTokens*perContext/contextLength, fewest), most)
+	return int(max(1, min(slots, poolTokens/2)))
 }
 
 func (su *Setup) chooseOverhead() error {

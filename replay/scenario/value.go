@@ -47,6 +47,19 @@ func (k Knob) integer(field func(*Scenario) *int) *Knob {
 	return k.with(KindInt, plain[int]{field, parseInt, strconv.Itoa})
 }
 
+func (k Knob) optionalInteger(field func(*Scenario) *engine.OptionalInt) *Knob {
+	parse := func(k *Knob, text string) (engine.OptionalInt, error) {
+		n, err := parseInt(k, text)
+		return engine.OptionalInt{Value: n, Set: true}, err
+	}
+	format := func(o engine.OptionalInt) string { return strconv.Itoa(o.Value) }
+	return k.with(KindInt, plain[engine.OptionalInt]{field, parse, format})
+}
+
+func (k Knob) groups(field func(*Scenario) *engine.KVGroups) *Knob {
+	return k.with(KindText, plain[engine.KVGroups]{field, parseGroups, formatGroups})
+}
+
 func (k Knob) float(field func(*Scenario) *float64) *Knob {
 	return k.with(KindFloat, plain[float64]{field, parseFloat, formatFloat})
 }

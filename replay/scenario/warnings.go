@@ -31,6 +31,9 @@ func (su *Setup) Warnings() (warnings []string) {
 	warn(s.StepMS > 0 && s.Executor != ExecutorFixed, "step_ms is ignored by executor %s", s.Executor)
 	warn(s.Router == PromptLength && s.entryReplicas() == 1, "router prompt-length has only one replica to choose from")
 	warn(s.MaxModelLen > su.Deployment.Model.MaxLen, "max_model_len %d is longer than the %d tokens that the model declares", s.MaxModelLen, su.Deployment.Model.MaxLen)
+	warn(s.NumSpeculativeTokens == 0 && (s.SpeculativeMethod != "" || s.AcceptanceLength > 0),
+		"speculative_method and acceptance_length do nothing without num_speculative_tokens")
+	warn(s.RetractionPolicy != "" && s.Engine != engine.SGLang, "retraction_policy is ignored by engine %s", s.Engine)
 	for _, c := range s.Classes {
 		if c.Priority != 0 && s.SchedulingPolicy != engine.Priority {
 			warn(true, "the classes' priorities are ignored under scheduling_policy %s", s.SchedulingPolicy)
@@ -38,6 +41,20 @@ func (su *Setup) Warnings() (warnings []string) {
 		}
 	}
 	return warnings
+}
+
+// AcceptanceWarning says so if the drafts' acceptance is assumed, and is otherwise empty.
+func (su *Setup) AcceptanceWarning() string {
+	s := &su.Used
+	if s.NumSpeculativeTokens == 0 || su.Given.AcceptanceLength > 0 {
+		return ""
+	}
+	basis := "the mean of published EAGLE and MTP drafters"
+	if !s.HasDraftModel() {
+		basis += ", which n-gram drafts reach only on text that repeats its prompt"
+	}
+	return fmt.Sprintf("acceptance_length %g is an assumption, %s; it depends on your model and traffic, "+
+		"so take yours from the server's log or metrics", s.AcceptanceLength, basis)
 }
 
 // VersionWarning says so if vllm_version contradicts the engine, and is otherwise empty.

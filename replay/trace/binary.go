@@ -8,11 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"slices"
 )
 
 const (
 	binaryMagic   = "TRTRACE"
-	binaryVersion = 1
+	binaryVersion = 2 // which adds accepted drafts; a trace without them is still written as format 1
 )
 
 var errDamaged = errors.New("the stored trace is damaged")
@@ -29,7 +30,11 @@ func (t *Trace) Digest() string {
 // MarshalBinary encodes the whole trace, at about ten bytes for a plain request.
 func (t *Trace) MarshalBinary() ([]byte, error) {
 	out := make([]byte, 0, 256+11*len(t.Requests)+2*len(t.HashIDs))
-	out = append(append(out, binaryMagic...), binaryVersion)
+	version := byte(1)
+	if slices.ContainsFunc(t.Requests, func(r Request) bool { return r.Acceptance != 0 }) {
+		version = binaryVersion
+	}
+	out = append(append(out, binaryMagic...), version)
 	out = appendString(out, t.Name)
 	out = appendString(out, t.Source)
 	out = appendStrings(out, t.Warnings)
@@ -65,6 +70,12 @@ func (t *Trace) encodeContent(emit func([]byte)) {
 			}
 		}
 	}
+	for i := range t.Requests {
+		if r := &t.Requests[i]; r.Acceptance != 0 {
+			out = appendString(out, string(t.AcceptedDraftsOf(r)))
+			flush()
+		}
+	}
 	emit(out)
 }
 
@@ -85,7 +96,15 @@ func (t *Trace) UnmarshalBinary(data []byte) error {
 	in := &cursor{data: data[head:end]}
 	got := Trace{Name: in.string(), Source: in.string(), Warnings: in.strings(), Classes: in.strings(), Models: in.strings()}
 	got.HashBlockSize = in.upTo(MaxTokens)
-	if !got.decodeRequests(in) || !got.decodeHashIDs(in) || in.bad || in.left() > 0 {
+	if !got.decodeRequests(in) || !got.decodeHashIDs(in) {
+		return errDamaged
+	}
+	for i := range got.Requests {
+		if got.Requests[i].Acceptance != 0 {
+			got.AcceptedDrafts = append(got.AcceptedDrafts, []uint8(in.string()))
+		}
+	}
+	if in.bad || in.left() > 0 {
 		return errDamaged
 	}
 	*t = got

@@ -41,6 +41,8 @@ type Extra struct {
 	// Hashes name the prompt's blocks. Any numbers will do: two prompts share
 	// tokens as far as their leading hashes are equal.
 	Hashes []uint64
+
+	AcceptedDrafts []uint8 // as in engine.Request
 }
 
 // Builder collects requests in any order. The zero value is ready to use.
@@ -56,6 +58,7 @@ type Builder struct {
 	packer          packer
 	count           int
 	hashes          []uint64
+	acceptedDrafts  [][]uint8
 	classes, models labelSet
 }
 
@@ -96,6 +99,12 @@ func (b *Builder) Add(r Request, x Extra) error {
 			b.hashes = slices.Grow(b.hashes, max(n, len(b.hashes))) // append would copy it five times as often
 		}
 		b.hashes = append(b.hashes, x.Hashes...)
+	}
+
+	r.Acceptance = 0
+	if len(x.AcceptedDrafts) > 0 {
+		b.acceptedDrafts = append(b.acceptedDrafts, slices.Clone(x.AcceptedDrafts))
+		r.Acceptance = uint32(len(b.acceptedDrafts))
 	}
 
 	last := len(b.chunks) - 1
@@ -155,6 +164,12 @@ func (b *Builder) BuildWith(revise func(added []Request) []Request) *Trace {
 	t.Classes = b.classes.finish(requests, func(r *Request) *uint16 { return &r.Class })
 	t.Models = b.models.finish(requests, func(r *Request) *uint16 { return &r.Model })
 	t.chainHashes(b.hashes)
+	for i := 0; i < len(requests) && len(b.acceptedDrafts) > 0; i++ {
+		if r := &requests[i]; r.Acceptance != 0 {
+			t.AcceptedDrafts = append(t.AcceptedDrafts, b.acceptedDrafts[r.Acceptance-1])
+			r.Acceptance = uint32(len(t.AcceptedDrafts))
+		}
+	}
 	*b = Builder{}
 	return t
 }

@@ -50,6 +50,10 @@ func (t *Trace) WriteJSONL(w io.Writer) error {
 		if r.HashCount > 0 {
 			line.hashes(t.Prefix(r), t.HashBlockSize)
 		}
+		if accepted := t.AcceptedDraftsOf(r); len(accepted) > 0 {
+			line.key("accepted_drafts")
+			line = appendList(line, accepted)
+		}
 		line = append(line, "}\n"...)
 		if _, err := out.Write(line); err != nil {
 			return err
@@ -117,12 +121,17 @@ func (l *nativeLine) hashes(ids []int32, blockSize int) {
 		l.int("hash_block_size", blockSize)
 	}
 	l.key("hash_ids")
+	*l = appendList(*l, ids)
+}
+
+// appendList writes a list that is not empty.
+func appendList[T int32 | uint8](out []byte, numbers []T) []byte {
 	separator := byte('[')
-	for _, id := range ids {
-		*l = strconv.AppendInt(append(*l, separator), int64(id), 10)
+	for _, n := range numbers {
+		out = strconv.AppendInt(append(out, separator), int64(n), 10)
 		separator = ','
 	}
-	*l = append(*l, ']')
+	return append(out, ']')
 }
 
 // appendMillis writes a duration exactly, which a float64 cannot do for long traces.

@@ -16,7 +16,7 @@ const (
 	hasHashes
 	hasLabels
 	hasStatus
-	knownFlags = 1<<iota - 1
+	hasAcceptance // from format 2 on
 
 	minPackedBytes = 4
 	maxPackedBytes = 1 + 12*binary.MaxVarintLen64
@@ -26,6 +26,7 @@ const (
 type packer struct {
 	arrival time.Duration
 	hashes  uint32
+	lists   uint32 // of accepted drafts
 
 	// wide gives latencies and statuses a fixed width, which is faster and larger. A stored trace never does.
 	wide bool
@@ -61,6 +62,9 @@ func (p *packer) pack(out []byte, r *Request) []byte {
 	}
 	if r.Class != 0 || r.Model != 0 {
 		out = appendPart(out, at, hasLabels, int64(r.Class), int64(r.Model))
+	}
+	if r.Acceptance != 0 {
+		out[at] |= hasAcceptance
 	}
 	switch {
 	case r.Status == Unrecorded:
@@ -114,6 +118,10 @@ func (p *packer) unpack(in *cursor, r *Request) {
 	if flags&hasLabels != 0 {
 		r.Class, r.Model = uint16(in.upTo(maxLabels)), uint16(in.upTo(maxLabels))
 	}
+	if flags&hasAcceptance != 0 {
+		p.lists++
+		r.Acceptance = p.lists
+	}
 	switch {
 	case flags&hasStatus == 0:
 	case p.wide:
@@ -136,7 +144,7 @@ func (c *cursor) fail() { c.at, c.bad = len(c.data), true }
 func (c *cursor) left() int { return len(c.data) - c.at }
 
 func (c *cursor) flags() byte {
-	if c.left() == 0 || c.data[c.at] > knownFlags {
+	if c.left() == 0 {
 		c.fail()
 		return 0
 	}

@@ -320,7 +320,8 @@ func (b *Builder) addFrom(t *Trace, requests []Request, shift time.Duration, sal
 			}
 		}
 		r.Shift(shift)
-		if err := b.Add(r, Extra{Class: t.ClassOf(&r), Model: t.ModelOf(&r), Hashes: hashes}); err != nil {
+		extra := Extra{Class: t.ClassOf(&r), Model: t.ModelOf(&r), Hashes: hashes, AcceptedDrafts: t.AcceptedDraftsOf(&r)}
+		if err := b.Add(r, extra); err != nil {
 			return err
 		}
 	}

@@ -37,6 +37,8 @@ type Request struct {
 
 	HashStart, HashCount uint32 // the request's part of Trace.HashIDs
 
+	Acceptance uint32 // 1 + its index in Trace.AcceptedDrafts, or 0 for none
+
 	Class       uint16 // 1 + its index in Trace.Classes, or 0 for no label
 	Model       uint16 // 1 + its index in Trace.Models, or 0 for no label
 	Status      Status
@@ -57,6 +59,9 @@ type Trace struct {
 	HashIDs       []int32
 	HashBlockSize int
 
+	// AcceptedDrafts has the lists that stand in for drawn acceptance, as in engine.Request.
+	AcceptedDrafts [][]uint8
+
 	// Warnings say what a reader of any result from this trace should know about it.
 	Warnings []string
 }
@@ -64,6 +69,14 @@ type Trace struct {
 // Prefix returns the hash ids of a request.
 func (t *Trace) Prefix(r *Request) []int32 {
 	return t.HashIDs[r.HashStart : r.HashStart+r.HashCount]
+}
+
+// AcceptedDraftsOf returns a request's list of accepted drafts, or nil.
+func (t *Trace) AcceptedDraftsOf(r *Request) []uint8 {
+	if r.Acceptance == 0 || int(r.Acceptance) > len(t.AcceptedDrafts) {
+		return nil
+	}
+	return t.AcceptedDrafts[r.Acceptance-1]
 }
 
 // ClassOf returns a request's class label, or "" if it has none.

@@ -39,7 +39,11 @@ func anyEntries(t *rapid.T) []entry {
 	moment := rapid.Map(rapid.Int64Range(-1, 20), func(n int64) time.Duration { return time.Duration(max(n*1e9, -1)) })
 	label := rapid.SampledFrom([]string{"", "b", "a"})
 	return rapid.SliceOfN(rapid.Custom(func(t *rapid.T) entry {
-		e := entry{Extra: Extra{label.Draw(t, "class"), label.Draw(t, "model"), rapid.SliceOfN(rapid.Uint64Range(0, 2), 0, 4).Draw(t, "hashes")}}
+		e := entry{Extra: Extra{
+			Class: label.Draw(t, "class"), Model: label.Draw(t, "model"),
+			Hashes:         rapid.SliceOfN(rapid.Uint64Range(0, 2), 0, 4).Draw(t, "hashes"),
+			AcceptedDrafts: rapid.SliceOfN(rapid.Uint8(), 0, 3).Draw(t, "accepted drafts"),
+		}}
 		e.Request = NewRequest(max(moment.Draw(t, "arrival"), 0), rapid.Int32Range(64, 1e6).Draw(t, "input"), rapid.Int32Range(1, 1e6).Draw(t, "output"))
 		e.Cancel, e.TTFT, e.E2E = moment.Draw(t, "cancel"), moment.Draw(t, "ttft"), moment.Draw(t, "e2e")
 		e.MaxTokens, e.Status = rapid.Int32Min(0).Draw(t, "max"), Status(rapid.IntRange(0, 3).Draw(t, "status"))
@@ -58,8 +62,11 @@ func TestBuildKeepsRequestsInStableOrderAndChainsHashes(t *testing.T) {
 		ids := map[string]int32{}
 		for i, e := range entries {
 			r := &tr.Requests[i]
-			if diff := cmp.Diff(e.Request, *r, cmpopts.IgnoreFields(Request{}, "Class", "Model", "HashStart", "HashCount")); diff != "" {
+			if diff := cmp.Diff(e.Request, *r, cmpopts.IgnoreFields(Request{}, "Class", "Model", "HashStart", "HashCount", "Acceptance")); diff != "" {
 				t.Fatal(diff)
+			}
+			if got := tr.AcceptedDraftsOf(r); !slices.Equal(got, e.AcceptedDrafts) {
+				t.Fatalf("request %d accepts %v drafts, want %v", i, got, e.AcceptedDrafts)
 			}
 			if tr.ClassOf(r) != e.Extra.Class || tr.ModelOf(r) != e.Extra.Model || int(r.HashCount) != len(e.Hashes) {
 				t.Fatalf("request %d is %+v, want %+v", i, r, e)

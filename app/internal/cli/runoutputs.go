@@ -115,6 +115,22 @@ func (l *jsonLine) ms(before string, latency result.Latency) {
 	*l = latency.AppendJSON(append(*l, before...))
 }
 
+// byRequest writes a count for each of a batch's requests that has one.
+func (l *jsonLine) byRequest(before string, batch *engine.Batch, count func(*engine.Sequence) (n int, has bool)) {
+	l.raw(before)
+	l.raw("{")
+	opening := `"`
+	for i := range batch.Sequences {
+		s := &batch.Sequences[i]
+		if n, has := count(s); has {
+			l.int(opening, s.Request)
+			l.int(`":`, int32(n))
+			opening = `,"`
+		}
+	}
+	l.raw("}")
+}
+
 // stepWriter returns the replay.Options.OnStep that writes --steps-out.
 func stepWriter(w io.Writer, fleet bool) func(int, *engine.Step, *engine.Batch) error {
 	var line jsonLine
@@ -122,17 +138,14 @@ func stepWriter(w io.Writer, fleet bool) func(int, *engine.Step, *engine.Batch) 
 		line = line[:0]
 		line.ms(`{"start_ms":`, result.Latency(step.Start))
 		line.ms(`,"duration_ms":`, result.Latency(step.Duration))
-		line.raw(`,"scheduled":{`)
-		for i := range batch.Sequences {
-			line.raw(when(i > 0, ","))
-			line.int(`"`, batch.Sequences[i].Request)
-			line.int(`":`, int32(batch.Sequences[i].Tokens))
-		}
-		line.raw(`},"preempted":[`)
+		line.byRequest(`,"scheduled":`, batch, func(s *engine.Sequence) (int, bool) { return s.Tokens, true })
+		line.raw(`,"preempted":[`)
 		for i, id := range batch.Preempted {
 			line.int(when(i > 0, ","), id)
 		}
 		line.int(`],"free_blocks":`, step.FreeBlocks)
+		line.byRequest(`,"drafts":`, batch, func(s *engine.Sequence) (int, bool) { return s.Drafts, s.Drafts > 0 })
+		line.byRequest(`,"emitted":`, batch, func(s *engine.Sequence) (int, bool) { return s.Emitted, s.Samples })
 		if fleet {
 			line.int(`,"replica":`, int32(replica))
 		}

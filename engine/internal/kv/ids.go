@@ -1,10 +1,12 @@
 package kv
 
-// idLedger gives physical ids to the blocks that the pool counts. Anonymous
+import "slices"
+
+// idLedger gives physical ids to the blocks that the pool counts. Unhashed
 // free blocks are all alike, so their ids lie in one heap.
 type idLedger struct {
 	spare []int32
-	of    map[int32][]int32 // by named extent, in order of position
+	of    map[int32][]int32 // by hashed extent, in order of position
 }
 
 // newIDLedger numbers the blocks from 1, since 0 is the null block.
@@ -25,6 +27,13 @@ func (l *idLedger) draw(into []int32, n int) []int32 {
 }
 
 func (l *idLedger) assign(extent int32, ids []int32) { l.of[extent] = append(l.of[extent][:0], ids...) }
+
+// reclaim takes ids that have just become spare back for an extent.
+func (l *idLedger) reclaim(extent int32, ids []int32) {
+	l.assign(extent, ids)
+	at := slices.Index(l.spare, ids[0])
+	l.spare = slices.Delete(l.spare, at, at+len(ids))
+}
 
 func (l *idLedger) evict(extent int32, n int) {
 	ids := l.of[extent]

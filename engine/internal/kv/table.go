@@ -1,179 +1,77 @@
 package kv
 
-// Table is the blocks of one sequence.
+// Table is the blocks of one sequence. It mirrors vLLM's req_to_blocks.
 type Table struct {
+	// HashedTokens is how far the full blocks have their hashes. Raise it with Manager.Cache.
+	HashedTokens int
+
+	coveredTokens int // every group has blocks for so many, and for the lookahead
+	slidesAt      int // the fewest processed tokens at which a group may free a block
+	sharedTokens  int // blocks within these have hashes that other requests may have too
+	held          int
+
 	IDs []int32 // physical ids by position, when the pool tracks them
 
-	owner  int32
-	prefix []int32
-	shared int32 // positions below this have names that other requests may share
-	parked bool  // it has left blocks under its own name
+	owner        int32
+	prefix       []int32
+	promptTokens int
+	junction     int  // Hit.Junction at its latest admission
+	parked       bool // it has left blocks in the queue under its own hash
 
-	blocks int32 // positions covered
-	named  int32 // positions below this are in spans
-	extra  int32 // blocks held that stand for no position
-	spans  []span
+	groups []groupBlocks
+	freed  []freedRun // its own hashed blocks that it has freed, oldest first
 }
 
-// span is a reference to an extent and to whatever has since been split off it, up to hi.
+// groupBlocks is what a sequence holds of one group.
+type groupBlocks struct {
+	spans []span // in order of position
+	end   int32  // the position after the last
+}
+
+// span is the positions lo to hi-1. Shared blocks are a reference to an extent and to
+// whatever has since been split off it; the sequence's own blocks have no extent.
 type span struct {
-	first, hi int32
+	lo, hi int32
+	extent int32
 }
 
-// Open readies an empty table for a request, which must not be negative.
-func (p *Pool) Open(t *Table, request int32, prefix []int32, promptTokens int) {
-	*t = Table{IDs: t.IDs[:0], spans: t.spans[:0], owner: request, prefix: prefix}
-	if p.opts.Caching && len(prefix) > 0 {
-		t.shared = int32(min(promptTokens, len(prefix)*p.opts.PrefixTokens) / p.opts.BlockSize)
-	}
+// freedRun remembers where in the free queue some of a sequence's own blocks went.
+type freedRun struct {
+	group  int32
+	lo, hi int32
+	ticket int32 // of the block at lo
 }
 
-// Blocks is how many positions the table covers.
-func (t *Table) Blocks() int { return int(t.blocks) }
-
-// Held is Blocks with the extra ones.
-func (t *Table) Held() int { return int(t.blocks + t.extra) }
-
-// Adopt counts blocks that were taken with Pool.Take as the table's, up to so many positions.
-func (t *Table) Adopt(blocks int) { t.blocks = int32(blocks) }
-
-// nameAt returns the name of a position, and where the positions of that name end.
-func (p *Pool) nameAt(t *Table, at, limit int32) (name, end int32) {
-	if at >= t.shared {
-		return ^t.owner, limit
+// Open readies an empty table for a request, whose id must not be negative. It reuses the table's memory.
+func (m *Manager) Open(t *Table, request int32, prefix []int32, promptTokens int) {
+	groups := t.groups
+	if groups == nil {
+		groups = make([]groupBlocks, len(m.opts.Groups))
 	}
-	size, per := p.opts.BlockSize, p.opts.PrefixTokens
-	hash := ((int(at)+1)*size - 1) / per
-	return t.prefix[hash], int32(min(int(min(limit, t.shared)), (hash+1)*per/size))
-}
-
-// find returns the extent that has held a position's name longest, and how far it stays so.
-func (p *Pool) find(t *Table, at, limit int32) (id, end int32) {
-	if at >= t.shared && !t.parked {
-		return 0, at
-	}
-	name, end := p.nameAt(t, at, limit)
-	for id = p.oldest[name]; id != 0; id = p.extents[id].younger {
-		switch e := &p.extents[id]; {
-		case e.lo > at:
-			end = min(end, e.lo)
-		case e.hi > at:
-			return id, min(end, e.hi)
-		}
-	}
-	return 0, at
-}
-
-// Hit is the cached start of a sequence.
-type Hit struct {
-	Blocks int
-	Idle   int // of them, those in the free queue
-}
-
-// Lookup finds the cached start of an empty table's sequence, and changes
-// nothing. The last of the known tokens is always left to compute.
-func (p *Pool) Lookup(t *Table, knownTokens int) (hit Hit) {
-	if t.shared == 0 && !t.parked {
-		return hit
-	}
-	for at, limit := int32(0), int32((knownTokens-1)/p.opts.BlockSize); at < limit; {
-		id, end := p.find(t, at, limit)
-		if id == 0 {
-			break
-		}
-		if p.extents[id].refs == 0 {
-			hit.Idle += int(end - at)
-		}
-		hit.Blocks, at = int(end), end
-	}
-	return hit
-}
-
-// Acquire takes a reference on what Lookup has just found.
-func (p *Pool) Acquire(t *Table, hit Hit) {
-	for limit := int32(hit.Blocks); t.blocks < limit; {
-		id, end := p.find(t, t.blocks, limit)
-		if p.extents[id].lo < t.blocks {
-			id = p.split(id, t.blocks)
-		}
-		if p.extents[id].hi > end {
-			p.split(id, end)
-		}
-		e := &p.extents[id]
-		if e.refs++; e.refs == 1 {
-			p.unqueue(id)
-			p.free -= int(e.hi - e.lo)
-		}
-		if p.ids != nil {
-			t.IDs = append(t.IDs, p.ids.of[id]...)
-		}
-		t.spans, t.blocks, t.named = append(t.spans, span{first: id, hi: end}), end, end
+	*t = Table{IDs: t.IDs[:0], freed: t.freed[:0], groups: groups}
+	t.owner, t.prefix, t.promptTokens = request, prefix, promptTokens
+	if m.opts.Caching {
+		t.sharedTokens = min(promptTokens, len(prefix)*m.opts.PrefixTokens)
 	}
 }
 
-// Grow extends a table to at least so many positions and extra blocks, which
-// must fit, and names the shared blocks that are full at fullTokens.
-func (p *Pool) Grow(t *Table, blocks, extra, fullTokens int) {
-	more, moreExtra := max(0, blocks-int(t.blocks)), max(0, extra-int(t.extra))
-	if more+moreExtra > 0 {
-		p.Take(more + moreExtra)
-		t.blocks, t.extra = t.blocks+int32(more), t.extra+int32(moreExtra)
-		if p.ids != nil {
-			t.IDs = p.ids.draw(t.IDs, more)
-		}
-	}
-	if t.named >= t.shared {
+// Held is how many blocks the table holds.
+func (t *Table) Held() int { return t.held }
+
+// Junction is Hit.Junction at the sequence's latest admission.
+func (t *Table) Junction() int { return t.junction }
+
+// Ready reports whether the table needs neither to Slide nor to Grow.
+func (t *Table) Ready(processedTokens, tokens int) bool {
+	return tokens <= t.coveredTokens && processedTokens < t.slidesAt
+}
+
+// extend adds blocks of the sequence's own.
+func (b *groupBlocks) extend(lo, hi int32) {
+	b.end = hi
+	if n := len(b.spans); n > 0 && b.spans[n-1].extent == 0 && b.spans[n-1].hi == lo {
+		b.spans[n-1].hi = hi
 		return
 	}
-	for full := min(t.shared, int32(fullTokens/p.opts.BlockSize)); t.named < full; {
-		name, end := p.nameAt(t, t.named, full)
-		p.register(t, name, t.named, end)
-	}
-}
-
-// Unname takes back the shared names that Grow has just given to the blocks past computedTokens.
-func (p *Pool) Unname(t *Table, computedTokens int) {
-	for computed := int32(computedTokens / p.opts.BlockSize); t.named > computed; {
-		last := t.spans[len(t.spans)-1].first
-		t.spans, t.named = t.spans[:len(t.spans)-1], p.extents[last].lo
-		p.discard(last)
-	}
-}
-
-// Release gives up a table's blocks, from the last to the first, and leaves it
-// empty. Blocks that are full at fullTokens stay cached; unless the request may
-// resume, those in its own name can never be found again.
-func (p *Pool) Release(t *Table, fullTokens int, mayResume bool) {
-	full := t.named
-	if p.opts.Caching {
-		full = max(full, int32(fullTokens/p.opts.BlockSize))
-	}
-	p.freeAnonymous(int(t.blocks-full+t.extra), p.opts.UnnamedFirst)
-	if mayResume && full > t.named {
-		p.register(t, ^t.owner, t.named, full)
-		t.parked = true
-	}
-	p.freeAnonymous(int(full-t.named), false)
-	if p.ids != nil {
-		p.ids.spare = append(p.ids.spare, t.IDs[t.named:]...)
-	}
-	for i := len(t.spans) - 1; i >= 0; i-- {
-		p.drop(t.spans[i])
-	}
-	t.IDs, t.spans, t.blocks, t.named, t.extra = t.IDs[:0], t.spans[:0], 0, 0, 0
-}
-
-func (p *Pool) drop(s span) {
-	p.pieces = append(p.pieces[:0], s.first)
-	for id := s.first; p.extents[id].hi < s.hi; {
-		id = p.extents[id].rest
-		p.pieces = append(p.pieces, id)
-	}
-	for i := len(p.pieces) - 1; i >= 0; i-- {
-		e := &p.extents[p.pieces[i]]
-		if e.refs--; e.refs == 0 {
-			p.free += int(e.hi - e.lo)
-			p.enqueue(p.pieces[i], 0)
-		}
-	}
+	b.spans = append(b.spans, span{lo: lo, hi: hi})
 }

@@ -54,6 +54,7 @@ func newLog(d Day, withIDs bool) *log {
 	aligned := d.aligned()
 	if aligned {
 		l.Classes, l.Models = d.Trace.Classes, d.Trace.Models
+		l.AcceptedDrafts = d.Trace.AcceptedDrafts
 	}
 	if withIDs {
 		l.HashIDs, l.HashBlockSize = d.Trace.HashIDs, d.Trace.HashBlockSize

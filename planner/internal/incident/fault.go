@@ -110,13 +110,14 @@ func families(healthy *result.Run, tr *trace.Trace) []family {
 	for i := range tr.Requests {
 		longest = max(longest, tr.Requests[i].Input+tr.Requests[i].Output)
 	}
-	layout := healthy.Setup.Memory.Layout
+	memory := &healthy.Setup.Memory
 	if len(tr.HashIDs) > 0 {
-		peak = layout.Blocks // what is not in use is the prefix cache
+		peak = memory.Layout.Blocks // what is not in use is the prefix cache
 	}
 	// Every request that was served had room.
-	if least := 2 + layout.Holds(int(longest), used.BlockSize); peak > least {
-		list = append(list, family{SmallerPool, between(float64(peak), float64(least), 1), false})
+	if least := 2 + memory.Layout.Peak(int(longest), used.BlockSize); peak > least {
+		sizes := between(float64(memory.Override(peak)), float64(memory.Override(least)), 1)
+		list = append(list, family{SmallerPool, sizes, false})
 	}
 	if running > 1 {
 		list = append(list, family{FewerSlots, between(float64(running), 1, 1), false})

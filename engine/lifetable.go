@@ -1,16 +1,10 @@
 package engine
 
-import (
-	"math/bits"
-	"slices"
-)
+import "math/bits"
 
-// lengths is what has been learned of output lengths. It sees a length only
+// lifeTable is what has been learned of output lengths. It sees a length only
 // once the request has finished, and otherwise how far each stream has come.
-type lengths struct {
-	predicts bool // whether any class has an admit_ttft
-
-	byClass  []outputs
+type lifeTable struct {
 	finished int
 	ended    []float64 // finished requests, by band of length
 
@@ -18,14 +12,6 @@ type lengths struct {
 	reached  []float64 // scratch: streams that are now in the band
 	survival []float64 // the chance of reaching the band's start
 	mean     float64
-}
-
-// outputs sums up the finished requests of a class.
-type outputs struct{ requests, tokens, mean int }
-
-func (l *lengths) init(r *Replica) {
-	l.predicts = r.cfg.AdmitTTFT > 0 || slices.ContainsFunc(r.classes, func(c Class) bool { return c.AdmitTTFT > 0 })
-	l.byClass = make([]outputs, len(r.classes))
 }
 
 // A band of lengths spans an eighth of a power of two.
@@ -50,36 +36,23 @@ func bump[T int | float64](counts []T, i int) []T {
 	return counts
 }
 
-func (l *lengths) learn(s *seq) {
+func (l *lifeTable) learn(outputTokens int) {
 	l.finished++
-	c := &l.byClass[s.Class]
-	c.requests, c.tokens = c.requests+1, c.tokens+s.generated()
-	c.mean = ceilDiv(c.tokens, c.requests)
-	if l.predicts {
-		l.ended = bump(l.ended, bandOf(s.generated()))
-	}
-}
-
-// estimate is the mean output of a class's finished requests, within the
-// request's limit. Until one has finished it is the limit.
-func (l *lengths) estimate(class uint16, limit int) int {
-	if mean := l.byClass[class].mean; mean > 0 {
-		return min(limit, mean)
-	}
-	return limit
+	l.ended = bump(l.ended, bandOf(outputTokens))
 }
 
 // priorLength is the mean output assumed where nothing has been seen.
 const priorLength = 256
 
-// refresh works out the survival curve as a life table, which counts the streams
+// refresh works out the survival curve. It counts the streams
 // still running: finished requests alone would make outputs look short.
-func (l *lengths) refresh(r *Replica) {
+func (l *lifeTable) refresh(s *scheduler) {
 	l.reached = append(l.reached[:0], make([]float64, len(l.ended))...)
 	atRisk := 0.0
-	for _, s := range r.running {
-		if s.decoding && !s.ended {
-			l.reached, atRisk = bump(l.reached, bandOf(r.doneOf(s)+1-int(s.Prompt))), atRisk+1
+	for _, req := range s.running {
+		if req.decoding && !req.ended {
+			l.reached = bump(l.reached, bandOf(s.cohort.computedTokens(req)+1-int(req.Prompt)))
+			atRisk++
 		}
 	}
 	for _, n := range l.ended {
@@ -97,14 +70,15 @@ func (l *lengths) refresh(r *Replica) {
 		hazard := min(1, (ended+width/(width+priorLength))/(atRisk-reached/2+1))
 		l.survival = append(l.survival, alive)
 		l.mean += alive * (1 - hazard/2) * width
-		alive, atRisk = alive*(1-hazard), atRisk-ended-reached
+		alive *= 1 - hazard
+		atRisk = atRisk - ended - reached
 	}
 	l.survival = append(l.survival, alive)
 	l.mean += alive * priorLength
 }
 
 // survives is the chance that an output is longer than so many tokens.
-func (l *lengths) survives(tokens int) float64 {
+func (l *lifeTable) survives(tokens int) float64 {
 	band, last := bandOf(tokens), len(l.survival)-1
 	if band >= last {
 		return l.survival[last] * priorLength / float64(priorLength+tokens-bandStart(last))

@@ -1,0 +1,121 @@
+package engine
+
+import (
+	"errors"
+	"time"
+)
+
+// lastMoment keeps the clock from overflowing.
+const lastMoment = 200 * 365 * 24 * time.Hour
+
+// AdvanceTo runs the steps that start before t, and completes those that end by
+// t. A step that could start at t waits, since more requests may arrive then.
+func (r *Replica) AdvanceTo(t time.Duration) error {
+	for {
+		if r.inFlight {
+			r.expire(min(t, r.step.End()-1)) // a token that comes exactly at a deadline is in time
+			if r.step.End() > t {
+				return nil
+			}
+			r.endStep()
+		}
+		r.expire(r.now)
+		deadline := r.ledger.nextDeadline()
+		switch {
+		case r.stalled && deadline <= t && deadline != Forever:
+			r.now, r.stalled = deadline, false
+		case r.stalled || r.now >= t || r.scheduler.empty():
+			return nil
+		case r.now > lastMoment:
+			return errors.New("the replay would last over 200 years; look at the step times and the load")
+		case r.scheduler.decodeOnly() && r.runStretch(t):
+		default:
+			if err := r.startStep(); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// startStep schedules the step that starts now, times it and sets it running. With endStep it mirrors EngineCore.step.
+func (r *Replica) startStep() error {
+	s := &r.scheduler
+	batch, step := s.schedule(r.now, r.plannedAt())
+	defer s.freeFinished()
+	if batch.Tokens() == 0 && step.Preemptions == 0 {
+		// What an async scheduler could not yet know may make a step possible.
+		r.stalled = !s.scheduledAhead
+		s.scheduledAhead = false
+		return nil
+	}
+
+	duration, err := r.time(batch)
+	if err != nil {
+		return err
+	}
+	r.step, r.inFlight = *step, true
+	r.step.Duration = max(duration, 1)
+	r.step.AcceptedDrafts = s.sample(&r.sampler)
+	r.largest.Cover(&batch.Totals)
+
+	if r.opts.Observe == nil {
+		return nil
+	}
+	s.listSequences()
+	return r.opts.Observe(&r.step, batch)
+}
+
+func (r *Replica) time(batch *Batch) (time.Duration, error) {
+	if r.opts.Executor == nil || batch.Tokens() == 0 {
+		return r.opts.Model.StepTime(batch.Totals), nil
+	}
+	r.scheduler.listSequences()
+	return r.opts.Executor.Execute(batch)
+}
+
+// endStep moves the clock to the end of the step in flight, and commits it.
+func (r *Replica) endStep() {
+	r.now, r.inFlight = r.step.End(), false
+	r.opts.Recorder.Step(&r.step)
+	r.scheduler.commit(&r.step)
+}
+
+// plannedAt is when the step that starts now was scheduled. The scheduler acts on nothing that happened later.
+func (r *Replica) plannedAt() time.Duration {
+	if r.scheduler.scheduledAhead {
+		return r.step.Start
+	}
+	return r.now
+}
+
+// expire ends the requests whose clients have given up by t.
+func (r *Replica) expire(t time.Duration) {
+	for r.ledger.deadlines.len() > 0 && r.ledger.nextDeadline() <= t {
+		req := r.ledger.deadlines.top().req
+		outcome, reason := req.Abandoned(req.deadline())
+		r.scheduler.cutOff(req, r.ledger.nextDeadline(), outcome, reason)
+	}
+}
+
+// wake restarts the clock of a replica that had nothing to run.
+func (r *Replica) wake(t time.Duration) {
+	if !r.inFlight && t > r.now {
+		r.now = t
+		r.scheduler.scheduledAhead = false
+	}
+	r.stalled = false
+}
+
+// NextChange is the earliest time at which a request could get its first token
+// or its outcome, or Forever. Until then, advancing changes nothing that Load or
+// the Recorder's Done would show.
+func (r *Replica) NextChange() time.Duration {
+	switch {
+	case r.inFlight:
+		quiet := time.Duration(r.quietSteps()) * min(r.step.Duration, time.Hour)
+		return min(r.ledger.nextDeadline(), r.step.End()+quiet)
+	case r.stalled || r.scheduler.empty():
+		return r.ledger.nextDeadline()
+	}
+	return r.now + 1
+}

@@ -1,0 +1,136 @@
+package deploy
+
+import (
+	"cmp"
+	"math"
+
+	"tailroom/engine"
+)
+
+// kvLayers is the layers of one kind that keep something for each sequence, on one GPU.
+type kvLayers struct {
+	count int
+	bytes float64 // of all of them: for each token, or for each sequence if they are recurrent
+}
+
+func (l kvLayers) each() float64 { return l.bytes / float64(max(l.count, 1)) }
+
+// kvShape is what a deployment keeps in its pool, the draft model's layer included.
+type kvShape struct {
+	full, window, recurrent kvLayers
+}
+
+func (d Deployment) kvShape(shard Shard) kvShape {
+	m := d.Model
+	k := kvShape{
+		full:      kvLayers{m.fullLayers(), shard.Full.KVBytes},
+		window:    kvLayers{m.Window.Layers, shard.Windowed.KVBytes},
+		recurrent: kvLayers{m.Recurrent.Layers, shard.StateBytes},
+	}
+	if drafter, its, ok := d.Drafter(); ok {
+		k.full.count += drafter.Model.fullLayers()
+		k.full.bytes += its.Full.KVBytes
+		k.window.count += drafter.Model.Window.Layers
+		k.window.bytes += its.Windowed.KVBytes
+	}
+	return k
+}
+
+// layersInGroup mirrors vLLM's _get_kv_cache_groups_uniform_page_size, which deals the layers
+// of each kind into groups of one size and pads the last of each kind.
+func (k kvShape) layersInGroup() int {
+	most := max(k.full.count, k.window.count, k.recurrent.count)
+	fewest := min(cmp.Or(k.full.count, most), cmp.Or(k.window.count, most), cmp.Or(k.recurrent.count, most))
+	if float64(most) < 1.5*float64(fewest) {
+		return most
+	}
+	return fewest
+}
+
+// grouping is how a pool's blocks are used.
+type grouping struct {
+	groups      engine.KVGroups
+	stateBlocks int
+	blockBytes  float64
+	blockTokens int // in a block of the last group, which is of full attention if any is
+}
+
+// group lays out a model's own groups. The blocks of all groups have one size in bytes, so
+// smaller layers put more tokens in theirs, and attention's grow until they can hold a recurrent state.
+func (d Deployment) group(k kvShape, s Sizing) grouping {
+	states := k.recurrent
+	if !cmp.Or(s.Engine.Engine, engine.VLLM).IsVLLM() {
+		k.recurrent = kvLayers{} // other engines keep states apart from the blocks
+	}
+	layers, widest := k.layersInGroup(), max(k.full.each(), k.window.each())
+	blockSize := s.BlockSize * max(1, int(math.Ceil(k.recurrent.each()/widest/float64(s.BlockSize))))
+	g := grouping{blockBytes: float64(layers) * widest * float64(blockSize)}
+
+	var all []engine.KVGroup
+	add := func(of kvLayers, group engine.KVGroup, tokens int) {
+		if of.count == 0 {
+			return
+		}
+		group.Count = (of.count + layers - 1) / layers
+		if tokens != s.BlockSize {
+			group.BlockSize = tokens
+		}
+		all, g.blockTokens = append(all, group), tokens
+	}
+	tokensOf := func(of kvLayers) int { return blockSize * int(widest/max(of.each(), 1)+1e-9) }
+	add(k.recurrent, engine.KVGroup{Recurrent: true}, blockSize)
+	add(k.window, engine.KVGroup{Window: d.Model.Window.Tokens}, tokensOf(k.window))
+	add(k.full, engine.KVGroup{}, tokensOf(k.full))
+	g.setGroups(all, states, s)
+	return g
+}
+
+// groupAsGiven shares all of a model's KV evenly among the groups of Sizing.Groups.
+func groupAsGiven(k kvShape, s Sizing) grouping {
+	given := s.Groups.List()
+	attention := 0
+	for _, group := range given {
+		if !group.Recurrent {
+			attention += group.Count
+		}
+	}
+	perToken := (k.full.bytes + k.window.bytes) / float64(max(attention, 1))
+	g := grouping{blockBytes: perToken * float64(s.BlockSize), blockTokens: s.BlockSize}
+	g.setGroups(given, k.recurrent, s)
+	return g
+}
+
+// setGroups keeps recurrent groups as such only where they are cached. Otherwise each is one block for as
+// long as its request runs. Each draft needs a state of its own, to go back to if the next is rejected.
+func (g *grouping) setGroups(all []engine.KVGroup, states kvLayers, s Sizing) {
+	drafts, recurrent, kept := s.Engine.NumSpeculativeTokens, 0, 0
+	for _, group := range all {
+		if group.Recurrent {
+			recurrent += group.Count
+			if s.Engine.EnablePrefixCaching != engine.On {
+				g.stateBlocks += group.Count
+				continue
+			}
+		}
+		g.groups[kept] = group
+		kept++
+	}
+	g.stateBlocks += recurrent * drafts
+	if recurrent == 0 {
+		g.stateBlocks = (1 + drafts) * int(math.Ceil(states.bytes/g.blockBytes))
+	}
+}
+
+// blocksPerToken is the blocks that a token within the window takes in window groups and in full-attention ones.
+func (g *grouping) blocksPerToken(blockSize int) (window, full float64) {
+	for _, group := range g.groups.List() {
+		blocks := float64(group.Count) / float64(cmp.Or(group.BlockSize, blockSize))
+		switch {
+		case group.Window > 0:
+			window += blocks
+		case !group.Recurrent:
+			full += blocks
+		}
+	}
+	return window, full
+}
