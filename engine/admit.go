@@ -146,6 +146,9 @@ func (s *scheduler) canAdmit(req *request, chunk int) (c candidate, _ obstacle) 
 		planned = chunkEnd
 	}
 	c.blocks = needs(planned)
+	if s.cfg.EnableMixedChunk == Off { // see admitsOnChunk
+		c.blocks = max(c.blocks, s.kv.BlocksToPrefill(c.hit, c.start, req.numTokens))
+	}
 
 	alone := a.slots == s.cfg.MaxNumSeqs // an engine with nothing running has nobody to keep blocks for
 	left, kept := a.blocks-c.blocks, a.keptFrom(req.Class).blocks

@@ -62,7 +62,9 @@ func (s *scheduler) shareBudget() {
 	streams := s.streams()
 	reserved := s.reserveForPrompts(streams)
 	b.decodes = streams
-	if reserved > 0 || (!b.inListOrder && !s.rules.unbudgetsDecode) {
+	// A floor lets in more streams than the budget has drafts for, so under one they take turns.
+	starvesStreams := s.cfg.PrefillFloor > 0 && (streams-1)*b.decodeTokens >= total
+	if reserved > 0 || (!s.rules.unbudgetsDecode && (!b.inListOrder || starvesStreams)) {
 		if reserved < total {
 			b.decodeTokens = min(b.decodeTokens, total-reserved)
 		}

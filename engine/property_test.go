@@ -14,6 +14,7 @@ import (
 func TestInvariants(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := drawWorld(t)
+		bursts := w.countBursts()
 		p, r := w.play(t, nil)
 		if len(p.Records) != len(w.requests) || p.repeats > 0 {
 			t.Fatalf("%d of %d requests ended, %d of them twice", len(p.Records), len(w.requests), p.repeats)
@@ -27,7 +28,7 @@ func TestInvariants(t *testing.T) {
 		checkSteps(t, w, p.Steps)
 		gaps := 0
 		for _, req := range w.requests {
-			gaps += checkRecord(t, &req, p.Records[req.ID])
+			gaps += checkRecord(t, &req, p.Records[req.ID], bursts)
 		}
 		for _, n := range p.GapCount {
 			gaps -= n
@@ -41,7 +42,14 @@ func TestInvariants(t *testing.T) {
 func checkSteps(t *rapid.T, w world, steps []Step) {
 	c, free := w.opts.Config, time.Duration(0)
 	for i, s := range steps {
-		if int(s.PrefillTokens+s.Decodes) > c.budget() || int(s.Running) > c.MaxNumSeqs || s.FreeBlocks < 0 || s.Start < free {
+		budgeted := s.Tokens()
+		if c.Engine == SGLang {
+			budgeted = s.PrefillTokens
+		}
+		if s.AcceptedDrafts > s.Drafts || s.Drafts > int32(c.NumSpeculativeTokens)*(s.Decodes+s.OneTokenPrompts) {
+			t.Fatalf("step %d has too many drafts: %+v", i, s)
+		}
+		if int(budgeted) > c.budget() || int(s.Running) > c.MaxNumSeqs || s.FreeBlocks < 0 || s.Start < free {
 			t.Fatalf("step %d breaks a limit: %+v", i, s)
 		}
 		if c.EnableMixedChunk == Off && s.PrefillTokens > 0 && s.Decodes > 0 {
@@ -51,8 +59,45 @@ func checkSteps(t *rapid.T, w world, steps []Step) {
 	}
 }
 
+// burst is the tokens that one step gave a request.
+type burst struct {
+	at     time.Duration
+	tokens int
+}
+
+// countBursts has a world that speculates note each request's bursts as it is played. Any other gives nil.
+func (w *world) countBursts() map[int32][]burst {
+	if w.opts.Config.NumSpeculativeTokens == 0 {
+		return nil
+	}
+	bursts := map[int32][]burst{}
+	w.opts.Observe = func(step *Step, batch *Batch) error {
+		for _, s := range batch.Sequences {
+			if s.Emitted > 0 {
+				bursts[s.Request] = append(bursts[s.Request], burst{step.End(), s.Emitted})
+			}
+		}
+		return nil
+	}
+	return bursts
+}
+
 // checkRecord returns how many gaps the request saw.
-func checkRecord(t *rapid.T, req *Request, rec Record) int {
+func checkRecord(t *rapid.T, req *Request, rec Record, bursts map[int32][]burst) int {
+	deliveries := int(rec.Generated)
+	if bursts != nil {
+		tokens := 0
+		deliveries = 0
+		for _, b := range bursts[req.ID] {
+			if b.at <= rec.End {
+				tokens += b.tokens
+				deliveries++
+			}
+		}
+		if tokens != int(rec.Generated) {
+			t.Fatalf("request %d was sent %d tokens: %+v", req.ID, tokens, rec)
+		}
+	}
 	waited := rec.End - req.Arrival
 	if rec.FirstToken != None {
 		waited = rec.FirstToken - req.Arrival
@@ -65,16 +110,16 @@ func checkRecord(t *rapid.T, req *Request, rec Record) int {
 	switch {
 	case waited != 0:
 		t.Fatalf("request %d: %v of its wait has no cause: %+v", req.ID, waited, rec)
-	case rec.Outcome == Unfinished || rec.Outcome == Failed:
+	case (rec.Outcome == Unfinished && !req.HandOff) || rec.Outcome == Failed || (req.HandOff && rec.Generated > 0):
 		t.Fatalf("request %d is %v", req.ID, rec.Outcome)
 	case rec.Outcome == Completed && (rec.Generated == req.Output) == (rec.Reason == Truncated):
 		t.Fatalf("request %d completed with %d of %d tokens and reason %q", req.ID, rec.Generated, req.Output, rec.Reason)
 	case rec.End > min(req.CancelAt, req.FinishBy) || rec.FirstToken > req.FirstTokenBy:
 		t.Fatalf("request %d was served after its client left: %+v", req.ID, rec)
 	case rec.Generated > 0 && rec.End > rec.LastToken:
-		return int(rec.Generated)
+		return deliveries
 	}
-	return max(0, int(rec.Generated)-1)
+	return max(0, deliveries-1)
 }
 
 // The cohort and its stretches must be invisible, and so must a second run.
@@ -118,6 +163,10 @@ func TestNothingEndsBeforeNextChange(t *testing.T) {
 			if err := r.AdvanceTo(next); err != nil {
 				t.Fatal(err)
 			}
+			for _, id := range p.handedOff {
+				r.Release(id, next)
+			}
+			p.handedOff = nil
 		}
 		if len(p.Records) != len(w.requests) {
 			t.Fatalf("no change is foreseen, with %d of %d requests ended", len(p.Records), len(w.requests))
@@ -162,6 +211,9 @@ func (m *memory) Execute(b *Batch) (time.Duration, error) {
 	for _, s := range m.replica.scheduler.running {
 		held = append(held, s.table.IDs...)
 	}
+	for _, s := range m.replica.scheduler.sending {
+		held = append(held, s.table.IDs...)
+	}
 	slices.Sort(held)
 	if held = slices.Compact(held); len(held)+m.replica.scheduler.kv.Free() != m.replica.scheduler.kv.Usable() || held[0] < 1 {
 		return 0, fmt.Errorf("%d blocks are held and %d free, of %d", len(held), m.replica.scheduler.kv.Free(), m.replica.scheduler.kv.Usable())
@@ -173,7 +225,11 @@ func TestBlockTablesHoldEachSequence(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := drawWorld(t)
 		w.opts.Layout = Layout{Blocks: w.opts.Layout.Blocks}
+		w.opts.Config.NumSpeculativeTokens = 0 // which no executor has
 		w.requests = w.requests[:min(len(w.requests), 25)]
+		for i := range w.requests {
+			w.requests[i].Transferred = false // nor has it another replica's KV
+		}
 		modelled, _ := w.play(t, nil)
 		m := &memory{world: w, slots: map[[2]int]token{}}
 		w.opts.Executor = m
@@ -189,6 +245,9 @@ func floorWorld(t *rapid.T) world {
 		MaxNumSeqs: rapid.IntRange(1, budget).Draw(t, "seqs"), PrefillFloor: rapid.IntRange(1, budget-1).Draw(t, "floor"), MaxModelLen: 2000,
 		AsyncScheduling:  rapid.SampledFrom([]Switch{Off, On}).Draw(t, "async"),
 		SchedulingPolicy: rapid.SampledFrom([]Order{FCFS, Priority, Shortest}).Draw(t, "order"),
+	}
+	if most := min(4, budget-1-c.PrefillFloor); most > 0 {
+		c.NumSpeculativeTokens = sometimes(t, "drafts", rapid.IntRange(1, most))
 	}
 	if c.Engine == Sarathi {
 		c.MaxNumSeqs *= 3
@@ -207,14 +266,14 @@ func TestFloorBounds(t *testing.T) {
 		w.opts.Observe = func(*Step, *Batch) error {
 			// Getting the floor in every step, the earliest prompt finishes P tokens within ⌈P/N⌉.
 			if i := slices.IndexFunc(replica.scheduler.active, func(s *request) bool { return !s.decoding }); i >= 0 {
-				if s := replica.scheduler.active[i]; s.scheduledTokens < min(c.PrefillFloor, s.remainingTokens()) {
+				if s := replica.scheduler.active[i]; s.promptTokensScheduled() < min(c.PrefillFloor, s.remainingTokens()) {
 					return fmt.Errorf("the earliest prompt got %d of its %d tokens", s.scheduledTokens, s.remainingTokens())
 				}
 			}
 			return nil
 		}
 		p, _ := w.play(t, func(r *Replica) { replica = r })
-		bound := time.Duration(ceilDiv(c.MaxNumSeqs, c.MaxNumBatchedTokens-c.PrefillFloor)) * tick
+		bound := time.Duration(ceilDiv(c.MaxNumSeqs, (c.MaxNumBatchedTokens-c.PrefillFloor)/(1+c.NumSpeculativeTokens))) * tick
 		for id, rec := range p.Records {
 			if rec.MaxGap > bound {
 				t.Fatalf("request %d saw a gap of %v, above the bound of %v", id, rec.MaxGap, bound)
@@ -248,6 +307,10 @@ func TestNoPolicySeesTheFuture(t *testing.T) {
 			return
 		}
 		for i, s := range before.Steps {
+			// The last step's accepted drafts count only as far as the output goes.
+			if s.End() == before.Records[int32(id)].End {
+				s.AcceptedDrafts = after.Steps[i].AcceptedDrafts
+			}
 			if s.Start < before.Records[int32(id)].End && s != after.Steps[i] {
 				t.Fatalf("step %d changed from %+v to %+v", i, s, after.Steps[i])
 			}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -22,7 +23,8 @@ func (slope) DecodeLine(decodes int, window int64) Line {
 }
 
 func (m slope) StepTime(t Totals) time.Duration {
-	return m.DecodeLine(t.Decodes, t.DecodeWindowContext).At(t.DecodeContext) + time.Duration(t.PrefillTokens)*25*time.Microsecond + time.Duration(t.PrefillPairs)
+	return m.DecodeLine(t.Decodes, t.DecodeWindowContext).At(t.DecodeContext) +
+		time.Duration(t.PrefillTokens+t.Drafts)*25*time.Microsecond + time.Duration(t.PrefillPairs)
 }
 
 // sometimes draws a value one time in three, and otherwise gives zero, which turns a knob off.
@@ -53,17 +55,25 @@ func drawConfig(t *rapid.T) Config {
 		Watermark:                 sometimes(t, "watermark", rapid.Float64Range(0, 0.6)),
 		MaxLongPrefills:           sometimes(t, "long prefills", rapid.IntRange(1, 2)),
 		LongPromptTokens:          100,
-		KVAdmission:               sometimes(t, "admission", rapid.SampledFrom([]Admission{AdmitChunk, AdmitPrompt, AdmitEstimate, AdmitMax})),
+		KVAdmission:               sometimes(t, "admission", rapid.SampledFrom([]Admission{AdmitChunk, AdmitPrompt, AdmitEstimate, AdmitMax, AdmitRatio})),
 		DefaultMaxTokens:          rapid.IntRange(1, 200).Draw(t, "max tokens"),
 		AdmitTTFT:                 sometimes(t, "admit", millis(1, 500)),
 		MaxNumQueuedReqs:          sometimes(t, "queued requests", rapid.IntRange(5, 60)),
 		MaxNumQueuedTokens:        sometimes(t, "queued tokens", rapid.IntRange(200, 5000)),
+	}
+	if rapid.Bool().Draw(t, "sparse") {
+		c.PrefixCacheRetentionInterval = OptionalInt{Set: true, Value: rapid.IntRange(0, 8).Draw(t, "retention") * c.BlockSize}
+	}
+	if c.NumSpeculativeTokens = sometimes(t, "drafts", rapid.IntRange(1, 6)); c.NumSpeculativeTokens > 0 {
+		c.SpeculativeMethod = rapid.SampledFrom([]SpeculativeMethod{EAGLE, NGram, MTP}).Draw(t, "method")
+		c.AcceptanceLength = rapid.Float64Range(1, float64(1+c.NumSpeculativeTokens)).Draw(t, "acceptance")
 	}
 	switch {
 	case c.Engine.IsVLLM():
 		c.MaxNumSeqs = min(c.MaxNumSeqs, c.MaxNumBatchedTokens)
 	case c.Engine == SGLang:
 		c.EnableMixedChunk = onOff.Draw(t, "mixed")
+		c.RetractionPolicy = sometimes(t, "retraction", rapid.Just(RetractByPriority))
 	case c.Engine == Orca:
 		c.EnableChunkedPrefill = Off
 	}
@@ -80,10 +90,8 @@ func drawConfig(t *rapid.T) Config {
 func drawWorld(t *rapid.T) world {
 	c := drawConfig(t)
 	w := world{opts: Options{Config: c, PrefixTokens: rapid.SampledFrom([]int{32, 16, 5}).Draw(t, "hash"), Model: slope{}}}
-	w.opts.Layout = Layout{Blocks: 2 + rapid.SampledFrom([]int{500, 200, 1000, 20000}).Draw(t, "pool")/c.BlockSize}
-	if w.opts.Layout.Window = sometimes(t, "window", rapid.IntRange(1, 80)); w.opts.Layout.Window > 0 {
-		w.opts.Layout.WindowShare, w.opts.Layout.StateBlocks = rapid.Float64Range(0, 2).Draw(t, "window share"), rapid.IntRange(0, 2).Draw(t, "state")
-	}
+	w.opts.Layout = drawLayout(t, c.BlockSize)
+	w.opts.Seed = rapid.Uint64().Draw(t, "acceptance seed")
 	for range 3 {
 		w.opts.Classes = append(w.opts.Classes, Class{
 			ReservedSeqs: sometimes(t, "reserved seqs", rapid.IntRange(0, c.MaxNumSeqs/3)),
@@ -91,7 +99,53 @@ func drawWorld(t *rapid.T) world {
 		})
 	}
 	w.requests = drawRequests(t, w.opts.PrefixTokens, rapid.Bool().Draw(t, "impatient"))
+	if rapid.Bool().Draw(t, "mixed requests") {
+		vary(w.requests, rand.New(rand.NewPCG(w.opts.Seed, 2)))
+	}
 	return w
+}
+
+func drawLayout(t *rapid.T, blockSize int) Layout {
+	l := Layout{Blocks: 2 + rapid.SampledFrom([]int{500, 200, 1000, 20000}).Draw(t, "pool")/blockSize}
+	l.StateBlocks = sometimes(t, "state", rapid.IntRange(1, 2))
+	switch rapid.IntRange(0, 5).Draw(t, "kind of layout") {
+	case 3: // as released, with no list of groups
+		l.Window = rapid.IntRange(1, 80).Draw(t, "window")
+		l.WindowShare = rapid.Float64Range(0, 2).Draw(t, "window share")
+	case 4, 5:
+		groups := rapid.IntRange(1, 3).Draw(t, "groups")
+		for i := range groups {
+			g := KVGroup{Count: rapid.IntRange(1, 2).Draw(t, "count"), BlockSize: sometimes(t, "wider", rapid.Just(2*blockSize))}
+			switch rapid.IntRange(0, 2).Draw(t, "kind of group") {
+			case 0:
+				g.Window = rapid.IntRange(1, 80).Draw(t, "window")
+				l.Window = g.Window
+			case 1:
+				g.Recurrent = true
+			}
+			l.Groups[i] = g
+		}
+		l.Blocks *= groups
+	}
+	return l
+}
+
+// vary gives some requests a limit on their output or a list of accepted drafts, and has some come or go by a hand-off.
+func vary(requests []Request, rng *rand.Rand) {
+	for i := range requests {
+		r := &requests[i]
+		switch rng.IntN(6) {
+		case 0:
+			r.HandOff = true
+		case 1:
+			r.Transferred, r.Prefix = true, nil
+		case 2:
+			r.AcceptedDrafts = []uint8{uint8(rng.IntN(8)), uint8(rng.IntN(3))}
+		}
+		if rng.IntN(2) == 0 {
+			r.MaxTokens = r.Output + rng.Int32N(100)
+		}
+	}
 }
 
 func drawRequests(t *rapid.T, prefixTokens int, impatient bool) []Request {
@@ -132,6 +186,8 @@ type tape struct {
 	Records  map[int32]Record
 	GapCount map[classGap]int
 	repeats  int
+
+	handedOff []int32 // whose blocks have yet to be released, in order
 }
 
 type classGap struct {
@@ -163,6 +219,9 @@ func (p *tape) Done(id int32, r *Record) {
 		p.repeats++
 	}
 	p.Records[id] = *r
+	if r.Outcome == Unfinished {
+		p.handedOff = append(p.handedOff, id)
+	}
 }
 
 // patience is far longer than any world needs; one still busy then is going round in circles.
@@ -180,18 +239,45 @@ func (w world) play(t rapid.TB, prepare func(*Replica)) (*tape, *Replica) {
 	if prepare != nil {
 		prepare(r)
 	}
+	advance := func(to time.Duration) { p.advance(t, r, to) }
+	if !slices.ContainsFunc(w.requests, func(req Request) bool { return req.HandOff }) {
+		advance = func(to time.Duration) { // in one call, which lets stretches be long
+			if err := r.AdvanceTo(to); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
 	for i := range w.requests {
 		req := &w.requests[i]
-		if err := r.AdvanceTo(req.Arrival); err != nil {
-			t.Fatal(err)
-		}
+		advance(req.Arrival)
 		r.Add(req, new(NewRecord()), req.Arrival)
 	}
-	if err := r.AdvanceTo(patience); err != nil {
-		t.Fatal(err)
-	}
+	advance(patience)
 	return p, r
 }
+
+// copyTime is how long after a hand-off its blocks are released.
+const copyTime = 7 * time.Millisecond
+
+// advance moves a replica to a time, and on the way releases the blocks of its hand-offs, as a fleet does.
+func (p *tape) advance(t rapid.TB, r *Replica, to time.Duration) {
+	t.Helper()
+	for now := time.Duration(-1); now < to; {
+		now = min(to, r.NextChange())
+		if len(p.handedOff) > 0 {
+			now = min(now, p.nextRelease())
+		}
+		if err := r.AdvanceTo(now); err != nil {
+			t.Fatal(err)
+		}
+		for len(p.handedOff) > 0 && p.nextRelease() <= now {
+			r.Release(p.handedOff[0], now)
+			p.handedOff = p.handedOff[1:]
+		}
+	}
+}
+
+func (p *tape) nextRelease() time.Duration { return p.Records[p.handedOff[0]].End + copyTime }
 
 // plain is a world of vLLM's current rules with room for everyone, and steps of 10 ms.
 func plain(tb testing.TB, c Config, requests []Request) world {

@@ -50,29 +50,38 @@ type Spec struct {
 
 // Holds is the most blocks that a stream of so many tokens holds while it decodes. It
 // leaves out the moment in which a recurrent state moves on to its next block.
-func (s *Spec) Holds(tokens int) int { return s.blocks(tokens, s.Batches*(1+s.Drafts)-1, 1) }
+func (s *Spec) Holds(tokens int) int {
+	total := s.StateBlocks
+	for i := range s.Groups {
+		total += s.blocks(&s.Groups[i], tokens, s.Batches*(1+s.Drafts)-1, 1)
+	}
+	return total
+}
 
 // Peak is the most blocks that a sequence of so many tokens needs at any time, as when it is computed in
 // chunks: a window group then holds those as well as its window. It mirrors max_admission_blocks_per_request.
 func (s *Spec) Peak(tokens int) int {
-	return s.blocks(tokens, s.Batches*s.ChunkTokens, 1+s.Batches) // a state after each chunk, and the one before
-}
-
-func (s *Spec) blocks(tokens, beyondWindow, states int) int {
 	total := s.StateBlocks
 	for i := range s.Groups {
-		g := &s.Groups[i]
-		blocks := BlocksFor(tokens+s.LookaheadTokens, g.BlockSize)
-		switch {
-		case g.Recurrent:
-			blocks = min(blocks, states)
-		case g.Window > 0:
-			// Tokens that do not begin at a block's start reach into one more.
-			blocks = min(blocks, BlocksFor(g.lookBack()+beyondWindow+s.LookaheadTokens, g.BlockSize)+1)
-		}
-		total += blocks
+		total += s.peak(&s.Groups[i], tokens)
 	}
 	return total
+}
+
+func (s *Spec) peak(g *Group, tokens int) int {
+	return s.blocks(g, tokens, s.Batches*s.ChunkTokens, 1+s.Batches) // a state after each chunk, and the one before
+}
+
+func (s *Spec) blocks(g *Group, tokens, beyondWindow, states int) int {
+	blocks := BlocksFor(tokens+s.LookaheadTokens, g.BlockSize)
+	switch {
+	case g.Recurrent:
+		return min(blocks, states)
+	case g.Window > 0:
+		// Tokens that do not begin at a block's start reach into one more.
+		return min(blocks, BlocksFor(g.lookBack()+beyondWindow+s.LookaheadTokens, g.BlockSize)+1)
+	}
+	return blocks
 }
 
 // BlocksFor rounds tokens up to blocks. It spares the hot path a division where it can.

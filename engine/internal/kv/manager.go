@@ -87,6 +87,17 @@ func (m *Manager) BlocksToAdmit(hit Hit, startTokens, tokens, plannedTokens int)
 	return max(first, planned) + hit.Idle + m.opts.StateBlocks
 }
 
+// BlocksToPrefill is how many free blocks see a request through its whole prefill. BlocksToAdmit can fall short of that.
+func (m *Manager) BlocksToPrefill(hit Hit, startTokens, numTokens int) int {
+	blocks := hit.Idle + m.opts.StateBlocks
+	for i := range m.opts.Groups {
+		g := &m.opts.Groups[i]
+		has := max(fullBlocks(hit.Tokens, g.BlockSize), g.skipped(startTokens))
+		blocks += min(int(m.wants(g, numTokens))-has, m.opts.peak(g, numTokens))
+	}
+	return blocks
+}
+
 // wants is the position up to which a group needs blocks. A drafter has no recurrent layers to look ahead with.
 func (m *Manager) wants(g *Group, tokens int) int32 {
 	if !g.Recurrent {
