@@ -8,7 +8,7 @@ import (
 
 	"tailroom/engine"
 	"tailroom/internal/figure"
-	"tailroom/internal/occupancy"
+	"tailroom/planner/internal/occupancy"
 	"tailroom/replay/result"
 )
 
@@ -118,27 +118,33 @@ func (l *life) rank(unit string, amounts map[int32]float64) Holding {
 // granted sums the prompt tokens that other requests got in the steps that start in an interval.
 func (l *life) granted(during interval) (byRequest map[int32]float64, total int64) {
 	byRequest = map[int32]float64{}
-	l.view.EachEvent(l.stays[0].Replica, during.from, during.to, func(e occupancy.Event) {
-		if e.Kind == occupancy.Chunk && int(e.Request) != l.id {
-			byRequest[e.Request] += float64(e.Tokens)
-			total += int64(e.Tokens)
+	for _, e := range occupancy.EventsBetween(&l.run.Replicas[l.stays[0].Replica], during.from, during.to) {
+		if e.Kind() == engine.EventChunk && int(e.Request) != l.id {
+			byRequest[e.Request] += float64(e.Tokens())
+			total += int64(e.Tokens())
 		}
-	})
+	}
 	return byRequest, total
 }
 
 func (l *life) budgetHolders() Holding {
 	wait := l.wait()
 	amounts, prompts := l.granted(wait)
-	var steps, decodes int64
+	var steps, decodes, drafts int64
 	for _, step := range l.run.Replicas[l.stays[0].Replica].Steps.Between(wait.from, wait.to) {
 		if step.Start >= wait.from {
-			steps, decodes = steps+1, decodes+int64(step.Decodes)
+			steps++
+			decodes += int64(step.Decodes)
+			drafts += int64(step.Drafts)
 		}
 	}
 	h := l.rank("prompt tokens", amounts)
-	h.Summary = fmt.Sprintf("In the %s of its wait, decodes took %s and %s took %s.", figure.Plural(steps, "step"),
-		figure.Plural(decodes, "token"), figure.Plural(h.Count, "other prompt"), figure.Count(prompts))
+	streams := "decodes took " + figure.Plural(decodes, "token")
+	if drafts > 0 {
+		streams += ", their drafts " + figure.Count(drafts)
+	}
+	h.Summary = fmt.Sprintf("In the %s of its wait, %s and %s took %s.", figure.Plural(steps, "step"),
+		streams, figure.Plural(h.Count, "other prompt"), figure.Count(prompts))
 	return h
 }
 
@@ -160,7 +166,7 @@ func (l *life) slotHolders() Holding {
 	if l.q.Scheduled != engine.None {
 		during.to = min(during.to, l.q.Scheduled)
 	}
-	for _, stay := range l.view.Holders(l.stays[0].Replica, during.from, during.to) {
+	for _, stay := range occupancy.Holders(l.run, l.stays[0].Replica, during.from, during.to) {
 		if held := stay.SlotTime(during.from, during.to); held > 0 && int(stay.Request) != l.id {
 			amounts[stay.Request] += held.Seconds()
 		}
@@ -170,18 +176,30 @@ func (l *life) slotHolders() Holding {
 	return h
 }
 
-// blockHolders estimates the KV that each request had in the middle of a wait.
+// blockHolders estimates the KV that each request had in the middle of a wait. It counts blocks for a model
+// with KV groups, where what a request holds is not in proportion to its tokens.
 func (l *life) blockHolders(replica uint16, during interval) Holding {
-	at, amounts := during.from+(during.to-during.from)/2, map[int32]float64{}
-	for _, stay := range l.view.Holders(replica, at, at+1) {
-		if tokens := tokensAt(l.run, &stay, at); tokens > 0 && int(stay.Request) != l.id {
-			amounts[stay.Request] = float64(tokens)
-		}
+	layout, blockSize := &l.run.Setup.Memory.Layout, l.run.Setup.Used.BlockSize
+	grouped := len(layout.Groups.List()) > 0 || layout.Window > 0 || layout.StateBlocks > 0
+	unit, pool := "token", l.run.Replicas[replica].Blocks*blockSize
+	if grouped {
+		unit, pool = "block", l.run.Replicas[replica].Blocks
 	}
-	h := l.rank("KV tokens", amounts)
+	at, amounts := during.from+(during.to-during.from)/2, map[int32]float64{}
+	for _, stay := range occupancy.Holders(l.run, replica, at, at+1) {
+		held := tokensAt(l.run, &stay, at)
+		if held == 0 || int(stay.Request) == l.id {
+			continue
+		}
+		if grouped {
+			held = layout.Holds(held, blockSize)
+		}
+		amounts[stay.Request] = float64(held)
+	}
+	h := l.rank("KV "+unit+"s", amounts)
 	h.Derived = true
-	h.Summary = fmt.Sprintf("Halfway through its longest such wait, %s held the pool of %s.", figure.Plural(h.Count, "request"),
-		figure.Plural(l.run.Replicas[replica].Blocks*l.run.Setup.Used.BlockSize, "token"))
+	h.Summary = fmt.Sprintf("Halfway through its longest such wait, %s held the pool of %s.",
+		figure.Plural(h.Count, "request"), figure.Plural(pool, unit))
 	return h
 }
 

@@ -1,9 +1,11 @@
 package explain
 
 import (
+	"slices"
 	"time"
 
-	"tailroom/internal/occupancy"
+	"tailroom/engine"
+	"tailroom/planner/internal/occupancy"
 	"tailroom/replay/result"
 )
 
@@ -11,9 +13,15 @@ import (
 // preempts nobody. Otherwise a run does not keep which streams a step served, and what rests on that is Derived.
 func progressIsExact(run *result.Run) bool {
 	s := &run.Setup.Used
+	isRecurrent := func(g engine.KVGroup) bool { return g.Recurrent }
 	switch {
+	case s.NumSpeculativeTokens > 0:
+	case slices.ContainsFunc(run.Setup.Memory.Layout.Groups.List(), isRecurrent):
+		// Chunks end on block boundaries, so a later request can pass a prompt, which may then take its budget.
 	case s.PrefillFloor > s.FreeFloor():
 	case s.PrefillAgeAfter > 0:
+	case s.Engine == engine.SGLang: // its decodes are not bound by the budget
+		return true
 	case s.MaxNumBatchedTokens > 0 && s.MaxNumSeqs > s.MaxNumBatchedTokens:
 	default:
 		return true
@@ -37,7 +45,7 @@ func tokensAt(run *result.Run, stay *occupancy.Stay, at time.Duration) int {
 	first, last := max(now.Computed, int(q.Input)+1), int(q.Input+q.Generated)
 	for _, e := range stay.Events {
 		if e.At > at {
-			to, last = e.At, int(e.Tokens)+1 // a stream's next event is a preemption
+			to, last = e.At, e.Tokens()+1 // a stream's next event is a preemption
 			break
 		}
 		from = max(from, e.At)

@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"testing"
@@ -33,7 +34,7 @@ func watch(t *testing.T, knobs string) (*result.Run, map[int32][]grant) {
 			g := grant{Sequence: seq, replica: uint16(replica), start: step.Start, end: step.End()}
 			if before := grants[seq.Request]; len(before) > 0 {
 				last := before[len(before)-1]
-				g.decode = last.Samples && g.Done == last.Done+last.Tokens
+				g.decode = last.Samples && g.Done == last.Done+last.Tokens-last.Drafts+max(0, last.Emitted-1)
 			}
 			grants[seq.Request] = append(grants[seq.Request], g)
 		}
@@ -64,6 +65,16 @@ func TestStoriesMatchTheScheduler(t *testing.T) {
 		small + ", replicas: 2, lose_replica_at: 5s",
 		small + ", replicas: 2, prefill_replicas: 2, kv_transfer_gbps: 2",
 		small + ", replicas: 2, prefill_replicas: 1, max_num_seqs: 2, lose_replica_at: 5s",
+		small + ", num_speculative_tokens: 3",
+		"max_num_batched_tokens: 64, max_num_seqs: 64, num_speculative_tokens: 15",
+		"num_gpu_blocks_override: 500, max_num_batched_tokens: 64, num_speculative_tokens: 3, prefill_floor: 56",
+		small + ", num_speculative_tokens: 3, replicas: 2, prefill_replicas: 1",
+		small + ", num_speculative_tokens: 3, engine: sglang",
+		"engine: sglang, max_num_batched_tokens: 16, max_num_seqs: 64",
+		"num_gpu_blocks_override: 600, max_num_batched_tokens: 512, kv_groups: [128, 0]",
+		"num_gpu_blocks_override: 500, max_num_batched_tokens: 40, kv_groups: [state, 0]",
+		"model: qwen3-next-80b-a3b, tensor_parallel_size: 4, max_num_batched_tokens: 600, max_num_seqs: 256",
+		"model: qwen3.5-9b, max_num_batched_tokens: 64",
 	} {
 		for _, async := range []string{"true", "false"} {
 			knobs := knobs + ", async_scheduling: " + async
@@ -71,6 +82,7 @@ func TestStoriesMatchTheScheduler(t *testing.T) {
 				run, grants := watch(t, knobs)
 				for id := range run.Requests {
 					checkWork(t, story(t, run, id), grants[int32(id)])
+					checkGaps(t, run, id, grants[int32(id)])
 					checkStays(t, run, id, grants[int32(id)])
 				}
 			})
@@ -85,11 +97,11 @@ func checkWork(t *testing.T, s *Story, grants []grant) {
 	for i, g := range grants {
 		switch {
 		case !g.decode:
-			wantChunks = append(wantChunks, g.Tokens)
+			wantChunks = append(wantChunks, g.Tokens-g.Drafts)
 		case grants[i-1].decode:
-			wantStreams[len(wantStreams)-1]++
+			wantStreams[len(wantStreams)-1] += g.Emitted
 		default:
-			wantStreams = append(wantStreams, 1)
+			wantStreams = append(wantStreams, g.Emitted)
 		}
 	}
 	for _, c := range s.Chunks {
@@ -105,6 +117,25 @@ func checkWork(t *testing.T, s *Story, grants []grant) {
 	}
 }
 
+// checkGaps holds a story to its word: unless its stream is marked as derived, its longest gap is the true one.
+func checkGaps(t *testing.T, run *result.Run, id int, grants []grant) {
+	t.Helper()
+	s := story(t, run, id)
+	derived := slices.ContainsFunc(s.Timeline, func(span Span) bool { return span.State == Decoding && span.Derived })
+	if derived || run.Requests[id].Outcome != engine.Completed || len(s.Gaps) == 0 {
+		return
+	}
+	var longest, last time.Duration
+	for _, g := range grants {
+		if g.Emitted > 0 {
+			longest, last = max(longest, g.end-cmp.Or(last, g.end)), g.end
+		}
+	}
+	if got := time.Duration(s.Gaps[0].Length); got != longest {
+		t.Fatalf("request %d: the longest gap is %v, want %v", id, got, longest)
+	}
+}
+
 // checkStays looks for each grant in a stay on the right replica, with a slot and the right KV.
 func checkStays(t *testing.T, run *result.Run, id int, grants []grant) {
 	t.Helper()
@@ -117,7 +148,7 @@ func checkStays(t *testing.T, run *result.Run, id int, grants []grant) {
 		if stay.Replica != g.replica || stay.SlotTime(g.start, g.end) != g.end-g.start {
 			t.Fatalf("request %d: the grant %+v is outside %+v", id, g, *stay)
 		}
-		if got := tokensAt(run, stay, g.start); !g.decode && got != g.Done+g.Tokens {
+		if got := tokensAt(run, stay, g.start); !g.decode && got != g.Done+g.Tokens-g.Drafts {
 			t.Fatalf("request %d: %d tokens at the grant %+v", id, got, g)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 
 	"tailroom/engine"
 	"tailroom/internal/figure"
-	"tailroom/internal/occupancy"
+	"tailroom/planner/internal/occupancy"
 	"tailroom/replay/result"
 )
 
@@ -98,10 +98,9 @@ func marked(words string, derived bool) string {
 
 // life follows a request through the steps of the replicas that it was on.
 type life struct {
-	run  *result.Run
-	view *occupancy.Run
-	id   int
-	q    *result.Request
+	run *result.Run
+	id  int
+	q   *result.Request
 
 	spans  []Span
 	chunks []Chunk
@@ -130,10 +129,9 @@ const mostGaps = 5
 func follow(run *result.Run, id int) *life {
 	q := &run.Requests[id]
 	l := &life{run: run, id: id, q: q, at: q.Arrival, overhead: q.Parts[engine.CauseOverhead], spans: []Span{}, chunks: []Chunk{}}
-	l.view = viewOf(run)
 	l.splitOverhead()
 	l.extend(q.Arrival+l.inbound, Span{State: FrontEnd})
-	l.stays = l.staysUntil(q.End - l.overhead)
+	l.stays = occupancy.Stays(l.run, l.id, q.End-l.overhead)
 	for i := range l.stays {
 		l.extend(l.stays[i].From, Span{State: Transferring})
 		l.walk(&l.stays[i])
@@ -149,9 +147,9 @@ func (l *life) splitOverhead() {
 	if l.run.Timing != result.Measured || l.q.FirstToken == engine.None {
 		return
 	}
-	stays := l.staysUntil(l.q.FirstToken)
+	stays := occupancy.Stays(l.run, l.id, l.q.FirstToken)
 	for _, e := range slices.Backward(stays[len(stays)-1].Events) {
-		if e.Kind != occupancy.Chunk {
+		if e.Kind() != engine.EventChunk {
 			continue
 		}
 		for _, step := range l.run.Replicas[l.q.Replica].Steps.Between(e.At, l.q.FirstToken) {
@@ -161,13 +159,6 @@ func (l *life) splitOverhead() {
 			}
 		}
 	}
-}
-
-// staysUntil lists the replicas that the request was on, taking it to have ended at a time.
-func (l *life) staysUntil(end time.Duration) []occupancy.Stay {
-	q := l.view.Requests.Row(l.id)
-	q.End = end
-	return l.view.Stays(l.id, q)
 }
 
 func (l *life) walk(stay *occupancy.Stay) {

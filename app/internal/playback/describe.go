@@ -4,18 +4,22 @@ import (
 	"fmt"
 	"strings"
 
-	"tailroom/app/internal/text"
 	"tailroom/engine"
+	"tailroom/internal/figure"
 )
 
 // Describe says in a few sentences what a step did.
 func (f *Frame) Describe() string {
 	var did []string
 	if f.Decodes > 0 {
-		did = append(did, text.Plural(f.Decodes, "stream")+" got a token")
+		tokens := "a token"
+		if f.Drafts > 0 {
+			tokens = figure.Plural(f.Decodes+f.AcceptedDrafts, "token")
+		}
+		did = append(did, figure.Plural(f.Decodes, "stream")+" got "+tokens)
 	}
 	if f.PrefillTokens > 0 {
-		did = append(did, text.Plural(f.Prefills, "prompt")+" got "+text.Plural(f.PrefillTokens, "token"))
+		did = append(did, figure.Plural(f.Prefills, "prompt")+" got "+figure.Plural(f.PrefillTokens, "token"))
 	}
 	var sentences []string
 	say := func(when bool, format string, args ...any) {
@@ -25,10 +29,11 @@ func (f *Frame) Describe() string {
 	}
 	say(len(did) == 0, "Nothing ran.")
 	say(len(did) > 0, "%s.", strings.Join(did, ", and "))
+	say(f.Drafts > 0, "%s of %s went to waste.", figure.Count(f.Drafts-f.AcceptedDrafts), figure.Plural(f.Drafts, "draft"))
 	skipped := len(f.Streams) - int(f.Decodes)
-	say(skipped > 0, "%s sat it out.", text.Plural(skipped, "stream"))
-	say(f.Preemptions > 0, "The KV pool ran out, so %s went back to the queue.", text.Plural(f.Preemptions, "request"))
-	say(f.Waiting > 0, "%s waited%s.", text.Plural(f.Waiting, "request"), heldBy(f.Blocked))
+	say(skipped > 0, "%s sat it out.", figure.Plural(skipped, "stream"))
+	say(f.Preemptions > 0, "The KV pool ran out, so %s went back to the queue.", figure.Plural(f.Preemptions, "request"))
+	say(f.Waiting > 0, "%s waited%s.", figure.Plural(f.Waiting, "request"), heldBy(f.Blocked))
 	return strings.Join(sentences, " ")
 }
 

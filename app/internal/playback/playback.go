@@ -2,7 +2,7 @@
 // got a chunk, who was streaming and how full the KV pool was.
 //
 // A run keeps each step's totals and each request's events, not every grant. So
-// a frame names every chunk and preemption, but where a floor or prefill-first
+// a frame names every chunk and preemption, but where a floor, drafts or a prefill-first
 // rule made some streams skip a step, it knows how many and not which. Work
 // for a request that has already ended, and its preemption, are in the totals only.
 package playback
@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"tailroom/engine"
-	"tailroom/internal/occupancy"
+	"tailroom/planner/explain"
 	"tailroom/replay/result"
 )
 
@@ -57,7 +57,7 @@ type Waiter struct {
 type Player struct {
 	run     *result.Run
 	replica *result.Replica
-	index   *occupancy.Index
+	roster  *explain.Roster
 }
 
 // New indexes one replica of a run.
@@ -70,7 +70,7 @@ func New(run *result.Run, replica int) (*Player, error) {
 	case run.Replicas[replica].Steps.Len() == 0:
 		return nil, errors.New("no step was taken here")
 	}
-	return &Player{run: run, replica: &run.Replicas[replica], index: viewOf(run).Index(uint16(replica))}, nil
+	return &Player{run: run, replica: &run.Replicas[replica], roster: explain.NewRoster(run, replica)}, nil
 }
 
 // Len is the number of steps.
@@ -86,8 +86,8 @@ func (p *Player) IndexAt(t time.Duration) int { return min(p.replica.Steps.Index
 func (p *Player) Frame(index int) *Frame {
 	f := &Frame{Index: max(0, min(index, p.Len()-1))}
 	f.Step, _ = p.replica.Steps.At(f.Index)
-	for stay := range p.index.At(f.Start) {
-		f.place(stay)
+	for presence := range p.roster.At(f.Start) {
+		f.place(presence)
 	}
 	p.dropFinished(f)
 	for i := int(f.Waiting); i < len(f.Queue); i++ {
@@ -109,13 +109,12 @@ func (p *Player) dropFinished(f *Frame) {
 }
 
 // place adds a request where it stood in the frame's step.
-func (f *Frame) place(stay *occupancy.Stay) {
-	id, s := stay.Request, stay.Start()
-	s.Advance(f.Start)
-	switch s.Phase {
-	case occupancy.Streaming:
-		f.Streams = append(f.Streams, Stream{Request: id, Last: stay.To <= f.End()})
-	case occupancy.Prefilling:
+func (f *Frame) place(s explain.Presence) {
+	id := s.Request
+	switch s.State {
+	case explain.Decoding:
+		f.Streams = append(f.Streams, Stream{Request: id, Last: s.Until <= f.End()})
+	case explain.Prefilling:
 		prompt := Prompt{Request: id, Done: s.Computed, Chunk: s.Chunk, Total: s.Total, Recompute: s.Recompute}
 		f.Prompts = append(f.Prompts, prompt)
 	default:
@@ -150,13 +149,8 @@ func (p *Player) Find(m Moment, after int) (int, bool) {
 		}
 		return 0, false
 	case LongestWait:
-		worst, at := engine.None, time.Duration(0)
-		for _, s := range p.index.Stays {
-			if r := &p.run.Requests[s.Request]; r.WaitEnd()-r.Arrival > worst {
-				worst, at = r.WaitEnd()-r.Arrival, (s.From+min(s.To, r.WaitEnd()))/2
-			}
-		}
-		return p.IndexAt(at), worst != engine.None
+		at, found := p.roster.LongestWait()
+		return p.IndexAt(at), found
 	}
 	now, _ := p.replica.Steps.At(after)
 	events := p.replica.Events

@@ -60,6 +60,10 @@ func TestFramesMatchTheScheduler(t *testing.T) {
 		"replicas=2 lose_replica_at=2s num_gpu_blocks_override=100 async_scheduling=false",
 		"replicas=2 prefill_replicas=1 kv_transfer_gbps=5 async_scheduling=false",
 		"replicas=2 prefill_replicas=1 lose_replica_at=2s max_num_seqs=4",
+		"num_speculative_tokens=7", "num_speculative_tokens=3 num_gpu_blocks_override=120",
+		"num_speculative_tokens=3 prefill_floor=100", "num_speculative_tokens=3 speculative_method=ngram",
+		"num_speculative_tokens=3 engine=sglang", "kv_groups=state,0 num_gpu_blocks_override=4000",
+		"kv_groups=64,0 num_gpu_blocks_override=200",
 	} {
 		t.Run(knobs, func(t *testing.T) {
 			run, batches := watched(t, knobs)
@@ -91,12 +95,12 @@ func mismatch(run *result.Run, replica int, f *Frame, batch *engine.Batch, stepB
 		if end := r.End - run.Setup.Used.Overhead.Value; end <= f.Start || end <= f.End() && r.Outcome != engine.Completed {
 			tokens += granted.Tokens // work for a request that has left is in the totals only
 		} else if i := slices.IndexFunc(f.Prompts, func(p Prompt) bool { return p.Request == granted.Request }); i >= 0 {
-			if p := f.Prompts[i]; p.Chunk != granted.Tokens || p.Done != granted.Done || (p.Done+p.Chunk == p.Total) != granted.Samples {
+			if p := f.Prompts[i]; p.Chunk != granted.Tokens-granted.Drafts || p.Done != granted.Done || (p.Done+p.Chunk == p.Total) != granted.Samples {
 				return "a chunk differs"
 			}
 			tokens += granted.Tokens
 		} else if slices.ContainsFunc(f.Streams, func(s Stream) bool { return s.Request == granted.Request }) {
-			tokens++
+			tokens += granted.Tokens
 		}
 	}
 	slices.Sort(f.Preempted)
@@ -105,7 +109,7 @@ func mismatch(run *result.Run, replica int, f *Frame, batch *engine.Batch, stepB
 		return run.Requests[id].End-run.Setup.Used.Overhead.Value <= f.Start
 	})
 	switch {
-	case tokens != int(f.PrefillTokens+f.Decodes):
+	case tokens != int(f.Tokens()):
 		return "the tokens do not add up"
 	case !queueMatches(run, replica, f, stepBefore):
 		return "the queue differs"
@@ -161,6 +165,10 @@ func TestFind(t *testing.T) {
 func TestDescribe(t *testing.T) {
 	f := Frame{Step: engine.Step{Decodes: 2, Prefills: 1, PrefillTokens: 6, Waiting: 3, Blocked: engine.CauseSlot}, Streams: make([]Stream, 3)}
 	if got, want := f.Describe(), "2 streams got a token, and 1 prompt got 6 tokens. 1 stream sat it out. 3 requests waited for a slot."; got != want {
+		t.Error(got)
+	}
+	f = Frame{Step: engine.Step{Decodes: 2, Drafts: 6, AcceptedDrafts: 5}, Streams: make([]Stream, 2)}
+	if got, want := f.Describe(), "2 streams got 7 tokens. 1 of 6 drafts went to waste."; got != want {
 		t.Error(got)
 	}
 }

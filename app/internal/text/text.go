@@ -8,8 +8,6 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
-
-	"tailroom/internal/figure"
 )
 
 // IsControl reports whether a character moves the cursor, starts an escape
@@ -76,6 +74,3 @@ func Shorten(s string, most int) string {
 	}
 	return string([]rune(s)[:max(most-1, 0)]) + "…"
 }
-
-// Plural counts things whose plural ends in s, as in "1 run" and "1,200 runs".
-func Plural[T ~int | ~int32 | ~int64](n T, noun string) string { return figure.Plural(n, noun) }

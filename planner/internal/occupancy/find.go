@@ -4,77 +4,83 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"sort"
 	"time"
+
+	"tailroom/engine"
+	"tailroom/replay/result"
 )
 
 // lostReplica is the only one that a run can lose.
 const lostReplica = 0
 
-// Stays follows one request through the replicas that it was on, in order.
-func (r *Run) Stays(id int, q Request) []Stay {
+// Stays follows one request through the replicas that it was on, in order, until a time.
+func Stays(r *result.Run, id int, end time.Duration) []Stay {
 	var stays []Stay
-	last := []Stay{wholeLife(id, &q)}
-	r.split(last, func(s Stay) { stays = append(stays, s) })
+	last := []Stay{wholeLife(id, &r.Requests[id], end)}
+	split(r, last, func(s Stay) { stays = append(stays, s) })
 	stays = append(stays, last...)
 	for i := range stays {
-		r.addEvents(stays[i : i+1])
+		addEvents(r, stays[i:i+1])
 	}
 	return stays
 }
 
 // Holders lists the stays on a replica of all who may have held a slot or KV between two times.
-func (r *Run) Holders(replica uint16, from, to time.Duration) []Stay {
+func Holders(r *result.Run, replica uint16, from, to time.Duration) []Stay {
 	var stays []Stay
-	for id := range r.Requests.search(func(q Request) bool { return q.Arrival >= to }) {
-		q := r.Requests.Row(id)
-		if q.End > from && q.Scheduled >= 0 && q.Scheduled < to && r.mayVisit(&q, replica) {
-			stays = append(stays, wholeLife(id, &q))
+	end := from + r.Setup.Used.Overhead.Value
+	for id := 0; id < len(r.Requests) && r.Requests[id].Arrival < to; id++ {
+		q := &r.Requests[id]
+		if q.End > end && q.Scheduled != engine.None && q.Scheduled < to && mayVisit(r, q, replica) {
+			stays = append(stays, wholeLife(id, q, q.End-r.Setup.Used.Overhead.Value))
 		}
 	}
-	return r.staysOn(replica, stays)
+	return staysOn(r, replica, stays)
 }
 
 // anyMoved is false for a run in which every request stayed on one replica.
-func (r *Run) anyMoved() bool {
-	return r.Transfers.Len > 0 || r.Replicas[lostReplica].Down != math.MaxInt64
+func anyMoved(r *result.Run) bool {
+	return len(r.Transfers) > 0 || r.Replicas[lostReplica].Down != engine.Forever
 }
 
 // mayVisit is false for a request that cannot have been on a replica.
-func (r *Run) mayVisit(q *Request, replica uint16) bool {
+func mayVisit(r *result.Run, q *result.Request, replica uint16) bool {
 	here := &r.Replicas[replica]
-	return q.Replica == replica || r.anyMoved() && (here.HandsOff || q.End >= here.Down)
+	return q.Replica == replica || anyMoved(r) && (here.Role == result.RolePrefill || q.End >= here.Down)
 }
 
 // wholeLife is a request's stay if it never moved. It leaves out the time in transit, which split gives
 // back for each hand-off that arrived, so a request whose client left during one ends where that began.
-func wholeLife(id int, q *Request) Stay {
+func wholeLife(id int, q *result.Request, end time.Duration) Stay {
 	return Stay{
-		Request: int32(id), Replica: q.Replica, From: q.Arrival, To: q.End - q.InTransit, Released: q.End,
-		scheduled: q.Scheduled, prompt: q.Prompt, cached: q.Cached,
+		Request: int32(id), Replica: q.Replica,
+		From: q.Arrival, To: end - q.Parts[engine.CauseTransfer], Released: end,
+		scheduled: q.Scheduled, prompt: q.Input, cached: q.Cached,
 	}
 }
 
 // staysOn cuts whole lives, in order of id, down to their stays on one replica.
-func (r *Run) staysOn(replica uint16, lives []Stay) []Stay {
-	if len(lives) == 0 || !r.anyMoved() {
-		r.addEvents(lives)
+func staysOn(r *result.Run, replica uint16, lives []Stay) []Stay {
+	if len(lives) == 0 || !anyMoved(r) {
+		addEvents(r, lives)
 		return lives
 	}
 	var earlier []Stay
-	r.split(lives, func(s Stay) {
+	split(r, lives, func(s Stay) {
 		if s.Replica == replica {
 			earlier = append(earlier, s)
 		}
 	})
 	stays := append(slices.DeleteFunc(lives, func(s Stay) bool { return s.Replica != replica }), earlier...)
 	slices.SortFunc(stays, func(a, b Stay) int { return cmp.Compare(a.Request, b.Request) })
-	r.addEvents(stays)
+	addEvents(r, stays)
 	return stays
 }
 
 // split makes each whole life its request's last stay, and reports the earlier ones. A run does not keep who
 // only queued on a replica that was lost, so such a request counts as having queued where it was sent next.
-func (r *Run) split(lives []Stay, earlier func(Stay)) {
+func split(r *result.Run, lives []Stay, earlier func(Stay)) {
 	leave := func(s *Stay, replica uint16, at, released time.Duration) {
 		left := *s
 		left.Replica, left.To, left.Released = replica, at, released
@@ -89,8 +95,8 @@ func (r *Run) split(lives []Stay, earlier func(Stay)) {
 	}
 	find := finder(lives)
 	from, to := extent(lives)
-	for i := r.Transfers.search(func(t Transfer) bool { return t.End >= from }); i < r.Transfers.Len; i++ {
-		t := r.Transfers.Row(i)
+	first := sort.Search(len(r.Transfers), func(i int) bool { return r.Transfers[i].End >= from })
+	for _, t := range r.Transfers[first:] {
 		if t.End > to {
 			break
 		}
@@ -103,35 +109,36 @@ func (r *Run) split(lives []Stay, earlier func(Stay)) {
 		}
 	}
 	if down <= to {
-		r.EachEvent(lostReplica, from, down, func(e Event) { leaveLost(find(e.Request, e.At)) })
+		for _, e := range EventsBetween(&r.Replicas[lostReplica], from, down) {
+			leaveLost(find(e.Request, e.At))
+		}
 	}
 }
 
 // addEvents gives their events to some stays on one replica, which are in order of id.
-func (r *Run) addEvents(stays []Stay) {
+func addEvents(r *result.Run, stays []Stay) {
 	if len(stays) == 0 {
 		return
 	}
-	room := make([]Event, len(stays)) // most have one event, so this saves an allocation for each
+	room := make([]engine.Event, len(stays)) // most have one event, so this saves an allocation for each
 	for i := range stays {
 		stays[i].Events = room[i : i : i+1]
 	}
 	find := finder(stays)
 	from, to := extent(stays)
-	r.EachEvent(stays[0].Replica, from, to, func(e Event) {
+	for _, e := range EventsBetween(&r.Replicas[stays[0].Replica], from, to) {
 		if s := find(e.Request, e.At); s != nil {
 			s.Events = append(s.Events, e)
 		}
-	})
+	}
 }
 
-// EachEvent visits the events of the steps that start from from and before to.
-func (r *Run) EachEvent(replica uint16, from, to time.Duration, visit func(Event)) {
-	events := r.Replicas[replica].Events
-	end := events.search(func(e Event) bool { return e.At >= to })
-	for i := events.search(func(e Event) bool { return e.At >= from }); i < end; i++ {
-		visit(events.Row(i))
+// EventsBetween are the events of the steps that start from from and before to.
+func EventsBetween(r *result.Replica, from, to time.Duration) []engine.Event {
+	at := func(t time.Duration) int {
+		return sort.Search(len(r.Events), func(i int) bool { return r.Events[i].At >= t })
 	}
+	return r.Events[at(from):at(max(from, to))]
 }
 
 // extent is the time that some stays cover together.

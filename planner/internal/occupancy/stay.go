@@ -1,6 +1,12 @@
+// Package occupancy says who was waiting, prefilling, streaming or preempted on a replica at any moment of a
+// finished run. All its times are on the engine's clock.
 package occupancy
 
-import "time"
+import (
+	"time"
+
+	"tailroom/engine"
+)
 
 // Stay is the time that a request spent on one replica.
 type Stay struct {
@@ -8,7 +14,7 @@ type Stay struct {
 	Replica  uint16
 	From, To time.Duration
 	Released time.Duration // when its KV was freed, which after a hand-off is later than To
-	Events   []Event
+	Events   []engine.Event
 
 	scheduled      time.Duration
 	prompt, cached int32
@@ -55,17 +61,17 @@ func (s *State) Advance(t time.Duration) {
 	for events := s.stay.Events; s.next < len(events) && events[s.next].At <= t; s.next++ {
 		s.Phase = Prefilling
 		switch e := &events[s.next]; {
-		case e.Kind == Preempt:
+		case e.Kind() == engine.EventPreempt:
 			s.Phase, s.Since = Preempted, e.At
-			s.Lost = int(e.Tokens)
+			s.Lost = e.Tokens()
 			s.Total = max(s.Total, s.Lost+1) // a stream's latest token has no KV yet
 			s.Recompute = true
-		case e.Kind == Resume:
-			s.Computed = int(e.Tokens)
+		case e.Kind() == engine.EventResume:
+			s.Computed = e.Tokens()
 		case e.At == t:
-			s.Chunk = int(e.Tokens)
+			s.Chunk = e.Tokens()
 		default:
-			s.Computed += int(e.Tokens)
+			s.Computed += e.Tokens()
 		}
 	}
 	if s.Phase == Prefilling && s.Computed >= s.Total {

@@ -6,6 +6,9 @@ import (
 	"slices"
 	"sort"
 	"time"
+
+	"tailroom/engine"
+	"tailroom/replay/result"
 )
 
 // Index holds every stay on one replica. It is safe for concurrent use.
@@ -16,16 +19,16 @@ type Index struct {
 
 const groupStays = 256
 
-// Index reads the whole run for one replica.
-func (r *Run) Index(replica uint16) *Index {
-	x := &Index{Stays: make([]Stay, 0, max(r.Requests.Len/len(r.Replicas), r.Transfers.Len))}
-	for id := range r.Requests.Len {
-		if q := r.Requests.Row(id); !q.Rejected && r.mayVisit(&q, replica) {
-			x.Stays = append(x.Stays, wholeLife(id, &q))
+// New reads the whole run for one replica.
+func New(r *result.Run, replica uint16) *Index {
+	x := &Index{Stays: make([]Stay, 0, max(len(r.Requests)/len(r.Replicas), len(r.Transfers)))}
+	for id := range r.Requests {
+		if q := &r.Requests[id]; q.Outcome != engine.Rejected && mayVisit(r, q, replica) {
+			x.Stays = append(x.Stays, wholeLife(id, q, q.End-r.Setup.Used.Overhead.Value))
 		}
 	}
-	x.Stays = r.staysOn(replica, x.Stays)
-	if r.anyMoved() {
+	x.Stays = staysOn(r, replica, x.Stays)
+	if anyMoved(r) {
 		for i := range x.Stays {
 			x.Stays[i].From = max(x.Stays[i].From, r.Replicas[replica].Up)
 		}
