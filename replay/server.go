@@ -3,6 +3,7 @@ package replay
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -108,7 +109,8 @@ func measureServer(ctx context.Context, traffic *traffic, opts Options) (*result
 		m := session.Measurement()
 		run := traffic.newRun(result.Measured)
 		run.Requests, run.Gaps, run.Scrapes = m.Requests, m.Gaps, m.Scrapes
-		run.Summarize(slices.Concat(traffic.warnings(run, stopped), m.Warnings, card.annotate(run)))
+		run.Summarize(slices.Concat(traffic.warnings(run, stopped), m.Warnings, card.annotate(run),
+			draftWarnings(m.Server.Speculation, s.NumSpeculativeTokens)))
 		run.Summary.Server, m.Server.NoTelemetry = &m.Server, card.absent
 		return run
 	}
@@ -135,6 +137,22 @@ func measureServer(ctx context.Context, traffic *traffic, opts Options) (*result
 			return runSoFar(err != nil), err
 		}
 	}
+}
+
+// draftWarnings say so if the server's metrics show other drafts than the scenario has.
+func draftWarnings(seen *result.ServerSpeculation, drafts int) []string {
+	switch {
+	case seen == nil:
+		return nil
+	case drafts == 0:
+		return []string{fmt.Sprintf("the server speculates, with an acceptance length of %g; "+
+			"set num_speculative_tokens and speculative_method for estimates of it", seen.AcceptanceLength)}
+	case seen.Drafts > 0 && seen.Drafts != drafts:
+		return []string{fmt.Sprintf("the server makes %d drafts a step, and num_speculative_tokens is %d; "+
+			"an estimate carries its acceptance length of %g over to that number",
+			seen.Drafts, drafts, seen.AcceptanceLength)}
+	}
+	return nil
 }
 
 func (t *traffic) liveLoad() live.Load {

@@ -13,6 +13,8 @@ var vllmFlags = []string{
 	"--model", "--config", "--served-model-name", "--kv-cache-memory-bytes", "--scheduler-cls", "--port", "--dtype",
 	"--pipeline-parallel-size", "--data-parallel-size", "--enable-expert-parallel", "--enforce-eager",
 	"--cpu-offload-gb", "--performance-mode", "--trust-remote-code", "--max-seq-len-to-capture",
+	"--spec-method", "--spec-model", "--spec-tokens", "--disable-hybrid-kv-cache-manager",
+	"--prefix-cache-retention-interval",
 }
 
 // completions lists the flags that matter here and that a name is short for. Python's argparse, which vLLM and

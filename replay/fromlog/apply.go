@@ -12,8 +12,15 @@ import (
 // Fill returns s with every knob that it leaves unset taken from the import, and
 // notes on what was assumed or could not be carried over. Errors are *scenario.Error.
 func (im *Import) Fill(s scenario.Scenario) (scenario.Scenario, []string, error) {
-	f := filler{Import: im, s: s.Clone()}
-	for _, stage := range []func() error{f.openSettings, f.model, f.knobs, f.gpu, f.impliedDefaults, f.kvShare, f.pool} {
+	f := filler{Import: im, s: s.Clone(), hasOwnPool: s.NumGPUBlocksOverride != 0}
+	stages := []func() error{
+		f.openSettings, f.model, f.knobs, f.kvGroups, f.gpu, f.impliedByDrafts, f.acceptanceLength,
+		f.impliedDefaults, f.kvShare, f.pool,
+	}
+	if im.Kind == Metrics {
+		stages = []func() error{f.impliedByDrafts, f.acceptanceLength}
+	}
+	for _, stage := range stages {
 		if err := stage(); err != nil {
 			return s, nil, err
 		}
@@ -32,6 +39,10 @@ func (im *Import) Fill(s scenario.Scenario) (scenario.Scenario, []string, error)
 // rules it out, and the model stays if it is the user's own file and the input's is unknown.
 func (im *Import) Replace(s scenario.Scenario) (scenario.Scenario, []string, error) {
 	cleared := s.Clone()
+	if im.Kind == Metrics {
+		cleared.AcceptanceLength = 0
+		return im.Fill(cleared)
+	}
 	for _, k := range scenario.Knobs() {
 		if k.Group == scenario.GroupDeployment || k.Group == scenario.GroupEngine || im.value(k.Name) != "" {
 			if err := k.Set(&cleared, ""); err != nil {
@@ -54,6 +65,8 @@ type filler struct {
 	s     scenario.Scenario
 	notes []string
 	stale string // a knob in which s differs from the import, such that the engine's pool no longer holds
+
+	hasOwnPool bool // the user sets its size
 }
 
 func (f *filler) notef(format string, args ...any) {
@@ -72,7 +85,7 @@ func (f *filler) knobs() error {
 		if err != nil {
 			return err
 		}
-		given := k.Get(&f.s) != "" || overruled == s.knob
+		given := k.Get(&f.s) != "" || overruled == s.knob || f.yieldsToDrafter(s.knob)
 		if err := k.Set(&logged, s.value); err != nil && !given {
 			return f.refuse(s.knob, "%v", err)
 		}
@@ -92,6 +105,8 @@ func (f *filler) knobs() error {
 		f.stale = "quantization"
 	case s.GPUMemoryUtilization != 0 && s.GPUMemoryUtilization != f.utilization():
 		f.stale = "gpu_memory_utilization"
+	case f.hasOtherDrafter() && (s.HasDraftModel() || logged.HasDraftModel()) && f.poolBytes == 0:
+		f.stale = "draft model"
 	}
 	return nil
 }

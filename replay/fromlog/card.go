@@ -125,8 +125,9 @@ func (im *Import) utilization() float64 {
 func (f *filler) gpu() error {
 	clues := *f.Import
 	if f.s.GPU.Name == "" && f.reported.poolBytes == 0 && f.reported.laterStages == 0 && f.stale == "" {
-		if setup, err := withAnyPool(f.s); err == nil { // some releases give the pool only as a count
-			clues.reported.poolBytes = f.countedBytes(setup, groupsOf(setup))
+		if p, err := f.serverPool(); err == nil { // some releases give the pool only as a count
+			blocks, _ := p.countedBlocks()
+			clues.reported.poolBytes = blocks * p.blockBytes
 		}
 	}
 	candidates := clues.likelyGPUs(f.s)

@@ -32,11 +32,11 @@ func configSettings(name engine.Name, text string) (given []setting, err error) 
 					given = append(given, setting{key + "." + inner, value.text()})
 				}
 			}
-		case value.isMapping() && isOverride(strings.ReplaceAll(strings.TrimLeft(key, "-"), "-", "_")):
+		case value.isMapping() && isReadWhole(key):
 			written, _ := yaml.Marshal(value.yaml) // what cannot be read back is listed as not modelled
 			given = append(given, setting{key, string(written)})
 		case value.isMapping():
-			given = append(given, setting{key, "{" + value.get("method").text() + "}"})
+			given = append(given, setting{key, "{}"})
 		case len(items) > 0:
 			given = append(given, setting{key, items[0].text()})
 		case !value.isNull():
@@ -44,6 +44,12 @@ func configSettings(name engine.Name, text string) (given []setting, err error) 
 		}
 	}
 	return given, nil
+}
+
+// isReadWhole reports whether the keys inside a flag's value count.
+func isReadWhole(flag string) bool {
+	key, _ := canonical(flag, "")
+	return isOverride(key) || key == speculativeConfig
 }
 
 // oldBooleans are those of YAML 1.1, which the engines' PyYAML follows.
@@ -77,6 +83,7 @@ func (im *Import) readConfig(text string) error {
 	for _, s := range given {
 		im.commandFlag(s.knob, s.value)
 	}
+	im.settleSpeculation()
 	if im.Kind = ConfigFile; !im.saysAnything() {
 		return ErrUnrecognised
 	}
@@ -113,6 +120,9 @@ func editConfig(text string, f Flag) (string, error) {
 	for i := len(root.Content) - 2; i >= 0; i -= 2 {
 		key, value := root.Content[i], root.Content[i+1]
 		names = append(names, key.Value)
+		if f.hasPart("--" + key.Value) {
+			return "", fmt.Errorf("its %s is only a part of %s", key.Value, f.Name)
+		}
 		if !f.isNamed("--"+key.Value) || found && f.Value != "" {
 			continue
 		}

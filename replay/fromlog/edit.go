@@ -26,6 +26,13 @@ func (f Flag) isNamed(name string) bool {
 	return key == own
 }
 
+// hasPart reports whether a name is that of a flag which sets one key of this one, as --spec-tokens does.
+func (f Flag) hasPart(name string) bool {
+	key, _ := canonical(fullName(engine.VLLM, name), "")
+	isOneKey := key != speculativeConfig || strings.Contains(name, ".")
+	return f.isNamed(flagName(speculativeConfig)) && isSpeculation(key) && isOneKey
+}
+
 func (f Flag) spelling(underscores bool) string {
 	name := strings.TrimPrefix(f.Name, "--")
 	if f.isSwitch() && f.Value == "false" {
@@ -59,6 +66,8 @@ func (im *Import) Edit(flags []Flag, variables map[string]string) (edited *Impor
 	switch {
 	case im.Kind == StartupLog:
 		return nil, nil, errors.New("it is a start-up log")
+	case im.Kind == Metrics:
+		return nil, nil, errors.New("it holds only metrics")
 	case !im.Engine().IsVLLM():
 		return nil, nil, errors.New("only vLLM's commands are edited")
 	case im.Kind == Dockerfile:
@@ -139,6 +148,12 @@ func editCommand(text string, f Flag) (string, error) {
 		return "", errors.New("its command would no longer be found")
 	case c.nested && f.Value != "" && !isPlain(f.Value):
 		return "", fmt.Errorf("its command is itself in quotes, and the value of %s needs more", f.Name)
+	}
+	if part := slices.IndexFunc(c.args, func(a argument) bool { return f.hasPart(a.name) }); part >= 0 {
+		if len(c.args) == 1 {
+			return "", fmt.Errorf("it has only %s", c.args[part].name)
+		}
+		return editCommand(c.remove(part), f)
 	}
 	i := c.last(f)
 	switch {

@@ -24,6 +24,7 @@ type kvLimit struct {
 var sglangFlags = []string{
 	"--model-path", "--served-model-name", "--tensor-parallel-size", "--max-prefill-tokens", "--enable-priority-scheduling",
 	"--dp-size", "--pp-size", "--ep-size", "--data-parallel-size", "--pipeline-parallel-size", "--trust-remote-code",
+	"--speculative-draft-model-path", "--speculative-num-draft-tokens", "--speculative-eagle-topk",
 }
 
 // knobOf is the knob that has an engine's flag, or "".
@@ -52,7 +53,7 @@ func opposite(value string) string {
 
 func (im *Import) readSGLang(given []setting) {
 	prefillTokens := ""
-	for _, s := range given {
+	for _, s := range im.sglangSpeculation(given) {
 		switch key, value := canonical(s.knob, s.value); key {
 		case "mem_fraction_static":
 			im.kv.ofWhole = im.fraction(s)
@@ -68,6 +69,8 @@ func (im *Import) readSGLang(given []setting) {
 			}
 		case "disable_radix_cache", "disable_overlap_schedule":
 			im.setChecked(knobOf(engine.SGLang, key), s.knob, opposite(value))
+		case "disable_hybrid_swa_memory":
+			im.noHybridManager = value == "true"
 		case "enable_priority_scheduling":
 			im.set("scheduling_policy", map[string]string{"true": string(engine.Priority)}[value])
 		case "schedule_policy", "schedule_conservativeness":
@@ -90,7 +93,7 @@ func (im *Import) readSGLang(given []setting) {
 
 // readTRTLLM takes the command's flags over the keys of its options file, as recent releases do.
 func (im *Import) readTRTLLM(fromFile, given []setting) {
-	for _, s := range fromFile {
+	for _, s := range im.trtllmSpeculation(fromFile) {
 		im.trtllmFlag(s)
 	}
 	before, kvBefore := slices.Clone(im.settings), im.kv
@@ -201,7 +204,7 @@ func (f *filler) kvShare() error {
 			pool = limit.ofFree * float64(m.TotalBytes-m.WeightsBytes-m.ActivationBytes-m.OverheadBytes)
 		}
 		// A pool is whole blocks. Rounding it up keeps the fraction from shrinking when it is written out again.
-		block := float64(m.KVBytes) / float64(m.Layout.Blocks)
+		block := blockBytes(m)
 		pool = math.Ceil(pool/block) * block
 		const places = 1e4
 		utilization := math.Ceil(places*(1-(float64(m.KVBytes)-pool)/total)) / places
@@ -218,7 +221,7 @@ func (f *filler) kvShare() error {
 	setup, err := scenario.Resolve(f.s)
 	if err == nil && limit.tokens < float64(setup.Memory.KVTokens) {
 		blocks := float64(setup.Memory.Layout.Blocks) * limit.tokens / float64(setup.Memory.KVTokens)
-		f.s.NumGPUBlocksOverride = max(2, int(math.Round(blocks)))
+		f.s.NumGPUBlocksOverride = max(2, setup.Memory.Override(int(math.Round(blocks))))
 	}
 	return err
 }

@@ -91,6 +91,15 @@ func (c *command) setVariable(name, value string) (text string, ok bool) {
 	return splice(c.text, at, at, shellword.Assignment(name, value)+separator), true
 }
 
+const retentionVariable = "VLLM_PREFIX_CACHE_RETENTION_INTERVAL"
+
+// readRetention takes in the variable that some releases have in place of a flag.
+func (im *Import) readRetention(env *scope) {
+	if interval, _ := env.get(retentionVariable); interval != "" {
+		im.setChecked(retentionKnob, retentionVariable, interval)
+	}
+}
+
 // readPolicy takes the knobs of Tailroom's plug-in from a command that loads it.
 func (im *Import) readPolicy(env *scope) error {
 	text, ok := env.get(vllmplugin.PolicyVariable)

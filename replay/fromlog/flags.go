@@ -12,10 +12,11 @@ import (
 // flag takes in one of vLLM's settings, by any spelling of its name. A switch has the value "true".
 func (im *Import) flag(name, value string) {
 	key, value := canonical(name, value)
-	im.remember(key, value)
-	if key == "speculative_config" && synchronousDrafts().MatchString(value) {
-		im.synchronousDrafts = true
+	if isSpeculation(key) {
+		im.speculationFlag(key, name, value)
+		return
 	}
+	im.remember(key, value)
 	switch {
 	case value == "" || value == "None":
 	case key == "performance_mode" && value != "interactivity":
@@ -30,6 +31,10 @@ func (im *Import) flag(name, value string) {
 		im.poolBytes, _ = strconv.ParseFloat(expandSuffix(value), 64)
 	case key == reserveISL:
 		im.set("kv_admission", map[string]string{"true": "prompt", "false": "chunk"}[value])
+	case key == noHybridManager:
+		im.noHybridManager = value == "true"
+	case key == retentionKnob:
+		im.set(key, expandSuffix(value))
 	case key == "quantization":
 		im.quantization(value)
 	case key == "max_model_len" && (value == "-1" || value == "auto"):
@@ -44,11 +49,18 @@ func (im *Import) flag(name, value string) {
 	}
 }
 
-const reserveISL = "scheduler_reserve_full_isl"
+const (
+	reserveISL      = "scheduler_reserve_full_isl"
+	noHybridManager = "disable_hybrid_kv_cache_manager"
+	retentionKnob   = "prefix_cache_retention_interval"
+)
 
 // remember keeps the value of a flag that an edit may set.
 func (im *Import) remember(key, value string) {
-	others := []string{"model", "port", "scheduler_cls", "kv_cache_memory_bytes", "enable_expert_parallel"}
+	others := []string{
+		"model", "port", "scheduler_cls", "kv_cache_memory_bytes", "enable_expert_parallel",
+		speculativeConfig, noHybridManager, retentionKnob,
+	}
 	if value == "None" || !hasKnob(key) && !slices.Contains(others, key) {
 		return
 	}
@@ -79,6 +91,8 @@ func canonical(name, value string) (string, string) {
 		key = "data_parallel_size"
 	case "ep":
 		key = "enable_expert_parallel"
+	case "sc":
+		key = speculativeConfig
 	case "q":
 		key = "quantization"
 	case "model_tag":

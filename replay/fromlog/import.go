@@ -1,5 +1,5 @@
 // Package fromlog fills in a scenario from what the owner of a server already has: the command that
-// starts it, a script or manifest that holds that command, its config file, or vLLM's start-up log.
+// starts it, a script or manifest that holds that command, its config file, its log or its metrics.
 //
 // Read recognises the kind by content. Nothing is ever run. Of a flag that is not
 // modelled only the name reaches a scenario or a note, so keys and tokens go no
@@ -19,6 +19,7 @@ import (
 	"tailroom/engine"
 	"tailroom/internal/lazy"
 	"tailroom/internal/usertext"
+	"tailroom/replay/internal/scrape"
 )
 
 // Kind is the form that the settings came in.
@@ -31,7 +32,11 @@ const (
 	StartupLog Kind = "vLLM start-up log"
 
 	SGLangCommand Kind = "SGLang command"
+	SGLangLog     Kind = "SGLang log"
 	TRTLLMCommand Kind = "trtllm-serve command"
+
+	// Metrics is a saved /metrics page, or a log without its start. It tells of speculation and nothing else.
+	Metrics Kind = "server's metrics"
 
 	ComposeFile        Kind = "compose file"
 	KubernetesManifest Kind = "Kubernetes manifest"
@@ -76,8 +81,12 @@ type Import struct {
 	poolBytes float64 // as --kv-cache-memory-bytes gives it
 	reported  reported
 
+	speculation   speculation
+	acceptance    scrape.Acceptance
+	withoutDrafts bool // the user turns them off
+
 	// Flags with no knob of their own, which move the defaults of others.
-	throughputMode, synchronousDrafts bool
+	throughputMode, synchronousDrafts, noHybridManager bool
 }
 
 // Name is what the input was called. Errors and notes begin with it.
@@ -85,6 +94,7 @@ func (im *Import) Name() string { return im.name }
 
 // Value is what the input gives a flag, by its usual name, or the plug-in's policy variable. It
 // is "true" or "false" for a switch, and empty for a flag that is absent or that Tailroom never sets.
+// --speculative-config is one JSON object, in whatever spellings its keys came.
 func (im *Import) Value(name string) string { return im.values[name] }
 
 // Engine is the engine that the input starts.
@@ -99,38 +109,61 @@ const (
 	largestExpansion = 4 << 20 // of a text's aliases, and of its variables
 )
 
-// Read reads a command, manifest, config file or log. name begins errors, and relative
-// paths in the input are taken from dir. Of a log that holds several starts, the last counts.
+// Read reads a command, manifest, config file, log or /metrics page. name begins errors, and
+// relative paths in the input are taken from dir. Of a log that holds several starts, the last counts.
 func Read(name, dir string, r io.Reader) (*Import, error) {
 	log := logReader{start: Import{Kind: StartupLog, name: name, dir: dir}}
 	log.im = log.start
 	var text head
+	var page metricsPage
 	lines := bufio.NewScanner(io.TeeReader(usertext.Reader(r), &text))
 	lines.Buffer(nil, longestLine)
 	for lines.Scan() {
-		log.record(lines.Text())
+		line := strings.ReplaceAll(lines.Text(), "\u00a0", " ") // as a web page gives a copied log
+		log.record(line)
+		page.record(line)
 	}
 	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
 		return nil, fmt.Errorf("%s has a line longer than %d MiB", name, longestLine>>20)
 	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	if log.recognised && (len(log.im.models) > 0 || log.im.reported != reported{} || findCommand(text.String()) == nil) {
-		return &log.im, nil
-	}
-	im := &Import{name: name, dir: dir}
-	if text.Len() < longestText {
-		im.text = text.String()
-	}
-	if err := im.readText(text.String()); err != nil {
+	im, err := log.result(text.String(), page)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return im, nil
 }
 
+// result is the log that was read, or else what the text turns out to be.
+func (l *logReader) result(text string, page metricsPage) (*Import, error) {
+	if l.recognised && (len(l.im.models) > 0 || l.im.reported != reported{} || findCommand(text) == nil) {
+		l.im.settleSpeculation()
+		return &l.im, l.im.takeAcceptance(l.im.acceptance, page)
+	}
+	im := &Import{name: l.im.name, dir: l.im.dir}
+	if len(text) < longestText {
+		im.text = text
+	}
+	if len(page) > 0 {
+		text = anySample().ReplaceAllString(text, "")
+	}
+	err := im.readText(text)
+	if errors.Is(err, ErrUnrecognised) && (len(page) > 0 || l.im.acceptance.Verifications > 0) {
+		im, err = &Import{Kind: Metrics, name: im.name, dir: im.dir}, nil
+	}
+	if err = cmp.Or(err, im.takeAcceptance(l.im.acceptance, page)); err != nil {
+		return nil, err
+	}
+	if im.Kind == Metrics && im.acceptance.Verifications == 0 {
+		return nil, errors.New("only speculation is read from a page of metrics, and this one has counted no drafts")
+	}
+	return im, nil
+}
+
 // comment finds a # unless a log's level comes first, it counts blocks as in old releases,
-// or it is syslog's escape of a colour.
-var comment = lazy.Regexp(`(^|\s)#( (GPU|cuda) blocks|033)?|INFO|WARNING|ERROR`)
+// it counts SGLang's requests, or it is syslog's escape of a colour.
+var comment = lazy.Regexp(`(^|\s)#( (GPU|cuda) blocks|033|running-req)?|INFO|WARNING|ERROR`)
 
 // withoutComment keeps the lines of an old log, in the comments of a script or manifest, from being read as a log.
 func withoutComment(line string) string {

@@ -118,8 +118,9 @@ func TestPool(t *testing.T) {
 		t.Errorf("a pool of %d blocks outlived a change of KV type: %s", s.NumGPUBlocksOverride, notes)
 	}
 	hybrid, _ := fill(t, t.TempDir(), fmt.Sprintf(shortLog, "Qwen/Qwen3.5-27B"), scenario.Scenario{})
-	if got := resolve(t, hybrid).Memory.KVBytes; got != 12*gib {
-		t.Errorf("a hybrid model's pool has %d bytes, want the log's 12 GiB", got)
+	const blockBytes = 49 << 20 // 784 tokens in 16 layers
+	if got := resolve(t, hybrid).Memory.KVBytes; got != 12*gib/blockBytes*blockBytes {
+		t.Errorf("a hybrid model's pool has %d bytes, want the whole blocks in the log's 12 GiB", got)
 	}
 }
 

@@ -28,7 +28,7 @@ type clue struct {
 	read   func(l *logReader, rest string)
 }
 
-// startupLines are those that only vLLM writes, so that one of them makes a text a log.
+// startupLines are those that only an engine writes, so that one of them makes a text a log.
 var startupLines = []clue{
 	{"API server version ", (*logReader).banner},
 	{"vLLM server version ", (*logReader).banner},
@@ -47,10 +47,13 @@ var startupLines = []clue{
 	{"# GPU blocks: ", (*logReader).wholeBlocks},
 	{"# cuda blocks: ", (*logReader).wholeBlocks},
 	{"num_gpu_blocks is: ", (*logReader).blocks},
+	{"server_args=ServerArgs(", (*logReader).sglangArguments},
 }
 
 // details may share a line with those, and with each other.
 var details = []clue{
+	{"SpecDecoding metrics: ", (*logReader).vllmAcceptance},
+	{"Decode batch", (*logReader).sglangAcceptance},
 	{"Maximum concurrency for ", (*logReader).concurrency},
 	{"Setting attention block size to ", func(l *logReader, s string) { l.im.reported.alignedBlockSize = number(s) }},
 	{"Hybrid KV cache manager is disabled", func(l *logReader, _ string) { l.im.reported.oneGroup = true }},
@@ -265,7 +268,7 @@ func (l *logReader) arguments(text, separator string) []setting {
 		return items
 	}
 	l.hasArgs = false
-	l.im.notef("its line of arguments is cut short, so some may be missing: give the log as vLLM wrote it")
+	l.im.notef("its line of arguments is cut short, so some may be missing: give the log as the engine wrote it")
 	return items[:max(len(items)-1, 0)]
 }
 
@@ -302,11 +305,13 @@ func (l *logReader) crashDump(rest string) {
 // dump reads a list of every setting, most at their defaults, and so passes over those it does not know.
 func (l *logReader) dump(items []setting) {
 	notable := []string{
-		"model", "served_model_name", "dtype", "enforce_eager", "speculative_config", "enable_lora",
+		"model", "served_model_name", "dtype", "enforce_eager", "enable_lora", "disable_hybrid_kv_cache_manager",
 		"enable_expert_parallel", "cpu_offload_gb", "pipeline_parallel_size", "data_parallel_size",
 	}
 	for _, s := range items {
 		switch key, _ := canonical(s.knob, s.value); {
+		case isSpeculation(key):
+			l.flag(s)
 		case hasKnob(key):
 			s.value, _, _ = strings.Cut(s.value, " ") // 0.6 leaves out a comma before the next setting
 			l.flag(s)

@@ -81,8 +81,10 @@ func TestThePoolByTheRulesOfItsRelease(t *testing.T) {
 		})
 	}
 	s, _ := fill(t, t.TempDir(), hybrid, scenario.Scenario{GPU: scenario.Source{Name: "h200"}})
-	if got := resolve(t, s).Memory.Fit(16384); got != 50 {
-		t.Errorf("%d requests fit, and vLLM logged 50", got)
+	// vLLM's 50.00 is 1,200 blocks over a request's 24. It counts the null block, which no request can have.
+	m := resolve(t, s).Memory
+	if blocks, each := m.Layout.Blocks, m.Layout.Peak(16384, m.BlockSize); blocks != 50*each || m.Fit(16384) != 49 {
+		t.Errorf("%d requests of %d blocks fit in %d, and vLLM logged 50.00", m.Fit(16384), each, blocks)
 	}
 }
 

@@ -2,7 +2,6 @@ package fromlog
 
 import (
 	"tailroom/engine"
-	"tailroom/internal/lazy"
 	"tailroom/internal/vllmrelease"
 	"tailroom/replay/scenario"
 )
@@ -46,14 +45,8 @@ func (f *filler) impliedSlots() {
 	}
 }
 
-// synchronousDrafts are the kinds of speculation for which VllmConfig.__post_init__ turns async scheduling off.
-var synchronousDrafts = lazy.Regexp(`\b(ngram|suffix|medusa|mlp_speculator)\b`)
-
 // impliedDefaults sets the knobs whose defaults vLLM moves because of another flag.
 func (f *filler) impliedDefaults() error {
-	if f.synchronousDrafts && f.s.AsyncScheduling == engine.Unset {
-		f.s.AsyncScheduling = engine.Off
-	}
 	if f.card.defaultBudget > 0 && f.s.MaxNumSeqs == 0 {
 		f.impliedSlots()
 	}

@@ -50,6 +50,11 @@ func (sv *server) takeCommand(c *command) error {
 	if i := slices.IndexFunc(before, releasedImage().MatchString); i >= 0 {
 		sv.image = before[i]
 	}
+	for _, w := range before { // in front of the command, or after docker's -e
+		if interval, ok := strings.CutPrefix(strings.TrimPrefix(w, "--env="), retentionVariable+"="); ok {
+			sv.env.set(retentionVariable, interval)
+		}
+	}
 	if w, ok := c.variable(vllmplugin.PolicyVariable); ok {
 		sv.env.set(vllmplugin.PolicyVariable, strings.TrimPrefix(w.value, vllmplugin.PolicyVariable+"="))
 	}

@@ -165,9 +165,11 @@ func (im *Import) readSettings(sv *server, given []setting) error {
 	case engine.TRTLLM:
 		im.readTRTLLM(fromFile, given)
 	default:
+		im.readRetention(sv.env)
 		for _, s := range all {
 			im.commandFlag(s.knob, s.value)
 		}
+		im.settleSpeculation()
 		if !isKnown {
 			im.noteFalseKeys(fromFile)
 		}

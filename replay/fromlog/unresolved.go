@@ -12,10 +12,15 @@ import (
 func (im *Import) commandFlag(name, value string) {
 	key, plain := canonical(name, value)
 	knob := knobOf(engine.VLLM, key)
-	if key == "kv_cache_memory_bytes" {
-		knob = "num_gpu_blocks_override"
+	switch key {
+	case "kv_cache_memory_bytes":
+		knob = poolKnob
+	case retentionKnob:
+		knob = key
 	}
 	switch {
+	case isSpeculation(key): // its keys are checked together
+		im.flag(name, value)
 	case key == "model_id": // KServe's name for it
 		im.flag("model", value)
 	case key == "model" && plain == "true":
@@ -75,7 +80,7 @@ func (f *filler) openSettings() error {
 		}
 	}
 	for _, open := range f.open {
-		if !f.isGiven(open.knob) {
+		if !f.isGiven(open.knob) && !f.yieldsToDrafter(open.knob) {
 			return f.refuse(open.knob, "%s; fill that in, or set %s", open.value, open.knob)
 		}
 	}

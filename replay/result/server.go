@@ -1,5 +1,12 @@
 package result
 
+import (
+	"cmp"
+
+	"tailroom/engine"
+	"tailroom/replay/scenario"
+)
+
 // ServerFigures are what a replay against a real server knows of the measurement itself.
 type ServerFigures struct {
 	Model    string      `json:"model"`       // the name that requests carried, or empty
@@ -15,6 +22,33 @@ type ServerFigures struct {
 
 	// Local is the engine, if Tailroom started it.
 	Local *LocalEngine `json:"local_engine,omitempty"`
+
+	// Speculation is there if the server's metrics counted drafts during the run.
+	Speculation *ServerSpeculation `json:"speculation,omitempty"`
+}
+
+// ServerSpeculation is what a server measured of its own drafts, for all its clients, while the run lasted.
+type ServerSpeculation struct {
+	Drafts           int     `json:"num_speculative_tokens,omitempty"` // 0 if the server does not say
+	AcceptanceLength float64 `json:"acceptance_length"`
+}
+
+// KnobsAsMeasured returns the run's given knobs, and where they are unset, the drafts and the acceptance length
+// that its server reported. An estimate of the run starts from these.
+func (r *Run) KnobsAsMeasured() scenario.Scenario {
+	s := r.Setup.Given.Clone()
+	if r.Summary.Server == nil || r.Summary.Server.Speculation == nil {
+		return s
+	}
+	seen := r.Summary.Server.Speculation
+	s.NumSpeculativeTokens = cmp.Or(s.NumSpeculativeTokens, seen.Drafts)
+	if s.AcceptanceLength == 0 && s.NumSpeculativeTokens > 0 {
+		server := engine.Config{
+			NumSpeculativeTokens: cmp.Or(seen.Drafts, s.NumSpeculativeTokens), AcceptanceLength: seen.AcceptanceLength,
+		}
+		s.AcceptanceLength = server.AcceptanceLengthWith(s.NumSpeculativeTokens)
+	}
+	return s
 }
 
 // LocalEngine records what executor local started. It is for people to read, and nothing is ever run from it.

@@ -53,7 +53,11 @@ func (f *Flags) withLog(s scenario.Scenario) (scenario.Scenario, error) {
 		return s, err
 	}
 	f.log = f.log.ServerOf(own.Model)
-	logged, notes, err := f.log.Fill(own)
+	log := f.log
+	if f.turnsDraftsOff() {
+		log = log.WithoutSpeculation()
+	}
+	logged, notes, err := log.Fill(own)
 	if err != nil {
 		return s, err
 	}
@@ -68,14 +72,40 @@ func (f *Flags) withLog(s scenario.Scenario) (scenario.Scenario, error) {
 		}
 	}
 	for _, k := range scenario.Knobs() {
-		// The log speaks for every knob that vLLM has: silence there means vLLM's default.
-		if k.Get(&logged) != "" || k.Real.VLLM != "" {
+		// A log speaks for every knob that vLLM has: silence there means vLLM's default. Metrics do not.
+		if k.Get(&logged) != "" || k.Real.VLLM != "" && log.Kind != fromlog.Metrics {
 			if err := k.Copy(&s, &logged); err != nil {
 				return s, err
 			}
 		}
 	}
 	return s, nil
+}
+
+// turnsDraftsOff reports whether the command line sets num_speculative_tokens to 0.
+func (f *Flags) turnsDraftsOff() bool {
+	s, err := f.over(scenario.Scenario{Config: engine.Config{NumSpeculativeTokens: 1}})
+	return err == nil && s.NumSpeculativeTokens == 0
+}
+
+// carryAcceptance adapts an acceptance length that s has from base, where s has other drafts than base.
+func (f *Flags) carryAcceptance(s, base *scenario.Scenario) {
+	own, _ := f.over(scenario.Scenario{}) // its errors have been reported
+	isFromBase := base.AcceptanceLength > 0 && s.AcceptanceLength == base.AcceptanceLength && own.AcceptanceLength == 0
+	isOtherMethod := base.SpeculativeMethod != "" && s.SpeculativeMethod != base.SpeculativeMethod
+	switch drafts := s.NumSpeculativeTokens; {
+	case !isFromBase || base.NumSpeculativeTokens == 0:
+	case drafts == 0 || isOtherMethod:
+		s.AcceptanceLength = 0
+	case drafts != base.NumSpeculativeTokens:
+		s.AcceptanceLength = base.AcceptanceLengthWith(drafts)
+		if !f.carryNoted {
+			fmt.Fprintf(f.cmd.ErrOrStderr(),
+				"note: acceptance_length %g was for %d drafts, from which %g is estimated for %d\n",
+				base.AcceptanceLength, base.NumSpeculativeTokens, s.AcceptanceLength, drafts)
+		}
+		f.carryNoted = true
+	}
 }
 
 // serverCommand tells a command from the name of a file.

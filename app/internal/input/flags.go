@@ -37,6 +37,8 @@ type Flags struct {
 	notes   []string
 	noted   bool // the notes have been shown
 
+	carryNoted bool // the note on an acceptance length for other drafts has been shown
+
 	download bool // --download-config is given, and has yet to be served
 }
 
@@ -167,10 +169,13 @@ func (f *Flags) Scenario(base scenario.Scenario) (scenario.Scenario, error) {
 		f.download = false
 	}
 	s, err := f.over(base)
-	if err != nil || f.logFile == "" {
-		return s, err
+	if err == nil && f.logFile != "" {
+		s, err = f.withLog(s)
 	}
-	return f.withLog(s)
+	if err == nil {
+		f.carryAcceptance(&s, &base)
+	}
+	return s, err
 }
 
 func (f *Flags) scenarioText() (_ []byte, err error) {

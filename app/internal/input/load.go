@@ -146,6 +146,9 @@ func (f *Flags) loadRun(ctx context.Context, ref string, o Options) (*Input, err
 		return nil, err
 	}
 	s, err := f.Scenario(run.Setup.Given)
+	if err == nil && !s.TakesRealTime() { // a server will measure its drafts anew
+		s, err = f.Scenario(run.KnobsAsMeasured())
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -209,6 +209,7 @@ func (s *Session) Measurement() Measurement {
 	m := s.ledger.measurement(s.Now)
 	m.Server.Model = s.client.Redact(s.model.Name)
 	m.Scrapes, m.Server.NoMetrics = s.metrics.readings()
+	m.Server.Speculation = s.metrics.speculation()
 	m.Warnings = slices.Concat(m.Warnings, dialectWarnings(openai.Dialect(s.dialect.Load())))
 	return m
 }

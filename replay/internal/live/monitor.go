@@ -26,27 +26,32 @@ type monitor struct {
 	scrapes []result.Scrape
 	counter int // the server's count of preemptions at the last reading, or -1
 	since   int // preemptions since the first reading
+
+	lastTally  scrape.Acceptance // the server's own, at the last reading
+	acceptance scrape.Acceptance // since the first reading
 }
 
 // newMonitor finds out whether the server has metrics, and where its counters stand.
 func newMonitor(ctx context.Context, client *openai.Client, model string) *monitor {
 	m := &monitor{client: client, model: model}
-	first, err := m.read(ctx)
+	first, tally, err := m.read(ctx)
 	if err != nil {
 		m.absent = "the server's /metrics could not be used: " + err.Error()
 	}
-	m.counter = first.Preemptions
+	m.counter, m.lastTally = first.Preemptions, tally
 	return m
 }
 
-func (m *monitor) read(ctx context.Context) (result.Scrape, error) {
+func (m *monitor) read(ctx context.Context) (result.Scrape, scrape.Acceptance, error) {
 	ctx, cancel := context.WithTimeout(ctx, scrapeLimit)
 	defer cancel()
 	page, err := m.client.Metrics(ctx)
 	if err != nil {
-		return result.Scrape{}, err
+		return result.Scrape{}, scrape.Acceptance{}, err
 	}
-	return scrape.Parse(page, m.model)
+	tally, _ := scrape.ParseAcceptance(page, m.model) // a fault there should not cost the rest
+	reading, err := scrape.Parse(page, m.model)
+	return reading, tally, err
 }
 
 // start scrapes until stop is called, which takes a last reading unless ctx has ended.
@@ -77,7 +82,7 @@ func (m *monitor) start(ctx context.Context, clock func() time.Duration) (stop f
 
 // take records a reading. One that fails leaves a hole, as a server under load may be slow to answer.
 func (m *monitor) take(ctx context.Context, clock func() time.Duration) {
-	reading, err := m.read(ctx)
+	reading, tally, err := m.read(ctx)
 	if err != nil {
 		return
 	}
@@ -92,6 +97,29 @@ func (m *monitor) take(ctx context.Context, clock func() time.Duration) {
 	}
 	reading.At = clock()
 	m.scrapes = append(m.scrapes, reading)
+	m.countDrafts(tally, reading.Running)
+}
+
+// countDrafts adds what vLLM's counters have gained, or SGLang's gauge once for each stream that is running.
+func (m *monitor) countDrafts(tally scrape.Acceptance, running int) {
+	switch {
+	case tally.IsRecent:
+		m.acceptance.Add(scrape.OfStreams(float64(max(running, 0)), tally.Length()))
+		m.acceptance.Drafts = tally.Drafts
+	case tally != scrape.Acceptance{}:
+		m.acceptance.Add(tally.Since(m.lastTally))
+		m.lastTally = tally
+	}
+}
+
+// speculation is what the server's drafts have come to so far, or nil if it has verified none.
+func (m *monitor) speculation() *result.ServerSpeculation {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.acceptance.Verifications == 0 {
+		return nil
+	}
+	return &result.ServerSpeculation{Drafts: m.acceptance.Drafts, AcceptanceLength: m.acceptance.Length()}
 }
 
 // readings returns the scrapes so far, or why there are none.

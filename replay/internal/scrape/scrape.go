@@ -1,5 +1,5 @@
-// Package scrape reads the KV use, queue and preemptions of vLLM, SGLang and
-// llama.cpp from their Prometheus pages.
+// Package scrape reads the KV use, queue, preemptions and accepted drafts of
+// vLLM, SGLang and llama.cpp from their Prometheus pages.
 package scrape
 
 import (
@@ -30,18 +30,16 @@ var (
 // are left out. Engines behind one page add up, and KV use is the fullest's.
 // Preemptions is the server's own running total.
 func Parse(page []byte, served string) (result.Scrape, error) {
-	parser := expfmt.NewTextParser(model.UTF8Validation)
-	families, err := parser.TextToMetricFamilies(bytes.NewReader(wanted(page)))
+	families, err := parse(page, slices.Concat(kvUsage, running, waiting, preemptions))
 	if err != nil {
-		// The parser quotes pieces of the page, and a piece of an API key could not be found and removed.
-		return result.Scrape{}, errors.New("it is not Prometheus text")
+		return result.Scrape{}, err
 	}
 	if len(families) == 0 {
 		return result.Scrape{}, errors.New("it has none of the queue or KV metrics of vLLM, SGLang or llama.cpp")
 	}
 	figure := func(names []string, combine func(a, b float64) float64) float64 {
 		for _, name := range names {
-			if values := valuesOf(families[name], served); len(values) > 0 {
+			if values := valuesOf(families[name], served, math.MaxInt32); len(values) > 0 {
 				total := 0.0
 				for _, v := range values {
 					total = combine(total, v)
@@ -58,25 +56,30 @@ func Parse(page []byte, served string) (result.Scrape, error) {
 	}, nil
 }
 
-// wanted keeps the samples that Parse needs. The rest is most of the page, and
+// parse reads the samples that have some names. The rest is most of the page, and
 // a fault in it should not cost the reading.
-func wanted(page []byte) []byte {
-	names := slices.Concat(kvUsage, running, waiting, preemptions)
+func parse(page []byte, names []string) (map[string]*dto.MetricFamily, error) {
 	var kept []byte
 	for line := range bytes.Lines(page) {
 		if end := bytes.IndexAny(line, "{ "); end > 0 && slices.Contains(names, string(line[:end])) {
 			kept = append(append(kept, bytes.TrimSpace(line)...), '\n')
 		}
 	}
-	return kept
+	parser := expfmt.NewTextParser(model.UTF8Validation)
+	families, err := parser.TextToMetricFamilies(bytes.NewReader(kept))
+	if err != nil {
+		// The parser quotes pieces of the page, and a piece of an API key could not be found and removed.
+		return nil, errors.New("it is not Prometheus text")
+	}
+	return families, nil
 }
 
-// valuesOf returns one value for each scheduler that reports a figure.
-func valuesOf(family *dto.MetricFamily, served string) []float64 {
+// valuesOf returns one value for each scheduler that reports a figure below a limit.
+func valuesOf(family *dto.MetricFamily, served string, limit float64) []float64 {
 	all, own := map[string]float64{}, map[string]float64{}
 	for _, m := range family.GetMetric() {
 		v := m.GetUntyped().GetValue()
-		if !(v >= 0 && v < math.MaxInt32) {
+		if !(v >= 0 && v < limit) {
 			continue
 		}
 		scheduler, modelName := identify(m)
