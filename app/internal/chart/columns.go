@@ -23,6 +23,9 @@ func (c *column) block(low, high float64) Block {
 	return Block{c.from.Seconds(), c.to.Seconds(), low, high}
 }
 
+// mean is a sum over the column's steps, for each of them.
+func (c *column) mean(sum int64) float64 { return float64(sum) / float64(c.Steps) }
+
 func (c *column) merge(b *result.Bin, blocks int) {
 	lowest, highest := float64(b.MinFree)/float64(max(blocks, 1)), float64(b.MaxFree)/float64(max(blocks, 1))
 	if c.Steps > 0 {

@@ -1,7 +1,6 @@
 package chart
 
 import (
-	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -27,62 +26,6 @@ func (r *Run) overSteps(v View, title string, y Axis) (*Chart, []column) {
 }
 
 func binned(columns []column) bool { return len(columns) > 0 && columns[0].step < 0 }
-
-// spread writes a bin's mean with its extremes, or its one value.
-func spread(mean float64, least, most int32) string {
-	if least == most {
-		return figure.Compact(mean)
-	}
-	return fmt.Sprintf("%s  (%s to %s)",
-		figure.Compact(mean), figure.Compact(float64(least)), figure.Compact(float64(most)))
-}
-
-// Allocation shows the tokens of each iteration, prefill over decode, with the
-// budget and the floor. A bin shows its mean step in front of its largest.
-func (r *Run) Allocation(v View) *Chart {
-	c, columns := r.overSteps(v, "Tokens per iteration", Axis{Unit: Count})
-	peak := Area{Color: Prefill, Pale: true}
-	prefill, decode := Area{Name: "prefill", Color: Prefill}, Area{Name: "decode", Color: Decode}
-	stepLabel := "step time"
-	if binned(columns) {
-		peak.Name, c.Y.Label, stepLabel = "largest step", "mean step of each bin", "longest step"
-	}
-	for i := range columns {
-		col := &columns[i]
-		decodes, prefills := float64(col.DecodeTokens)/float64(col.Steps), float64(col.PrefillTokens)/float64(col.Steps)
-		peak.Blocks = append(peak.Blocks, col.block(0, float64(col.MaxTokens)))
-		if prefills > 0 {
-			prefill.Blocks = append(prefill.Blocks, col.block(decodes, decodes+prefills))
-		}
-		if decodes > 0 {
-			decode.Blocks = append(decode.Blocks, col.block(0, decodes))
-		}
-	}
-	c.Layers = []Layer{peak, prefill, decode}
-	used := &r.run.Setup.Used
-	if shown := r.replicas(r.complete(v)); len(shown) == 1 && shown[0].Role == result.RolePrefill && r.run.Setup.Prefill != nil {
-		used = &r.run.Setup.Prefill.Used
-	}
-	if budget := float64(used.MaxNumBatchedTokens); budget > 0 {
-		c.Layers = append(c.Layers, Rule{
-			Name: "budget " + figure.Compact(budget), Color: Ink, At: budget, Optional: true,
-		})
-		if floor := float64(used.PrefillFloor); floor > 0 {
-			// Prefill is stacked on top, so the floor is the room between this line and the budget.
-			c.Layers = append(c.Layers, Rule{
-				Name: "floor " + figure.Compact(floor), Color: Bad, At: budget - floor, Optional: true,
-			})
-		}
-	}
-	c.Describe = describeColumns(columns, func(col *column) []Row {
-		return []Row{
-			{Prefill, "prefill tokens", spread(float64(col.PrefillTokens)/float64(col.Steps), col.MinPrefill, col.MaxPrefill)},
-			{Decode, "decode tokens", spread(float64(col.DecodeTokens)/float64(col.Steps), col.MinDecodes, col.MaxDecodes)},
-			{Auto, stepLabel, result.Latency(col.Longest).String()},
-		}
-	})
-	return c
-}
 
 // Headroom shows the share of the KV pool that a request could take, at its
 // lowest in each bin and on the tightest replica, with preemptions marked.
@@ -176,7 +119,7 @@ func (r *Run) fleetEvents(v View) []Layer {
 	return rules
 }
 
-// Decoding shows how many sequences got a token in each step.
+// Decoding shows how many sequences got tokens in each step.
 func (r *Run) Decoding(v View) *Chart {
 	c, columns := r.overSteps(v, "Sequences decoding", Axis{Unit: Count})
 	if c.Empty != "" {

@@ -19,6 +19,8 @@ const (
 	Prefill
 	Decode
 	KV
+	AcceptedDraft
+	WastedDraft
 	firstSeries
 )
 
@@ -83,6 +85,10 @@ func (t *Theme) Of(c Color) color.NRGBA {
 		return t.series[1]
 	case KV:
 		return t.series[2]
+	case AcceptedDraft:
+		return t.series[4]
+	case WastedDraft:
+		return t.series[8]
 	}
 	return t.series[(c-firstSeries)%seriesColors]
 }

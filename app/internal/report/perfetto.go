@@ -98,11 +98,17 @@ func (p *perfetto) requests() {
 func (p *perfetto) replica(pid int, r *result.Replica) {
 	p.event(`"ph":"M","name":"process_name","pid":%d,"args":{"name":%s}`, pid, jsonText(fmt.Sprintf("Replica %d (%s)", pid-requestsProcess-1, r.Role)))
 	p.event(`"ph":"M","name":"thread_name","pid":%d,"tid":%[1]d,"args":{"name":"steps"}`, pid)
-	names, last := [...]string{"prefill tokens", "decodes", "waiting", "free KV blocks"}, [...]int32{-1, -1, -1, -1}
+	names := [...]string{"prefill tokens", "decodes", "waiting", "free KV blocks", "accepted drafts", "wasted drafts"}
+	last := [len(names)]int32{-1, -1, -1, -1} // the drafts' counters start at 0, so they appear only with drafts
 	for index, s := range r.Steps.Between(p.from, p.to) {
-		p.event(`"ph":"X","name":%q,"pid":%d,"tid":%[2]d,"ts":%s,"dur":%s,"args":{"step":%d,"prefill_tokens":%d,"decodes":%d}`,
-			stepName(s), pid, micros(s.Start), micros(s.Duration), index, s.PrefillTokens, s.Decodes)
-		for i, value := range [...]int32{s.PrefillTokens, s.Decodes, s.Waiting, s.FreeBlocks} {
+		wasted := s.Drafts - s.AcceptedDrafts
+		args := fmt.Sprintf(`"step":%d,"prefill_tokens":%d,"decodes":%d`, index, s.PrefillTokens, s.Decodes)
+		if s.Drafts > 0 {
+			args += fmt.Sprintf(`,"accepted_drafts":%d,"wasted_drafts":%d`, s.AcceptedDrafts, wasted)
+		}
+		p.event(`"ph":"X","name":%q,"pid":%d,"tid":%[2]d,"ts":%s,"dur":%s,"args":{%s}`,
+			stepName(s), pid, micros(s.Start), micros(s.Duration), args)
+		for i, value := range [...]int32{s.PrefillTokens, s.Decodes, s.Waiting, s.FreeBlocks, s.AcceptedDrafts, wasted} {
 			if value != last[i] {
 				p.event(`"ph":"C","name":%q,"pid":%d,"ts":%s,"args":{"now":%d}`, names[i], pid, micros(s.Start), value)
 				last[i] = value

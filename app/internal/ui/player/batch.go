@@ -72,18 +72,26 @@ func (v *batchView) set(run *result.Run, replica int, f *playback.Frame) {
 
 func (v *batchView) setBudget(budget int) {
 	f := v.frame
-	parts := []part{{int(f.Decodes), chart.Decode, false}}
+	wasted := f.Drafts - f.AcceptedDrafts
+	parts := []part{
+		{int(f.Decodes), chart.Decode, false},
+		{int(f.AcceptedDrafts), chart.AcceptedDraft, false},
+		{int(wasted), chart.WastedDraft, false},
+	}
 	for _, p := range f.Prompts {
 		if p.Chunk > 0 {
 			parts = append(parts, part{p.Chunk, chart.Prefill, len(parts)%2 == 0})
 		}
 	}
-	used := int(f.Decodes + f.PrefillTokens)
-	about := fmt.Sprintf("%s decode + %s prefill", figure.Count(f.Decodes), figure.Count(f.PrefillTokens))
+	about := figure.Count(f.Decodes) + " decode + "
+	if f.Drafts > 0 {
+		about += fmt.Sprintf("%s (%s wasted) + ", figure.Plural(f.Drafts, "draft"), figure.Count(wasted))
+	}
+	about += figure.Count(f.PrefillTokens) + " prefill"
 	if budget > 0 {
 		about += ", of a budget of " + figure.Count(budget)
 	}
-	v.budget.set(about, max(budget, used), parts...)
+	v.budget.set(about, max(budget, int(f.Tokens())), parts...)
 }
 
 func (v *batchView) setPrompts() {
