@@ -31,7 +31,7 @@ func TestEveryLesson(t *testing.T) {
 	// The answer that each lesson's explanation is written for.
 	answers := map[string]int{
 		"two-clocks": 1, "mean-hides-tail": 2, "survivors": 0, "total-and-per-user": 1, "long-prompt-stalls": 2,
-		"decodes-starve": 2, "kv-pressure": 2, "favouring-honestly": 1, "prefix-cache": 0,
+		"decodes-starve": 2, "kv-pressure": 2, "favouring-honestly": 1, "prefix-cache": 0, "drafts-cost-budget": 0,
 	}
 	all, err := BuiltIn()
 	if err != nil || len(all) != len(answers) {
