@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tailroom/app/internal/acceptance"
 	"tailroom/app/internal/atomicfile"
 	"tailroom/app/internal/input"
 	"tailroom/app/internal/local"
@@ -25,13 +26,14 @@ import (
 // replayJob is one invocation of replay.
 type replayJob struct {
 	*app
-	flags         *input.Flags
-	outputs       *runOutputs
-	label         store.Label
-	noSave, check bool
-	yes           *bool
-	local         *localFlags
-	plan          *local.Plan // under executor local
+	flags          *input.Flags
+	outputs        *runOutputs
+	label          store.Label
+	noSave, check  bool
+	varyAcceptance bool
+	yes            *bool
+	local          *localFlags
+	plan           *local.Plan // under executor local
 }
 
 func (a *app) replayCommand() *cobra.Command {
@@ -58,6 +60,8 @@ knobs; --scenario overrides those, and flags override both.`,
 	set.StringVar(&j.label.Note, "note", "", "Store a note, any `TEXT`, with the run.")
 	set.BoolVar(&j.noSave, "no-save", false, "Store nothing.")
 	set.BoolVar(&j.check, "check", false, "Exit with status 3 if an SLO is missed.")
+	set.BoolVar(&j.varyAcceptance, "acceptance-range", false,
+		"With drafts, also replay at a low and a high acceptance length, and show how the answer moves.")
 	j.yes = yesFlag(cmd)
 	j.outputs = addRunOutputs(cmd)
 	set.StringVar(&j.outputs.steps.path, "steps-out", "", "Write a line of JSON for each step, with its grants, to `FILE`.")
@@ -90,6 +94,9 @@ func (j *replayJob) run(ctx context.Context, sources []string) error {
 			return replayErr
 		}
 	}
+	if err := j.findAcceptanceRange(ctx, in, run); err != nil {
+		return err
+	}
 	if run.Timing == result.Measured {
 		ctx = context.WithoutCancel(ctx)
 	}
@@ -119,7 +126,14 @@ func worthKeeping(cutShort *result.Run) bool {
 // prepare finds what would fail after the replay, before it.
 func (j *replayJob) prepare(ctx context.Context, in *input.Input) error {
 	s := &in.Scenario
+	if j.varyAcceptance {
+		if err := acceptance.Check(in.Trace, s); err != nil {
+			return badInput(fmt.Errorf("--acceptance-range has nothing to vary: %w", err))
+		}
+	}
 	switch {
+	case j.varyAcceptance && j.outputs.takesStandardOutput():
+		return badInput(errors.New("--acceptance-range is part of the summary, which an output to - replaces"))
 	case j.check && len(s.SLOs) == 0:
 		return badInput(errors.New("--check needs an SLO, such as --slo ttft.p99=2s"))
 	case j.outputs.steps.path != "" && s.UsesServer():
@@ -162,6 +176,15 @@ func (j *replayJob) replay(ctx context.Context, in *input.Input) (*result.Run, e
 		options.OnStep = stepWriter(j.outputs.steps.file, s.Replicas > 1 || s.PrefillReplicas > 0 || s.AddReplicaAt > 0)
 	}
 	return j.startReplay(ctx, in.Trace, in.Scenario, options, *j.yes)
+}
+
+func (j *replayJob) findAcceptanceRange(ctx context.Context, in *input.Input, run *result.Run) (err error) {
+	if j.varyAcceptance {
+		bar := j.progress("Replaying at other acceptance lengths")
+		defer bar.done()
+		j.outputs.acceptanceRange, err = acceptance.Around(ctx, in.Trace, run, bar.count)
+	}
+	return err
 }
 
 // save returns an entry to print even when it fails.

@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
 
+	"tailroom/app/internal/acceptance"
 	"tailroom/app/internal/describe"
 	"tailroom/app/internal/text"
 	"tailroom/engine"
@@ -21,6 +23,7 @@ import (
 type runOutputs struct {
 	asJSON                    *bool
 	steps, requests, scenario output
+	acceptanceRange           acceptance.Range // nil unless replay was asked for it
 }
 
 type output struct {
@@ -70,7 +73,16 @@ func (o *runOutputs) finish(a *app, entry *store.Entry, run *result.Run, tr *tra
 		a.warn(run.Summary.Warnings...)
 		return err
 	}
-	return cmp.Or(err, a.printRun(entry, run, describe.RecordedIn(tr, run), *o.asJSON))
+	return cmp.Or(err, a.printRun(entry, run, describe.RecordedIn(tr, run), o))
+}
+
+// warnings are a run's own, where the one of an assumed acceptance length points to the flag that varies it.
+func (o *runOutputs) warnings(run *result.Run) []string {
+	warnings := slices.Clone(run.Summary.Warnings)
+	if i := slices.Index(warnings, run.Setup.AcceptanceWarning()); i >= 0 && o.acceptanceRange == nil {
+		warnings[i] += "; replay --acceptance-range shows how the answer moves with it"
+	}
+	return warnings
 }
 
 func (o *runOutputs) takesStandardOutput() bool {

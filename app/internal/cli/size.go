@@ -74,7 +74,11 @@ func (a *app) printSize(setup *scenario.Setup, fits []describe.Fit) {
 	sum.Add("Total", figure.Bytes(m.TotalBytes))
 	a.printTable(sum)
 
-	a.printf("\nThe pool has %s blocks: %s.\n\n", figure.Count(m.Layout.Blocks), describe.Pool(m))
+	a.printf("\nThe pool has %s blocks: %s.\n", figure.Count(m.Layout.Blocks), describe.Pool(m))
+	for _, sentence := range describe.Groups(m) {
+		a.printf("%s\n", sentence)
+	}
+	a.print("\n")
 	counts := table.New(">REQUEST TOKENS", ">FIT THE POOL", ">RUN AT ONCE", "LIMIT")
 	for _, f := range fits {
 		counts.Add(figure.Count(f.Tokens), figure.Count(f.InPool), figure.Count(f.Running), f.Limiting)

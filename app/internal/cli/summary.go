@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"tailroom/app/internal/acceptance"
 	"tailroom/app/internal/describe"
 	"tailroom/app/internal/table"
 	"tailroom/app/internal/text"
@@ -23,6 +24,8 @@ type runJSON struct {
 	Version  string            `json:"version"`
 
 	Recorded *describe.Recorded `json:"recorded,omitempty"` // the latencies in the log that was replayed
+
+	AcceptanceRange acceptance.Range `json:"acceptance_range,omitempty"` // under --acceptance-range
 }
 
 // newRunJSON takes the run's entry, or store.Describe of a run that was not stored.
@@ -35,11 +38,11 @@ func newRunJSON(entry *store.Entry, run *result.Run) runJSON {
 }
 
 // printRun prints a run as replay and show do, and its warnings on standard error. recorded may be nil.
-func (a *app) printRun(entry *store.Entry, run *result.Run, recorded *describe.Recorded, asJSON bool) error {
-	defer a.warn(run.Summary.Warnings...)
-	if asJSON {
+func (a *app) printRun(entry *store.Entry, run *result.Run, recorded *describe.Recorded, o *runOutputs) error {
+	defer a.warn(o.warnings(run)...)
+	if *o.asJSON {
 		out := newRunJSON(entry, run)
-		out.Recorded = recorded
+		out.Recorded, out.AcceptanceRange = recorded, o.acceptanceRange
 		return a.printJSON(out)
 	}
 	if entry.ID != 0 {
@@ -57,6 +60,11 @@ func (a *app) printRun(entry *store.Entry, run *result.Run, recorded *describe.R
 	if len(run.Summary.SLOs) > 0 {
 		a.printf("\n")
 		a.printTable(verdictTable(run.Summary.SLOs))
+	}
+	if o.acceptanceRange != nil {
+		t := o.acceptanceRange.Table()
+		a.printf("\n%s:\n", t.Title)
+		a.printTable(t)
 	}
 	if entry.Note != "" {
 		a.print("\nNote:\n  " + strings.ReplaceAll(strings.TrimSpace(entry.Note), "\n", "\n  ") + "\n")
@@ -81,6 +89,7 @@ func runFacts(entry *store.Entry, run *result.Run) *table.Table {
 		add("Engine", describe.Engine(&used.Config), when(used.MaxNumBatchedTokens > 0, "budget "+figure.Count(used.MaxNumBatchedTokens)), figure.Plural(used.MaxNumSeqs, "seq"),
 			ifAny(s.Steps, func(n int64) string { return figure.Plural(n, "step") }))
 	}
+	add("Speculation", describe.Speculation(run))
 	if started := run.LocalEngine(); started != nil {
 		add("Measured on", describe.LocalEngine(started))
 		add("Client", clientFacts(s.Server)...)

@@ -72,12 +72,14 @@ func MemoryParts(su *scenario.Setup) []MemoryPart {
 	if m.Overridden {
 		pool, unused = "as given, not estimated", "the rest"
 	}
-	parts := []MemoryPart{
-		{"Weights", m.WeightsBytes, weights},
-		{"Activations", m.ActivationBytes, activations},
-		{"Overhead", m.OverheadBytes + m.GraphBytes, overhead},
-		{"KV pool", m.KVBytes, pool},
+	parts := []MemoryPart{{"Weights", m.WeightsBytes - m.DrafterBytes, weights}}
+	if m.DrafterBytes > 0 {
+		parts = append(parts, MemoryPart{"Draft model", m.DrafterBytes, "its weights, for " + Drafts(&s.Config)})
 	}
+	parts = append(parts,
+		MemoryPart{"Activations", m.ActivationBytes, activations},
+		MemoryPart{"Overhead", m.OverheadBytes + m.GraphBytes, overhead},
+		MemoryPart{"KV pool", m.KVBytes, pool})
 	rest := m.TotalBytes
 	for _, p := range parts {
 		rest -= p.Bytes

@@ -43,6 +43,7 @@ func (c *Comparison) context() Table {
 	replayed("GPU", func(su *scenario.Setup) string { return cmp.Or(su.Deployment.GPU.Title, su.Deployment.GPU.Name) })
 	replayed("Parallelism", parallelismWords)
 	replayed("Engine", engineWords)
+	add("Speculation", func(r *Run) string { return describe.Speculation(r.Result) })
 	replayed("Queue policy", queueWords)
 	replayed("KV pool", func(su *scenario.Setup) string { return figure.Plural(su.Memory.KVTokens, "token") + " a replica" })
 	add("KV use", kvWords)
@@ -207,7 +208,8 @@ type Definition struct {
 func Definitions() []Definition {
 	return []Definition{
 		{"TTFT", "Time to first token, counted from the request's arrival. It includes the front end, the queue and prefill."},
-		{"ITL", "Inter-token latency. Each gap between two tokens of a stream is one sample, stalls after a preemption included. Percentiles are within 1%."},
+		{"ITL", "Inter-token latency. Each gap between two tokens of a stream is one sample, stalls after a " +
+			"preemption included. Accepted drafts come with their token, as one gap. Percentiles are within 1%."},
 		{"TPOT", "A request's mean time per output token after its first. A request with one token has none."},
 		{"E2E", "From a request's arrival to its last token."},
 		{"Percentiles", "Nearest rank, over every request offered. One that got no first token (for E2E and TPOT, that did not complete) ranks last, and a percentile that falls on it reads never. Served-only figures leave such requests out."},
