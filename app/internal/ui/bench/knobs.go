@@ -82,7 +82,7 @@ func (b *Bench) SetKnob(name, text string) error { return b.DragKnob(name, text,
 // DragKnob is SetKnob for a slider: with again, one undo takes back this change and the last.
 func (b *Bench) DragKnob(name, text string, again bool) error {
 	s := b.Scenario()
-	if err := s.Set(name, text); err != nil {
+	if err := SetKnobIn(&s, name, text); err != nil {
 		return err
 	}
 	b.setScenario(s, again)

@@ -47,6 +47,7 @@ func show(b *bench.Bench) *dialog {
 	for _, name := range []string{
 		"model", "gpu", "tensor_parallel_size", "quantization", "kv_cache_dtype", "gpu_memory_utilization",
 		"num_gpu_blocks_override", "max_model_len", "engine", "vllm_version", "max_num_batched_tokens", "max_num_seqs",
+		"num_speculative_tokens", "speculative_method",
 	} {
 		controls.Add(d.control(home.Knob(name)))
 	}
@@ -69,7 +70,7 @@ func show(b *bench.Bench) *dialog {
 func (d *dialog) control(k *scenario.Knob) *kit.Knob {
 	control := kit.NewKnob(k)
 	control.OnSet = func(text string, _ bool) error {
-		err := k.Set(&d.draft, text)
+		err := bench.SetKnobIn(&d.draft, k.Name, text)
 		if err == nil {
 			d.update()
 		}

@@ -1,6 +1,7 @@
 package deployment
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -48,7 +49,8 @@ func (v *sumView) show(setup *scenario.Setup, err error) {
 	v.problem.Say(strings.Join(describe.MemoryWarnings(setup), "; "), kit.Warn)
 	v.model.SetText(describe.Model(setup.Deployment.Model))
 	v.gpu.SetText(describe.GPU(setup.Deployment.GPU))
-	v.pool.SetText("The pool holds " + describe.Pool(setup.Memory) + ".")
+	pool := []string{"The pool holds " + describe.Pool(setup.Memory) + "."}
+	v.pool.SetText(strings.Join(append(pool, describe.Groups(setup.Memory)...), " "))
 
 	parts := describe.MemoryParts(setup)
 	v.parts.Objects = nil
@@ -83,6 +85,9 @@ func cell(width float32, value string, tone kit.Tone) fyne.CanvasObject {
 func sumChart(parts []describe.MemoryPart) *chart.Chart {
 	const gib = 1 << 30
 	colors := []chart.Color{chart.Decode, chart.Prefill, chart.Series(3), chart.KV, chart.Muted}
+	if len(parts) > len(colors) {
+		colors = slices.Insert(colors, 1, chart.AcceptedDraft) // the draft model follows the weights
+	}
 	bars, total := chart.Bars{Stacked: true, Horizontal: true}, 0.0
 	for i, p := range parts {
 		size := float64(p.Bytes) / gib

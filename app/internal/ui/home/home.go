@@ -55,7 +55,7 @@ func New(b *bench.Bench, slots Slots) *Screen {
 	for _, build := range slots.Finding {
 		side.Add(build(b))
 	}
-	results := kit.Column(6, newNotices(b), newRecorded(b), newFigures(b),
+	results := kit.Column(6, newNotices(b), newRecorded(b), newSpeculation(b), newFigures(b),
 		kit.Grow(1, s.Tabs.Content(viewControls(b)...)))
 	body := kit.Row(kit.Gap, kit.Width(panelWidth, side), kit.Grow(1, results))
 	s.Content = kit.Column(0, newToolbar(b, slots.Tools), kit.Grow(1, kit.Inset(kit.Gap, kit.Gap, body)))

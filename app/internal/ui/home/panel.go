@@ -36,8 +36,11 @@ const (
 // sectionOf places a knob. Those that are not named here go by their group, so a new knob needs no line.
 func sectionOf(k *scenario.Knob) string {
 	switch k.Name {
-	case "gpu_memory_utilization", "num_gpu_blocks_override", "block_size", "kv_cache_dtype", "max_model_len", "enable_prefix_caching":
+	case "gpu_memory_utilization", "num_gpu_blocks_override", "block_size", "kv_cache_dtype", "max_model_len",
+		"enable_prefix_caching", "kv_groups", "prefix_cache_retention_interval":
 		return "KV"
+	case "num_speculative_tokens", "speculative_method", "acceptance_length":
+		return "Speculation"
 	case "kv_admission", "watermark", "default_max_tokens", "admit_ttft", "max_num_queued_reqs", "max_num_queued_tokens":
 		return "Admission"
 	}
@@ -56,7 +59,8 @@ func newPanel(b *bench.Bench) *panel {
 	}
 	list.Add(kit.Inset(4, 4, sliders))
 
-	titles, members := []string{"KV", "Admission", "SLOs", "Classes", "Scheduling"}, map[string][]string{"SLOs": {keySLO}, "Classes": {keyClasses}}
+	titles := []string{"KV", "Admission", "SLOs", "Classes", "Scheduling", "Speculation"}
+	members := map[string][]string{"SLOs": {keySLO}, "Classes": {keyClasses}}
 	for _, k := range scenario.Knobs() {
 		if title := sectionOf(k); !slices.Contains(SliderKnobs(), k.Name) {
 			if members[title] = append(members[title], k.Name); !slices.Contains(titles, title) {

@@ -1,0 +1,21 @@
+package bench
+
+import "tailroom/replay/scenario"
+
+// SetKnobIn sets one knob of a scenario as a control does. An acceptance length that was given belongs to
+// a number of drafts, so when that changes, it becomes the length that the same drafter would then have.
+func SetKnobIn(s *scenario.Scenario, name, text string) error {
+	before := s.Config
+	if err := s.Set(name, text); err != nil {
+		return err
+	}
+	switch drafts := s.NumSpeculativeTokens; {
+	case s.AcceptanceLength == 0 || drafts == before.NumSpeculativeTokens:
+	case drafts == 0: // it is kept for when the drafts come back
+	case before.NumSpeculativeTokens > 0:
+		s.AcceptanceLength = before.AcceptanceLengthWith(drafts)
+	case s.AcceptanceLength > float64(drafts+1):
+		s.AcceptanceLength = 0 // it was for more drafts, and nothing says how many
+	}
+	return nil
+}
