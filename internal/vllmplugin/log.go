@@ -18,7 +18,7 @@ import (
 // logMark is the first key of a step log. Its value is the format's version.
 const (
 	logMark    = `"tailroom_step_log"`
-	logVersion = 1
+	logVersion = 2 // format 1 has no speculation
 )
 
 // Log is what the plug-in saw of one vLLM. Its times count from the engine's start.
@@ -50,6 +50,10 @@ type Engine struct {
 	ReservesPrompt     bool    `json:"scheduler_reserve_full_isl"`
 	Watermark          float64 `json:"watermark"`
 	Policy             Policy  `json:"policy"`
+
+	RetentionInterval *int   `json:"prefix_cache_retention_interval"` // nil where every block is cached
+	Drafts            int    `json:"num_speculative_tokens"`
+	SpeculativeMethod string `json:"speculative_method"` // by Tailroom's name for it
 }
 
 // Request is a request that reached the scheduler.
@@ -75,8 +79,12 @@ type Step struct {
 
 	Requests  []int32 // in grant order
 	Tokens    []int32 // granted to each
-	Context   []int32 // the tokens for which each has KV after the step
+	Context   []int32 // the tokens for which each has KV after the step, if all drafts in flight are accepted
 	Preempted []int32
+
+	// These are empty without speculation.
+	Drafts  []int32 // of each one's Tokens
+	Emitted []int32 // the tokens that each got from the step
 
 	FreeBlocks, Running, Waiting int32
 }
@@ -94,6 +102,7 @@ type line struct {
 	ReplayRequest   int `json:"replay_request"`
 
 	Requests, Tokens, Context, Preempted []int32
+	Drafts, Emitted                      []int32
 	Running, Waiting                     int32
 	FreeBlocks                           int32 `json:"free_blocks"`
 }
@@ -232,6 +241,7 @@ func (l *Log) addStep(entry *line) error {
 	s := Step{
 		Planned: micros(*entry.Step), End: micros(entry.End),
 		Requests: entry.Requests, Tokens: entry.Tokens, Context: entry.Context, Preempted: entry.Preempted,
+		Drafts: entry.Drafts, Emitted: entry.Emitted,
 		FreeBlocks: entry.FreeBlocks, Running: entry.Running, Waiting: entry.Waiting,
 	}
 	if err := l.check(&s); err != nil {
@@ -272,6 +282,24 @@ func (l *Log) check(s *Step) error {
 	for i, tokens := range s.Tokens {
 		if tokens < 1 || s.Context[i] < tokens || int(s.Context[i]) > l.Engine.MaxModelLen {
 			return fmt.Errorf("a grant of %d tokens that ends at %d is not possible", tokens, s.Context[i])
+		}
+	}
+	return l.checkDrafts(s)
+}
+
+func (l *Log) checkDrafts(s *Step) error {
+	entries := 0
+	if l.Engine.Drafts > 0 {
+		entries = len(s.Requests)
+	}
+	if len(s.Drafts) != entries || len(s.Emitted) != entries {
+		return errors.New("drafts and emitted must each have an entry for every request, and only under speculation")
+	}
+	for i, drafts := range s.Drafts {
+		emitted := s.Emitted[i]
+		if min(drafts, emitted) < 0 || int(drafts) > l.Engine.Drafts || drafts >= s.Tokens[i] || emitted > 1+drafts {
+			return fmt.Errorf("a grant of %d tokens with %d drafts that emits %d is not possible",
+				s.Tokens[i], drafts, emitted)
 		}
 	}
 	return nil

@@ -14,6 +14,7 @@ waiting request it is shown next, how many tokens a request may have, and who is
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import heapq
 import inspect
@@ -115,7 +116,8 @@ class StepLog:
         self._origin = time.monotonic_ns()
         self._counter = itertools.count()
         self.numbers: dict[str, int] = {}
-        self.write({"tailroom_step_log": 1, **header})
+        self._held: list[dict[str, Any]] | None = None  # finishes that wait for their step's line
+        self.write({"tailroom_step_log": 2, **header})
 
     @property
     def stopped(self) -> bool:
@@ -161,11 +163,37 @@ class StepLog:
     def finish(self, request: Request) -> None:
         """Note that a request has left."""
         number = self.numbers.pop(request.request_id)
-        self.write({"finish": number, "at": self.now(), "status": request.status.name})
+        entry = {"finish": number, "at": self.now(), "status": request.status.name}
+        if self._held is None:
+            self.write(entry)
+        else:
+            self._held.append(entry)
+
+    @contextlib.contextmanager
+    def ending(self, step: dict[str, Any]) -> Iterator[None]:
+        """End a step now. Write it when vLLM has taken its tokens, and ahead of the finishes that they bring."""
+        step["end"] = self.now()
+        self._held = lines = [step]
+        try:
+            yield
+        finally:
+            self._held = None
+            for line in lines:
+                self.write(line)
 
 
 def _unknown(why: str) -> UnsupportedError:
     return UnsupportedError(f"vLLM {vllm.__version__} is not one that it knows: {why}")
+
+
+def _speculative_method(config: Any) -> str:
+    """Return Tailroom's name for vLLM's kind of speculation, or "" if there is none."""
+    if config is None:
+        return ""
+    known = re.fullmatch(r"(eagle)3?|(?:\w+_)?(mtp)|(ngram)", str(config.method))
+    if not known:
+        raise UnsupportedError(f"it does not support speculative decoding by {config.method}")
+    return "".join(known.groups(""))
 
 
 def _gpu_name() -> str:
@@ -184,6 +212,7 @@ class LoggingScheduler(StockScheduler):
         self._steps_in_flight: dict[int, dict[str, Any]] = {}
         path = os.environ.get("TAILROOM_STEP_LOG")
         try:
+            self._drafter = _speculative_method(self.vllm_config.speculative_config)
             self._check_support()
             self._log = StepLog(path, self._describe()) if path else None
         except AttributeError as error:
@@ -193,7 +222,6 @@ class LoggingScheduler(StockScheduler):
     def _check_support(self) -> None:
         config, parallel = self.vllm_config, self.parallel_config
         for present, what in (
-            (config.speculative_config is not None, "speculative decoding"),
             (parallel.pipeline_parallel_size > 1, "pipeline parallelism"),
             (parallel.data_parallel_size > 1 or getattr(parallel, "data_parallel_index", 0) > 0, "data parallelism"),
             (config.model_config.runner_type != "generate", "a model that does not generate text"),
@@ -205,6 +233,7 @@ class LoggingScheduler(StockScheduler):
 
     def _describe(self) -> dict[str, Any]:
         config, model = self.scheduler_config, self.vllm_config.model_config
+        coordinator = self.kv_cache_manager.coordinator
         return {
             "vllm": vllm.__version__,
             "model": model.model,
@@ -213,7 +242,9 @@ class LoggingScheduler(StockScheduler):
             "kv_cache_dtype": self.cache_config.cache_dtype,
             "kv_groups": len(self.kv_cache_config.kv_cache_groups),
             "num_gpu_blocks": self.kv_cache_config.num_blocks,
-            "block_size": self.block_size,
+            "block_size": min(
+                (group.block_size for group in coordinator.single_type_managers), default=self.block_size
+            ),
             "max_model_len": self.max_model_len,
             "max_num_batched_tokens": self.max_num_scheduled_tokens,
             "max_num_seqs": self.max_num_running_reqs,
@@ -224,6 +255,9 @@ class LoggingScheduler(StockScheduler):
             "scheduling_policy": config.policy,
             "scheduler_reserve_full_isl": getattr(config, "scheduler_reserve_full_isl", False),
             "watermark": getattr(config, "watermark", 0),
+            "prefix_cache_retention_interval": getattr(coordinator, "retention_interval", None),
+            "num_speculative_tokens": self.num_spec_tokens,
+            "speculative_method": self._drafter,
             "policy": dataclasses.asdict(self._prefill_policy),
         }
 
@@ -249,7 +283,7 @@ class LoggingScheduler(StockScheduler):
         victims = [numbers[r.request_id] for r in was_running if r.status is preempted]
         if grants or victims:
             running, waiting = self.get_request_counts()
-            self._steps_in_flight[id(output)] = {
+            self._steps_in_flight[id(output)] = step = {
                 "step": began,
                 "requests": [numbers[name] for name in grants],
                 "tokens": list(grants.values()),
@@ -259,6 +293,8 @@ class LoggingScheduler(StockScheduler):
                 "running": running,
                 "waiting": waiting,
             }
+            if self._drafter:
+                step["drafts"] = [len(output.scheduled_spec_decode_tokens.get(name, ())) for name in grants]
         return output
 
     def _make_batch(self, *args: Any, **kwargs: Any) -> Any:
@@ -267,39 +303,55 @@ class LoggingScheduler(StockScheduler):
     def update_from_output(self, scheduler_output: Any, *args: Any, **kwargs: Any) -> Any:
         """Take a batch's tokens, which ends its step."""
         step = self._steps_in_flight.pop(id(scheduler_output), None)
-        if step and self._log:
-            self._log.write({**step, "end": self._log.now()})
-        return super().update_from_output(scheduler_output, *args, **kwargs)
+        if not step or not self._log:
+            return super().update_from_output(scheduler_output, *args, **kwargs)
+        with self._log.ending(step):
+            # One that ended while the batch ran is no longer among the requests.
+            batch = list(map(self.requests.get, scheduler_output.num_scheduled_tokens)) if self._drafter else []
+            before = _output_lengths(batch)
+            outputs = super().update_from_output(scheduler_output, *args, **kwargs)
+            if self._drafter:
+                step["emitted"] = [now - was for now, was in zip(_output_lengths(batch), before, strict=True)]
+        return outputs
+
+
+def _output_lengths(requests: list[Request | None]) -> list[int]:
+    return [request.num_output_tokens if request else 0 for request in requests]
 
 
 @dataclasses.dataclass
 class Allotment:
-    """How one step's budget is shared. It mirrors `plan` in Tailroom's engine/allot.go."""
+    """How one step's budget is shared. It mirrors `shares` in Tailroom's engine/budget.go."""
 
-    decodes: dict[Request, int] = dataclasses.field(default_factory=dict)  # 1, or 0 for one that skips the step
+    decodes: dict[Request, int] = dataclasses.field(default_factory=dict)  # the most for each; 0 skips the step
     quotas: dict[Request, int] = dataclasses.field(default_factory=dict)  # the age share not yet handed out
-    prompt_tokens: int = 0  # left for prompts, the quotas included
+    left: int = 0  # of the budget, the quotas included
+    set_aside: bool = True  # the decodes' tokens are not in left; with drafts they are, and go in vLLM's order
     grants: dict[str, int] = dataclasses.field(default_factory=dict)
     victims: dict[Request, int] = dataclasses.field(default_factory=dict)  # with their true priorities
 
+    def _is_set_aside(self, request: Request) -> bool:
+        return self.set_aside and request in self.decodes
+
     def limit(self, request: Request, tokens: int) -> int:
         """Cut a request's ask to what it may have."""
-        allowed = self.decodes.get(request)
-        if allowed is None:
-            allowed = self.prompt_tokens - sum(self.quotas.values()) + self.quotas.get(request, 0)
-        return min(tokens, allowed)
+        tokens = min(tokens, self.decodes.get(request, tokens))
+        if self._is_set_aside(request):
+            return tokens
+        kept_for_others = sum(self.quotas.values()) - self.quotas.get(request, 0)
+        return min(tokens, max(0, self.left - kept_for_others))
 
     def grant(self, request: Request, tokens: int) -> None:
         """Charge tokens for which vLLM has found blocks."""
         self.grants[request.request_id] = self.limit(request, tokens)
-        if request not in self.decodes:
-            self.prompt_tokens -= tokens
+        if not self._is_set_aside(request):
+            self.left -= tokens
             self.quotas.pop(request, None)
 
     def refund(self, victim: Request) -> None:
-        """Give prompts what a preempted request had, or would have had."""
+        """Give back what a preempted request had, or what was set aside for it."""
         granted = self.grants.pop(victim.request_id, 0)
-        self.prompt_tokens += self.decodes.get(victim, granted)
+        self.left += self.decodes[victim] if self._is_set_aside(victim) else granted
         self.quotas.pop(victim, None)
 
 
@@ -312,7 +364,7 @@ class ShownQueue(FCFSRequestQueue):
         self.shown: list[Request] = []
 
     def __bool__(self) -> bool:
-        if not len(self) and self._allotment.prompt_tokens:
+        if not len(self) and self._allotment.left:
             for request in itertools.islice(self._order, 1):
                 self.shown.append(request)
                 self.add_request(request)
@@ -335,6 +387,7 @@ class PolicyScheduler(LoggingScheduler):
         super().__init__(*args, **kwargs)
         self._budget: int = self.max_num_scheduled_tokens
         self._chunk_cap: int = self.scheduler_config.long_prefill_token_threshold or sys.maxsize
+        self._decode_tokens: int = min(1 + self.num_spec_tokens, self._chunk_cap, self._budget)  # of one stream
         self._by_priority = self.policy == SchedulingPolicy.PRIORITY
         self._steps = 0
         self._last_token_step: dict[Request, int] = {}  # of the requests that are decoding
@@ -353,6 +406,8 @@ class PolicyScheduler(LoggingScheduler):
             raise UnsupportedError("its policies do not support a KV connector")
         if policy.prefill_floor >= budget:
             raise UnsupportedError(f"prefill_floor {policy.prefill_floor} must be below the budget of {budget} tokens")
+        if policy.prefill_floor and policy.prefill_floor + self.num_spec_tokens >= budget:
+            raise UnsupportedError(f"prefill_floor {policy.prefill_floor} leaves no room for one stream and its drafts")
         if not hasattr(self.kv_cache_manager.block_pool, "_maybe_evict_cached_block"):
             raise _unknown("its block pool has no _maybe_evict_cached_block")
         if not policy.splits_prompts:
@@ -424,27 +479,34 @@ class PolicyScheduler(LoggingScheduler):
         now = round(time.time() * 1e6)
         while self._unaged and next(iter(self._unaged.values())) <= now:
             self._aged.update([self._unaged.popitem(last=False)])
-        allotment = Allotment()
+        allotment = Allotment(left=self._budget, set_aside=not self.num_spec_tokens)
         streams = [r for r in self.running if r in self._last_token_step and not self._last_token_is_out(r)]
         if self._aged:
             allotment.quotas = self._share_among_aged(queues, streams)
         reserved, floor = sum(allotment.quotas.values()), self._prefill_policy.prefill_floor
-        if floor > reserved and len(streams) > self._budget - floor:
+        if floor > reserved and len(streams) * self._decode_tokens > self._budget - floor:
             wanted = itertools.chain(self._prefills(), self._admissible(queues, streams, floor))
             reserved = max(reserved, sum(_hand_out(wanted, floor).values()))
 
-        decodes = min(len(streams), self._budget - reserved)
+        decodes, room = len(streams), self._budget - reserved
+        # A floor lets in more streams than the budget has drafts for, so under one they take turns.
+        starves_streams = floor and (len(streams) - 1) * self._decode_tokens >= self._budget
+        if reserved or starves_streams or allotment.set_aside:
+            decodes = min(decodes, room // min(self._decode_tokens, room or 1))
         if decodes < len(streams):
             longest_wait = self._steps - self.max_num_running_reqs  # longer waits count as equal
             streams.sort(key=lambda request: max(self._last_token_step[request], longest_wait))
-        allotment.decodes = dict.fromkeys(streams[:decodes], 1) | dict.fromkeys(streams[decodes:], 0)
-        allotment.prompt_tokens = self._budget - decodes
+        most = min(1 + self.num_spec_tokens, room)
+        allotment.decodes = dict.fromkeys(streams[:decodes], most) | dict.fromkeys(streams[decodes:], 0)
+        if allotment.set_aside:
+            allotment.left -= decodes
         return allotment
 
     def _last_token_is_out(self, request: Request) -> bool:
-        """Whether an async scheduler will pass over a stream, because the token in flight ends it."""
-        last = min(request.num_prompt_tokens + request.max_tokens, self.max_model_len)
-        return bool(request.num_output_placeholders and request.num_computed_tokens + 1 >= last)
+        """Whether an async scheduler will pass over a stream, because the tokens in flight are sure to end it."""
+        computed, in_flight = request.num_computed_tokens, request.num_output_placeholders
+        ends_output = computed + 2 - in_flight >= request.num_prompt_tokens + request.max_tokens
+        return bool(in_flight and (ends_output or computed + 1 >= self.max_model_len))
 
     def _share_among_aged(self, queues: list[Any], streams: list[Request]) -> dict[Request, int]:
         aged = self._aged
@@ -484,10 +546,7 @@ class PolicyScheduler(LoggingScheduler):
         slots = self.max_num_running_reqs - len(self.running) - getattr(self, "num_waiting_for_streaming_input", 0)
         if slots <= 0 or not any(queues) or getattr(self, "pause_state", 0):
             return
-        free = self.kv_cache_manager.block_pool.get_num_free_blocks()
-        for group in self.kv_cache_config.kv_cache_groups:
-            size = group.kv_cache_spec.block_size
-            free -= sum(stream.num_computed_tokens % size == 0 for stream in streams)
+        free = self.kv_cache_manager.block_pool.get_num_free_blocks() - self._blocks_to_decode(streams)
         watermark, alone = getattr(self.kv_cache_manager, "watermark_blocks", 0), not self.running
         for request in itertools.islice(filter(_is_ready, self._admission_order(queues)), slots):
             cached, blocks = self._blocks_to_admit(request, min(chunk, self._chunk_cap))
@@ -497,14 +556,31 @@ class PolicyScheduler(LoggingScheduler):
             alone = False
             yield request, min(request.num_tokens - cached, self._chunk_cap)
 
+    def _blocks_to_decode(self, streams: list[Request]) -> int:
+        """Count the blocks that the streams need for their next tokens."""
+        blocks, ahead = 0, self._decode_tokens + self.num_lookahead_tokens
+        for group in self.kv_cache_manager.coordinator.single_type_managers:
+            size, held = group.block_size, group.req_to_blocks
+            for stream in streams:
+                end, room = stream.num_computed_tokens + ahead, len(held[stream.request_id]) * size
+                if end > room:
+                    blocks += math.ceil((min(end, self.max_model_len) - room) / size)
+        return blocks
+
     def _blocks_to_admit(self, request: Request, chunk: int) -> tuple[int, int]:
         """Return a waiting request's cached tokens, and the free blocks that its admission needs."""
         raise NotImplementedError
 
+    def _limit(self, request: Request, computed: int, tokens: int) -> int:
+        """Cut an ask to the allotment. An admission that vLLM has padded with drafts gets all of it or waits."""
+        allowed = self._allotment.limit(request, tokens)
+        is_padded = request.status is not RequestStatus.RUNNING and computed + tokens > request.num_tokens
+        return 0 if is_padded and allowed < tokens else allowed
+
     def _try_schedule_encoder_inputs(
         self, request: Request, computed: int, tokens: int, *args: Any, **kwargs: Any
     ) -> Any:
-        tokens = self._allotment.limit(request, tokens)
+        tokens = self._limit(request, computed, tokens)
         return super()._try_schedule_encoder_inputs(request, computed, tokens, *args, **kwargs)
 
     def _allocate_slots(self, request: Request, tokens: int, *args: Any, **kwargs: Any) -> Any:
@@ -605,14 +681,17 @@ class Scheduler2026(PolicyScheduler):
             )
 
     def _mamba_block_aligned_split(self, request: Request, tokens: int, *args: Any, **kwargs: Any) -> Any:
-        tokens = self._allotment.limit(request, tokens)
+        cached = args[0] if args else 0  # given only for a request that waits
+        tokens = self._limit(request, cached, tokens)
         if self._aligns_chunks:
             return super()._mamba_block_aligned_split(request, tokens, *args, **kwargs)
         return tokens
 
     def _blocks_to_admit(self, request: Request, chunk: int) -> tuple[int, int]:
         hit, cached, *_ = self.kv_cache_manager.get_computed_blocks(request)
-        tokens = request.num_tokens if self.scheduler_reserve_full_isl else min(request.num_tokens, cached + chunk)
+        tokens = min(min(request.num_tokens, cached + chunk) + self.num_lookahead_tokens, self.max_model_len)
+        if self.scheduler_reserve_full_isl:
+            tokens = max(tokens, request.num_tokens)
         asked = self._block_query(request.request_id, hit.blocks, cached, tokens)
         return cached, self.kv_cache_manager.coordinator.get_num_blocks_to_allocate(**asked)
 
@@ -679,12 +758,15 @@ class Scheduler010(PolicyScheduler):
             others[at:at] = [asker] * (place - at)  # repeats keep the asker where vLLM's loop has it
         self.running[:] = [*others, victim]
 
-    def _make_cached_request_data(self, running: Any, resumed: Any, grants: dict[str, int], *args: Any) -> Any:
+    def _make_cached_request_data(
+        self, running: Any, resumed: Any, grants: dict[str, int], drafts: dict[str, Any], *args: Any
+    ) -> Any:
         if self._allotment.victims:
             self.running[:] = dict.fromkeys(self.running)
         for victim in self._allotment.victims:
             grants.pop(victim.request_id, None)
-        return super()._make_cached_request_data(running, resumed, grants, *args)
+            drafts.pop(victim.request_id, None)
+        return super()._make_cached_request_data(running, resumed, grants, drafts, *args)
 
     def get_grammar_bitmask(self, requests: list[Request], *args: Any) -> Any:
         """Leave out the streams that skip the step, which the worker would look for in its batch."""

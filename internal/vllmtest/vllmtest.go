@@ -89,6 +89,8 @@ type Request struct {
 	Priority  int32   `json:"priority"`
 	HashIDs   []int32 `json:"hash_ids"`
 
+	AcceptedDrafts []int `json:"accepted_drafts"` // as in a native trace
+
 	Structured bool `json:"structured"` // it asks for structured output
 }
 

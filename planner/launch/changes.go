@@ -20,6 +20,9 @@ const poolInBytes = "--kv-cache-memory-bytes"
 func (e *editor) read(im *fromlog.Import) *scenario.Setup {
 	base := e.kept.Given.Clone()
 	base.Model = scenario.Source{}
+	base.KVGroups = engine.KVGroups{}
+	base.PrefixCacheRetentionInterval = engine.OptionalInt{}
+	base.AcceptanceLength = 0 // which the command's own drafts may not reach
 	if !e.dialect.engine.IsVLLM() {
 		base.Engine, base.EnableMixedChunk = "", engine.Unset
 	}
@@ -40,7 +43,7 @@ func (e *editor) read(im *fromlog.Import) *scenario.Setup {
 	setup := &scenario.Setup{Given: s.Clone(), Used: s}
 	s.Model = cmp.Or(s.Model, e.kept.Used.Model)
 	if resolved, err := scenario.Resolve(s); err == nil {
-		setup.Used, setup.Deployment = resolved.Used, resolved.Deployment
+		setup.Used, setup.Deployment, setup.Memory = resolved.Used, resolved.Deployment, resolved.Memory
 	}
 	for _, k := range unread {
 		_, _ = k.Set(&setup.Given, ""), k.Set(&setup.Used, "")
@@ -73,6 +76,15 @@ func (e *editor) differences(have *scenario.Setup) (knobs []*scenario.Knob) {
 			if is != e.valueOf(k) {
 				knobs = append(knobs, k)
 			}
+		case k.Name == "num_gpu_blocks_override" && is != "" && want != "":
+			// Where vLLM enlarges the blocks, several values of the knob give one pool.
+			if is != want && have.Memory.Layout.Blocks != e.kept.Memory.Layout.Blocks {
+				knobs = append(knobs, k)
+			}
+		case k.Name == "speculative_method":
+			if is != want && e.kept.Used.NumSpeculativeTokens > 0 {
+				knobs = append(knobs, k)
+			}
 		case is != want && (isNamed || e.mustName(k, have)):
 			knobs = append(knobs, k)
 		}
@@ -84,7 +96,7 @@ func (e *editor) differences(have *scenario.Setup) (knobs []*scenario.Knob) {
 // In a replay such a default follows other knobs, whereas vLLM would refuse to start.
 func (e *editor) mustName(k *scenario.Knob, have *scenario.Setup) bool {
 	switch k.Name {
-	case "max_num_batched_tokens", "max_num_seqs":
+	case "max_num_batched_tokens", "max_num_seqs", "speculative_method":
 		return true
 	case "max_model_len":
 		// A command that runs with no limit of its own shows that its pool is not the limit.
@@ -98,8 +110,15 @@ func (e *editor) mustName(k *scenario.Knob, have *scenario.Setup) bool {
 // valueOf is the export's value of a knob as vLLM's flag takes it, or "" for no flag.
 func (e *editor) valueOf(k *scenario.Knob) string {
 	switch k.Name {
-	case "quantization", "long_prefill_token_threshold":
-		if written := vllm().write(k, e.kept).args; len(written) > 1 {
+	case "speculative_method":
+		drafts, _ := scenario.Lookup("num_speculative_tokens") // whose flag holds both
+		return e.valueOf(drafts)
+	case "quantization", "long_prefill_token_threshold", "num_gpu_blocks_override", "num_speculative_tokens":
+		d := e.dialect
+		if !d.engine.IsVLLM() {
+			d = vllm()
+		}
+		if written := d.write(k, e.kept).args; len(written) > 1 {
 			return written[1]
 		}
 		return ""
@@ -119,17 +138,12 @@ func (e *editor) changeKnobs(before *scenario.Setup) {
 			}
 			to = "" // the default serves
 		}
-		if k.Name == "num_gpu_blocks_override" {
-			written, other := vllmPool(flag, to, e.kept).args, poolInBytes
-			if to != "" && written[0] == poolInBytes {
-				flag, to, other = poolInBytes, written[1], flag
-			}
-			if e.origin.Value(other) != "" || flag == poolInBytes {
-				from = e.origin.Value(flag)
-			}
-			if e.origin.Value(other) != "" {
-				e.change(other, "")
-			}
+		if k.Name == "num_gpu_blocks_override" && e.origin.Value(poolInBytes) != "" {
+			from = e.origin.Value(flag)
+			e.change(poolInBytes, "")
+		}
+		if flag == speculativeConfig {
+			from = e.origin.Value(flag)
 		}
 		e.changeFrom(flag, from, to)
 		if k.Name == "tensor_parallel_size" && slices.Contains(vllm().write(k, e.kept).args, expertParallel) {
@@ -140,6 +154,29 @@ func (e *editor) changeKnobs(before *scenario.Setup) {
 	needs := vllm().write(k, e.kept)
 	if needs.approximate && before.Used.Quantization != e.kept.Used.Quantization {
 		e.ByHand = append(e.ByHand, "For quantization "+e.kept.Used.Quantization+", "+needs.note+".")
+	}
+}
+
+// changeGroups turns vLLM's hybrid KV cache manager off or on.
+func (e *editor) changeGroups(before *scenario.Setup) {
+	switch want := e.kept.Used.KVGroups; {
+	case want == before.Used.KVGroups:
+	case len(want.List()) > 0:
+		e.change(noHybridManager, "true")
+	default:
+		e.changeFrom(noHybridManager, "true", "")
+	}
+}
+
+// changeRetention leaves the variable out where the source has the interval already, or has a flag for it.
+func (e *editor) changeRetention(before *scenario.Setup) {
+	const flag = "--prefix-cache-retention-interval"
+	hasFlag := e.origin.Value(flag) != ""
+	if hasFlag {
+		e.change(flag, retentionOf(e.kept))
+	}
+	if hasFlag || retentionOf(before) == retentionOf(e.kept) {
+		delete(e.env, retentionVariable)
 	}
 }
 

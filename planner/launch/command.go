@@ -47,6 +47,9 @@ func (d *dialect) command(su *scenario.Setup, weights, role string, port int) Co
 		if isEngines(k) {
 			s := d.write(k, su)
 			c.Args, config = append(c.Args, s.args...), append(config, s.config...)
+			for name, value := range s.env {
+				c.setVariable(name, value)
+			}
 		}
 	}
 	c.Args = append(c.Args, d.always...)
@@ -61,6 +64,13 @@ func (d *dialect) command(su *scenario.Setup, weights, role string, port int) Co
 		c.Args = append(c.Args, "--config", c.ConfigFile)
 	}
 	return c
+}
+
+func (c *Command) setVariable(name, value string) {
+	if c.Env == nil {
+		c.Env = map[string]string{}
+	}
+	c.Env[name] = value
 }
 
 // configEntry is a value in an engine's YAML file, under a section or at the top.

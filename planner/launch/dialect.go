@@ -46,7 +46,8 @@ type rule struct {
 type setting struct {
 	args        []string
 	config      []configEntry
-	variable    string // of the environment, that holds it
+	env         map[string]string
+	variable    string // of the dialect's environment, that holds it among other knobs
 	approximate bool
 	note        string
 }
@@ -67,6 +68,9 @@ func (s setting) String() string {
 	words := slices.Clone(s.args)
 	for _, entry := range s.config {
 		words = append(words, entry.String())
+	}
+	for name, value := range s.env {
+		words = append(words, name+"="+value)
 	}
 	if s.variable != "" {
 		words = append(words, s.variable)
@@ -106,7 +110,7 @@ func when(value string, s setting) func(string, string, *scenario.Setup) setting
 // describe the hardware, the traffic, its clients, or the replay.
 func isEngines(k *scenario.Knob) bool {
 	switch k.Name {
-	case "model", "gpu", "engine", "vllm_version", "long_prompt_tokens", "default_max_tokens":
+	case "model", "gpu", "engine", "vllm_version", "long_prompt_tokens", "default_max_tokens", "acceptance_length":
 		return false
 	}
 	return k.Group == scenario.GroupDeployment || k.Group == scenario.GroupEngine || k.Group == scenario.GroupPolicy
@@ -184,6 +188,13 @@ func (d *dialect) keep(asked *scenario.Setup) (scenario.Scenario, error) {
 	if d.engine == engine.SGLang && s.EnableChunkedPrefill == engine.Off && s.EnableMixedChunk == engine.On {
 		s.EnableMixedChunk = engine.Off // as Scheduler.is_mixed_chunk is
 	}
+	if asked.Used.NumSpeculativeTokens > 0 && s.NumSpeculativeTokens == 0 {
+		s.AcceptanceLength = 0
+	}
+	if asked.Deployment.Model.Recurrent.Layers > 0 {
+		s.KVGroups = engine.KVGroups{} // a state cannot be kept as attention's KV is
+	}
+	d.settleConflicts(&s)
 	for i, c := range s.Classes {
 		s.Classes[i] = withoutPolicies(c)
 	}
@@ -191,6 +202,16 @@ func (d *dialect) keep(asked *scenario.Setup) (scenario.Scenario, error) {
 		s.PrefillReplicas = 0
 	}
 	return s, nil
+}
+
+// settleConflicts gives up the knobs that the engine has, but not beside others that the scenario sets.
+func (d *dialect) settleConflicts(s *scenario.Scenario) {
+	d.yieldToDrafts(s)
+	ranksClasses := slices.ContainsFunc(s.Classes, func(c scenario.Class) bool { return c.Priority != 0 })
+	byPriority := s.SchedulingPolicy == engine.Priority || s.SchedulingPolicy == "" && ranksClasses
+	if s.RetractionPolicy == engine.RetractByPriority && !byPriority {
+		s.RetractionPolicy = ""
+	}
 }
 
 func withoutPolicies(c scenario.Class) scenario.Class {

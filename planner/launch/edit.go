@@ -34,7 +34,7 @@ type Edit struct {
 	NotEdited string `json:"not_edited,omitempty"`
 }
 
-// Change is a flag of vLLM, or a variable of the plug-in, that differs from the source's.
+// Change is a flag of vLLM, or a variable of its environment, that differs from the source's.
 type Change struct {
 	Flag string `json:"flag"`
 	From string `json:"from"` // empty if the source does not set it
@@ -55,11 +55,12 @@ type editor struct {
 	origin  *fromlog.Import
 	dialect *dialect
 	kept    *scenario.Setup
+	env     map[string]string // that the exported command sets
 }
 
 func (x *Export) edit(d *dialect, kept *scenario.Setup, weights string) *Edit {
 	origin := x.options.Origin
-	e := &editor{origin: origin, dialect: d, kept: kept}
+	e := &editor{origin: origin, dialect: d, kept: kept, env: maps.Clone(x.Commands[0].Env)}
 	e.Source, e.Kind, e.Changes = origin.Name(), origin.Kind, []Change{}
 	if other := origin.Engine(); !other.IsVLLM() {
 		e.NotEdited = "it starts " + TargetOf(other).Title() + ", and only vLLM's commands are edited"
@@ -78,6 +79,8 @@ func (x *Export) edit(d *dialect, kept *scenario.Setup, weights string) *Edit {
 			"command loads. If you mean to serve it, name its weights.", kept.Used.Model.Name))
 	}
 	e.changeKnobs(before)
+	e.changeGroups(before)
+	e.changeRetention(before)
 	if x.options.Port > 0 {
 		e.change("--port", itoa(x.options.Port))
 	}
@@ -97,14 +100,17 @@ func (x *Export) edit(d *dialect, kept *scenario.Setup, weights string) *Edit {
 	if d.hasPlugin() {
 		e.change(vllmplugin.PolicyVariable, d.env[vllmplugin.PolicyVariable])
 	}
+	if interval := e.env[retentionVariable]; interval != "" {
+		e.changeFrom(retentionVariable, retentionOf(before), interval)
+	}
 	return &e.Edit
 }
 
 // rewrite makes the changes, and then reads the text back to see that it starts what was exported.
 func (e *editor) rewrite() error {
-	edited, unset, err := e.origin.Edit(e.flags(), e.dialect.env)
+	edited, unset, err := e.origin.Edit(e.flags(), e.env)
 	if err == nil && e.overrideTheRest(e.read(edited)) {
-		edited, unset, err = e.origin.Edit(e.flags(), e.dialect.env)
+		edited, unset, err = e.origin.Edit(e.flags(), e.env)
 	}
 	if err != nil {
 		return err
@@ -132,6 +138,12 @@ func (e *editor) checkThatItStarts(edited *fromlog.Import, after *scenario.Setup
 	if line := edited.BrokenLine(); line > 0 {
 		e.ByHand = append(e.ByHand, fmt.Sprintf("A shell ends this command at line %d, and vLLM would not get "+
 			"the flags after it. Remove any comment there, and make a backslash the line's last character.", line))
+	}
+	if slices.ContainsFunc(e.Changes, func(c Change) bool { return lacksDrafter(c.To) && !lacksDrafter(c.From) }) {
+		e.ByHand = append(e.ByHand, nameTheDrafter)
+	}
+	if after.Given.PrefixCacheRetentionInterval.Set && !e.kept.Used.PrefixCacheRetentionInterval.Set {
+		e.ByHand = append(e.ByHand, "Remove "+retentionVariable+", which the replay does not have.")
 	}
 	used := &e.kept.Used
 	if after.Given.MaxModelLen == 0 && edited.Value("--max-model-len") == "" &&
@@ -170,14 +182,18 @@ func (e *editor) changeFrom(flag, from, to string) {
 
 // variablesByHand says how to give the server the variables that the text has no place for.
 func (e *editor) variablesByHand(unset []string) string {
-	env, lower := e.dialect.env, strings.ToLower(e.origin.Text())
+	env, lower := e.env, strings.ToLower(e.origin.Text())
+	needs := "vLLM needs these"
+	if e.dialect.hasPlugin() {
+		needs = "The plug-in needs these"
+	}
 	inContainer := e.Kind == fromlog.Command && (strings.Contains(lower, "docker ") || strings.Contains(lower, "podman "))
 	var words []string
 	if !inContainer {
 		for _, name := range unset {
 			words = append(words, shellword.Assignment(name, env[name]))
 		}
-		return "The plug-in needs these in the environment that vLLM starts in: " + strings.Join(words, " ")
+		return needs + " in the environment that vLLM starts in: " + strings.Join(words, " ")
 	}
 	mounts := map[string]bool{}
 	for _, name := range unset {
@@ -192,7 +208,7 @@ func (e *editor) variablesByHand(unset []string) string {
 	for _, dir := range slices.Sorted(maps.Keys(mounts)) {
 		words = append(words, "-v "+shellword.Quote(dir+":"+dir))
 	}
-	return "The plug-in needs these among the container's options, before the image's name: " + strings.Join(words, " ")
+	return needs + " among the container's options, before the image's name: " + strings.Join(words, " ")
 }
 
 // usesPlugin reports whether the plug-in is asked for, or is loaded by the user's own command and can stay.

@@ -26,8 +26,9 @@ func (t Target) dialect() *dialect {
 }
 
 const (
-	priorityNote   = "clients must send each request's priority"
-	expertParallel = "--enable-expert-parallel"
+	priorityNote    = "clients must send each request's priority"
+	expertParallel  = "--enable-expert-parallel"
+	noHybridManager = "--disable-hybrid-kv-cache-manager"
 )
 
 func vllm() *dialect {
@@ -49,6 +50,11 @@ func vllm() *dialect {
 			"max_num_queued_reqs":          since("vLLM 0.29"),
 			"max_num_queued_tokens":        since("vLLM 0.29"),
 
+			"num_speculative_tokens":          vllmDrafts("mtp"),
+			"speculative_method":              vllmDrafter(),
+			"kv_groups":                       oneGroup(noHybridManager),
+			"prefix_cache_retention_interval": {write: vllmRetention},
+
 			"quantization":           weightFormat(true),
 			"kv_cache_dtype":         kvType(func(value string) string { return value }),
 			"block_size":             {nearest: multipleOf(16)}, // as its attention kernels need
@@ -60,14 +66,6 @@ func vllm() *dialect {
 			"kv_admission":           {nearest: among("prompt", "chunk"), write: when("chunk", args("--no-scheduler-reserve-full-isl"))},
 		},
 	}
-}
-
-// vllmPool gives the pool in bytes where vLLM's blocks are not Tailroom's: it enlarges them to hold a recurrent state.
-func vllmPool(flag, blocks string, su *scenario.Setup) setting {
-	if su.Memory.StateBytes > 0 {
-		return args(poolInBytes, itoa(su.Memory.KVBytes))
-	}
-	return args(flag, blocks)
 }
 
 // withoutLaterFlags takes away the flags that a release of vLLM does not have yet, and at which it would not start.
@@ -100,27 +98,31 @@ func nixlRole(role string, c *Command) {
 		kvRole, port = "kv_producer", "5700"
 	}
 	c.Args = append(c.Args, "--kv-transfer-config", `{"kv_connector":"NixlConnector","kv_role":"`+kvRole+`"}`)
-	c.Env = map[string]string{sideChannelPort: port}
+	c.setVariable(sideChannelPort, port)
 }
 
 func vllm010() *dialect {
+	const syncDrafts = "vLLM 0.10 does not start with both async scheduling and drafts, so it is off, and is replayed so"
 	d := vllm()
 	d.title, d.engine = "vLLM 0.10", engine.VLLM010
 	chunking := fixed("true") // EngineArgs._set_default_args_v1 turns it on
 	chunking.lack = "vLLM 0.10 ignores --no-enable-chunked-prefill, so prompts are chunked, and are replayed so"
 	maps.Copy(d.rules, map[string]rule{
 		"enable_chunked_prefill": chunking,
-		"async_scheduling":       {write: when("true", args("--async-scheduling"))},
+		"async_scheduling":       {write: when("true", args("--async-scheduling")), lack: syncDrafts},
+		"num_speculative_tokens": vllmDrafts("deepseek_mtp"), // it finds the other families by their configuration
 		"kv_admission":           fixed("chunk"),
 		"watermark":              never(),
 		"max_num_queued_reqs":    never(),
 		"max_num_queued_tokens":  never(),
+
+		"prefix_cache_retention_interval": never(),
 	})
 	return d
 }
 
 func sglang() *dialect {
-	const mixesOnlyChunks = "SGLang mixes decodes with prompts only while chunked prefill is on"
+	const mixesOnlyChunks = "SGLang mixes decodes with prompts only while chunked prefill is on and there are no drafts"
 	priority := args("--enable-priority-scheduling", "--schedule-low-priority-values-first").
 		roughly(priorityNote + ", and in SGLang an arrival may also preempt by it")
 	return &dialect{
@@ -163,7 +165,11 @@ func sglang() *dialect {
 			"enable_prefix_caching":  {write: when("false", args("--disable-radix-cache"))},
 			"scheduling_policy":      {nearest: among("fcfs", "priority"), write: when("priority", priority)},
 			"async_scheduling":       {write: when("false", args("--disable-overlap-schedule"))},
-			"kv_admission":           fixed("estimate"),
+			"kv_admission":           fixed("ratio"),
+			"num_speculative_tokens": {write: sglangDrafts},
+			"speculative_method":     {write: sglangDrafter},
+			"kv_groups":              oneGroup("--disable-hybrid-swa-memory"),
+			"retraction_policy":      {lack: "SGLang retracts by priority only under scheduling_policy priority"},
 			"max_num_queued_reqs": {write: func(flag, value string, _ *scenario.Setup) setting {
 				return args(flag, value).roughly("SGLang counts only the requests that wait, so it rejects later")
 			}},
@@ -178,6 +184,8 @@ func trtllm() *dialect {
 		flag:   func(f scenario.RealFlags) string { return f.TRTLLM },
 		splits: true,
 		rules: map[string]rule{
+			"num_speculative_tokens": noDrafts("TensorRT-LLM"),
+
 			"quantization":   weightFormat(false),
 			"kv_cache_dtype": plainKVType(kvType(func(value string) string { return onlyFP8(value, "fp8") })),
 			"gpu_memory_utilization": {write: func(flag, _ string, su *scenario.Setup) setting {
@@ -258,6 +266,7 @@ func llamaCpp() *dialect {
 			"max_num_batched_tokens": {write: func(flag, value string, su *scenario.Setup) setting {
 				return args(flag, value, "--ubatch-size", itoa(min(su.Used.MaxNumBatchedTokens, largestMicroBatch)))
 			}},
+			"num_speculative_tokens": noDrafts("llama.cpp"),
 			"max_num_seqs":           {nearest: atMost(mostSlots)},
 			"enable_chunked_prefill": fixed("true"),
 			"enable_mixed_chunk":     fixed("true"),

@@ -13,21 +13,22 @@ type standIn struct{ budget, seqs int }
 
 // keepsFloor reports whether decodes come out of the budget, so that the budget and the slots set what prompts get.
 func (d *dialect) keepsFloor(asked *scenario.Setup) bool {
-	return d.engine != engine.SGLang || asked.Used.EnableMixedChunk == engine.On
+	return d.engine != engine.SGLang || asked.Used.EnableMixedChunk == engine.On && asked.Used.NumSpeculativeTokens == 0
 }
 
 // standIns lists the stock settings that could replace the floor, the smallest change first, and says
 // which of them to take when there is no trace to judge by. The first is no change. bare is the setup
 // with the floor left out.
 //
-// A prompt that has a slot gets at least budget − slots + 1 tokens of each step, so a larger budget or
-// fewer slots can promise it the floor. Slots are seldom all in use, so less of a rise may do; and the
-// floor also takes tokens from streams for a prompt that is still waiting, so more may be needed.
+// A prompt that has a slot gets at least what the other slots' streams and their drafts leave of each step, so a
+// larger budget or fewer slots can promise it the floor. Slots are seldom all in use, so less of a rise may do; and
+// the floor also takes tokens from streams for a prompt that is still waiting, so more may be needed.
 func (d *dialect) standIns(asked, bare *scenario.Setup) (all []standIn, usual standIn) {
 	floor := asked.Used.PrefillFloor
 	unchanged := standIn{bare.Used.MaxNumBatchedTokens, bare.Used.MaxNumSeqs}
 	all, usual = []standIn{unchanged}, unchanged
-	shortfall := unchanged.seqs + floor - 1 - unchanged.budget
+	streamTokens := 1 + bare.Used.NumSpeculativeTokens
+	shortfall := streamTokens*(unchanged.seqs-1) + floor - unchanged.budget
 	if floor == 0 || shortfall <= 0 || d.hasPlugin() || !d.keepsFloor(asked) {
 		return all, usual
 	}
@@ -44,7 +45,7 @@ func (d *dialect) standIns(asked, bare *scenario.Setup) (all []standIn, usual st
 			usual = larger
 		}
 	}
-	if fewer := unchanged.seqs - shortfall; fewer > 0 {
+	if fewer := unchanged.seqs - roundUp(shortfall, streamTokens)/streamTokens; fewer > 0 {
 		offer(standIn{unchanged.budget, fewer})
 	}
 	return all, usual

@@ -26,7 +26,8 @@ func TestAFloorBecomesABudgetWithoutATrace(t *testing.T) {
 		{VLLM, "engine=sarathi max_num_batched_tokens=64 max_num_seqs=128 prefill_floor=16", 79, 64},
 		{LlamaCpp, "max_num_batched_tokens=300 max_num_seqs=300 prefill_floor=100", 355, 256},
 		{SGLang, "max_num_batched_tokens=256 prefill_floor=64 block_size=16", 320, 256},
-		{SGLang, "engine=sglang max_num_batched_tokens=256 prefill_floor=64", 256, 256},
+		{SGLang, "engine=sglang max_num_batched_tokens=256 prefill_floor=64", 256, 2048},
+		{VLLM, "max_num_batched_tokens=256 max_num_seqs=64 prefill_floor=64 num_speculative_tokens=3", 316, 64},
 	} {
 		x := export(t, with(t, c.knobs), Options{Target: c.target})
 		kept, err := scenario.Resolve(x.Scenario)

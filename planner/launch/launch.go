@@ -135,7 +135,7 @@ func build(given scenario.Scenario, o Options, chosen *standIn) (*Export, error)
 		return nil, err
 	}
 	x := &Export{Target: o.Target, given: given.Clone(), options: o, chosen: chosen}
-	if x.bare, err = d.resolveBudget(left); err != nil {
+	if x.bare, err = d.resolve(left); err != nil {
 		return nil, fmt.Errorf("with only the knobs that %s has: %w", d.title, err)
 	}
 	var usual standIn
@@ -146,6 +146,9 @@ func build(given scenario.Scenario, o Options, chosen *standIn) (*Export, error)
 		return nil, err
 	}
 	x.Changed = len(scenario.Diff(&asked.Used, &kept.Used)) > 0
+	if o.Origin != nil && d.engine.IsVLLM() {
+		d.keepDrafter(o.Origin, kept)
+	}
 	weights, weightsNote := chooseWeights(kept, o)
 	noteStoredFormat(kept, weights)
 	x.Knobs = slices.Concat(d.engineMapping(asked), d.mappings(asked, kept), d.classMappings(asked), d.fleetMappings(asked))
@@ -158,6 +161,7 @@ func build(given scenario.Scenario, o Options, chosen *standIn) (*Export, error)
 		}
 	}
 	x.Notes = append([]string{weightsNote, kept.Used.ModelWarning(), d.contextNote(kept), x.floorNote(usual), d.caveat}, d.pluginNotes(asked, kept)...)
+	x.Notes = append(x.Notes, x.speculationNotes(kept)...)
 	if kept.Prefill != nil {
 		x.Notes = append(x.Notes, d.splitNote)
 	}
@@ -209,7 +213,10 @@ func Deployable(s *scenario.Scenario) bool {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(s.Classes, func(c scenario.Class) bool { return c != withoutPolicies(c) })
+	settled := *s
+	d.settleConflicts(&settled)
+	return settled.Config == s.Config &&
+		!slices.ContainsFunc(s.Classes, func(c scenario.Class) bool { return c != withoutPolicies(c) })
 }
 
 // Script is the commands as text for a POSIX shell.

@@ -73,19 +73,20 @@ func (d *dialect) budgetStep(su *scenario.Setup) int {
 	return 1
 }
 
-// resolveBudget resolves a scenario, with its budgets raised to the next that the engine starts with.
-func (d *dialect) resolveBudget(s scenario.Scenario) (*scenario.Setup, error) {
+// resolve resolves a scenario, with its budgets and retention interval raised to the next that the engine starts with.
+func (d *dialect) resolve(s scenario.Scenario) (*scenario.Setup, error) {
 	su, err := scenario.Resolve(s)
 	if err != nil {
 		return nil, err
 	}
 	step, used := d.budgetStep(su), &su.Used
-	if used.MaxNumBatchedTokens%step == 0 && used.PrefillMaxNumBatchedTokens%step == 0 {
-		return su, nil
+	if used.MaxNumBatchedTokens%step != 0 || used.PrefillMaxNumBatchedTokens%step != 0 {
+		s.MaxNumBatchedTokens = roundUp(used.MaxNumBatchedTokens, step)
+		s.MaxNumSeqs = used.MaxNumSeqs
+		s.PrefillMaxNumBatchedTokens = roundUp(used.PrefillMaxNumBatchedTokens, step)
 	}
-	s.MaxNumBatchedTokens = roundUp(used.MaxNumBatchedTokens, step)
-	s.MaxNumSeqs = used.MaxNumSeqs
-	s.PrefillMaxNumBatchedTokens = roundUp(used.PrefillMaxNumBatchedTokens, step)
+	retention := &s.PrefixCacheRetentionInterval
+	retention.Value = roundUp(retention.Value, retentionStep(su))
 	return scenario.Resolve(s)
 }
 

@@ -29,7 +29,7 @@ func TestCommandsPassTheEnginesChecks(t *testing.T) {
 			"max_num_batched_tokens", Exact, ""},
 		{"engine=sglang gpu=b200", "--chunked-prefill-size 16384", "--max-prefill-tokens", "max_num_batched_tokens", Exact, ""},
 		{"engine=sglang max_num_batched_tokens=1000 block_size=64",
-			"--chunked-prefill-size 1024 --max-running-requests 1000", "",
+			"--chunked-prefill-size 1024 --max-running-requests 2048", "",
 			"max_num_batched_tokens", Approximate, "1024"},
 
 		{fp8MoE + "tensor_parallel_size=8", "--enable-expert-parallel", "", "tensor_parallel_size", Approximate, "not model"},
@@ -147,10 +147,10 @@ func TestAVersionAloneChoosesTheEnginesFlags(t *testing.T) {
 	}
 }
 
-func TestTheHybridModelsPoolIsGivenInBytes(t *testing.T) {
-	s := with(t, "model=qwen3.5-9b num_gpu_blocks_override=20480") // of 16 tokens at 32 KiB
-	const want = "--kv-cache-memory-bytes 10737418240"
-	if line := export(t, s, Options{}).line(0); !strings.Contains(line, want) || strings.Contains(line, "override") {
+func TestTheHybridModelsPoolIsGivenInVLLMsBlocks(t *testing.T) {
+	s := with(t, "model=qwen3.5-9b num_gpu_blocks_override=20480") // of 16 tokens, where vLLM's hold 528
+	const want = "--num-gpu-blocks-override 620"
+	if line := export(t, s, Options{}).line(0); !strings.Contains(line, want) || strings.Contains(line, "bytes") {
 		t.Errorf("no %s in %s", want, line)
 	}
 	for _, pool := range []string{"", " --num-gpu-blocks-override 600", " --kv-cache-memory-bytes 4G"} {

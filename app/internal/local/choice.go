@@ -129,6 +129,7 @@ func (e Engine) reads(word, name string) bool {
 		return strings.Replace(strings.ReplaceAll(flag, "_", "-"), "--no-", "--", 1)
 	}
 	word, name = plain(word), plain(name)
+	word, _, _ = strings.Cut(word, ".") // vLLM takes one key of a flag's JSON as --flag.key
 	word = cmp.Or(e.aliases[word], word)
 	if !strings.HasPrefix(word, "--") || word == "--" {
 		return false

@@ -37,7 +37,9 @@ func Engines() []Engine {
 		Name: "vllm", Title: "vLLM", Program: "vllm", Variable: "TAILROOM_VLLM",
 		target: launch.VLLM, python: "vllm", versionArg: "--version",
 		realFlag: func(f scenario.RealFlags) string { return f.VLLM },
-		aliases:  map[string]string{"-tp": "--tensor-parallel-size", "-q": "--quantization"},
+		aliases: map[string]string{
+			"-tp": "--tensor-parallel-size", "-q": "--quantization", "-sc": "--speculative-config",
+		},
 	}, {
 		Name: "sglang", Title: "SGLang", Program: "sglang", Variable: "TAILROOM_SGLANG",
 		target: launch.SGLang, python: "sglang", versionArg: "version",

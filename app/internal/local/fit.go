@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"tailroom/app/internal/hardware"
+	"tailroom/engine"
 	"tailroom/engine/deploy"
 	"tailroom/engine/steptime"
 	"tailroom/planner/launch"
@@ -70,6 +71,9 @@ func (c *Choice) fit(s scenario.Scenario, tr *trace.Trace) (*fitting, error) {
 	if err := f.fitModel(named.Deployment.Model); err != nil {
 		return nil, err
 	}
+	if err := f.checkDrafter(); err != nil {
+		return nil, err
+	}
 	f.fitCard(named.Deployment.GPU)
 	setup, err := scenario.Resolve(f.s)
 	if err != nil {
@@ -106,6 +110,22 @@ func (f *fitting) fitModel(named deploy.Model) error {
 		}
 		f.s.Model = loaded.Model
 	}
+	return nil
+}
+
+// checkDrafter refuses the speculation that no command of Tailroom's can start.
+func (f *fitting) checkDrafter() error {
+	switch {
+	case f.s.NumSpeculativeTokens == 0:
+		return nil
+	case f.target == launch.LlamaCpp:
+		return refuse("Tailroom does not start %s with speculative decoding; set num_speculative_tokens to 0", f.Title)
+	case cmp.Or(f.s.SpeculativeMethod, engine.EAGLE) == engine.EAGLE:
+		return refuse("speculative_method eagle needs a draft checkpoint, and Tailroom does not know one; " +
+			"use mtp or ngram, or start the command that launch gives with your checkpoint, and replay against its url")
+	}
+	f.warn("the prompts are made up, so the drafts will not be accepted at the rate of your traffic, " +
+		"nor at that of the prediction")
 	return nil
 }
 

@@ -213,9 +213,10 @@ func departures(export *launch.Export) (warnings []string) {
 }
 
 // withheld are the variables that an engine does not inherit: Tailroom's key, keys
-// that would lock Tailroom out of the engine, and settings of the plug-in that are not the plan's.
+// that would lock Tailroom out of the engine, and knobs that are not the plan's.
 var withheld = []string{
 	golive.KeyVariable, "VLLM_API_KEY", "LLAMA_API_KEY", vllmplugin.PolicyVariable, vllmplugin.StepLogVariable,
+	"VLLM_PREFIX_CACHE_RETENTION_INTERVAL",
 }
 
 // environment is this process's, with a command's variables added.

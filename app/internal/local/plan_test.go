@@ -272,3 +272,24 @@ func TestATrialTakesTheBusiestMinutesAndRunsEqualSettingsOnce(t *testing.T) {
 		t.Errorf("a knob that the engine lacks gave %d turns and %q", len(trial.Turns), trial.Notes)
 	}
 }
+
+func TestDraftsRunOnlyWhereTheyNeedNoCheckpoint(t *testing.T) {
+	vllm := choose(t, install(t, "vllm", "0.27.1", ""))
+	p := plan(t, vllm, "num_speculative_tokens", "2", "speculative_method", "ngram", "prefill_floor", "64")
+	if !strings.Contains(p.line(), `{"method":"ngram","num_speculative_tokens":2}`) ||
+		p.Predicted.Summary.Speculation == nil || !p.warns("prompts are made up") {
+		t.Errorf("the plan is %s, with %q", p.line(), p.Warnings)
+	}
+
+	request := install(t, "llama.cpp", "", "")
+	request.Weights = request.Program
+	for want, c := range map[string]*Choice{"draft checkpoint": vllm, "does not start llama.cpp": choose(t, request)} {
+		_, err := NewPlan(t.Context(), steady(3), knobs(t, "num_speculative_tokens", "2"), c)
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+	if vllm.checkFlag("--speculative-config.model") == nil {
+		t.Error("a key of the speculative configuration passed as a further flag")
+	}
+}

@@ -27,7 +27,7 @@ func Attach(ctx context.Context, run *result.Run, path string) error {
 	if err != nil {
 		return err
 	}
-	h := follow(log, members)
+	h := follow(log, members, run.Setup.Memory.Layout.Window)
 	shift := h.clockShift(run)
 	for id, r := range h.byID {
 		join(&run.Requests[id], r, shift)
@@ -37,7 +37,7 @@ func Attach(ctx context.Context, run *result.Run, path string) error {
 	summary := run.Summary
 	run.Summarize(nil)
 	// Summarize has added the warnings that follow from the outcomes, which the run had already.
-	run.Summary.Warnings = slices.Concat(summary.Warnings, log.Warnings, adopt(run, &log.Engine))
+	run.Summary.Warnings = slices.Concat(summary.Warnings, log.Warnings, adopt(run, log))
 	run.Summary.Server, run.Summary.KVTokens = summary.Server, new(run.Setup.Memory.KVTokens)
 	return nil
 }
@@ -102,9 +102,9 @@ func join(q *result.Request, r *request, shift time.Duration) {
 }
 
 // adopt makes a run's used settings those that vLLM really had, and warns of any that it changed.
-func adopt(run *result.Run, e *vllmplugin.Engine) (warnings []string) {
+func adopt(run *result.Run, log *vllmplugin.Log) (warnings []string) {
 	was := run.Setup
-	actual, err := scenario.Resolve(withSettings(e, was.Used))
+	actual, err := resolveWithPool(&log.Engine, withSettings(log, was.Used))
 	if err != nil {
 		return []string{"the settings in vLLM's step log could not be used: " + err.Error()}
 	}
@@ -116,9 +116,12 @@ func adopt(run *result.Run, e *vllmplugin.Engine) (warnings []string) {
 	const noticeable = 0.05
 	if estimate, pool := was.Memory.KVTokens, actual.Memory.KVTokens; math.Abs(float64(estimate-pool)) > noticeable*float64(pool) {
 		warnings = append(warnings, fmt.Sprintf("vLLM's KV pool holds %s tokens, and the estimate was %s; "+
-			"set num_gpu_blocks_override to %d for estimates of this deployment", figure.Count(pool), figure.Count(estimate), e.Blocks))
+			"set num_gpu_blocks_override to %d for estimates of this deployment",
+			figure.Count(pool), figure.Count(estimate), actual.Memory.Override(log.Engine.Blocks)))
 	}
+	measured := actual.Given.AcceptanceLength
 	actual.Given = was.Given
+	actual.Given.AcceptanceLength = measured // so that it is no longer called an assumption
 	run.Setup = actual
 	return warnings
 }

@@ -11,6 +11,7 @@ import (
 // history is a log followed step by step, into the records that a replay would have left.
 type history struct {
 	log      *vllmplugin.Log
+	window   int        // the model's, for a step's totals
 	requests []request  // as the log numbers them
 	byID     []*request // those that are in the run
 	steps    []engine.Step
@@ -32,6 +33,7 @@ type request struct {
 	sampled   int32         // tokens made for it, of which the last may have come after it had ended
 	decoding  bool          // it has had a token since it was last admitted
 	granted   int32         // tokens in the step being followed
+	drafts    int32         // of them
 	redoUntil int32         // tokens below this were computed before a preemption
 	accounted time.Duration // record.Parts cover the time up to here
 	lane      *lane         // while it waits for its first admission
@@ -43,9 +45,9 @@ func (r *request) numTokens() int32 { return r.Prompt + r.sampled }
 // follow goes through a log. members lists the log's requests that are in the run, by
 // their ids there, with -1 for one that never reached the scheduler. Steps that served
 // none of them are left out.
-func follow(log *vllmplugin.Log, members []int) *history {
+func follow(log *vllmplugin.Log, members []int, window int) *history {
 	h := &history{
-		log: log, requests: make([]request, len(log.Requests)), byID: make([]*request, len(members)),
+		log: log, window: window, requests: make([]request, len(log.Requests)), byID: make([]*request, len(members)),
 		queue: queue{}, prefilling: map[*request]bool{},
 	}
 	endsBefore := map[int][]*request{}
@@ -109,31 +111,50 @@ func (h *history) step(s *vllmplugin.Step) {
 	}
 	var totals engine.Totals
 	for i, number := range s.Requests {
-		r, tokens := &h.requests[number], s.Tokens[i]
+		r := &h.requests[number]
 		inRun = inRun || r.id >= 0
-		computed := s.Context[i] - tokens
-		totals.Add(int(computed), int(tokens), 0)
-		if r.computed == 0 {
-			h.admit(r, computed, s.Start)
-		}
-		r.computed, r.granted = computed, tokens
+		h.grant(r, s, i)
 		if r.decoding {
 			step.Decodes++
 		} else {
-			step.Prefills++
-			step.PrefillTokens += tokens
 			h.countChunk(r, s.Start)
 		}
+		if r.drafts > 0 {
+			totals.AddVerify(int(r.computed), int(r.drafts), h.window)
+		} else {
+			totals.Add(int(r.computed), int(r.granted), h.window)
+		}
 	}
-	step.DecodeContext, step.PrefillPairs = totals.DecodeContext, totals.PrefillPairs
-	step.Blocked = h.blameQueue(s, totals.Tokens())
+	step.SetTotals(&totals)
+	step.Blocked = h.blameQueue(s, int(step.Tokens()))
 	h.blamePrefills(s)
-	for _, number := range s.Requests {
-		h.advance(&h.requests[number], s.End)
+	for i, number := range s.Requests {
+		emitted := int32(1)
+		if len(s.Emitted) > 0 {
+			emitted = s.Emitted[i]
+		}
+		step.AcceptedDrafts += max(0, emitted-1)
+		h.advance(&h.requests[number], emitted, s.End)
 	}
 	if inRun {
 		h.steps = append(h.steps, step)
 	}
+}
+
+// grant gives a request its entry in a step.
+func (h *history) grant(r *request, s *vllmplugin.Step, entry int) {
+	r.granted = s.Tokens[entry]
+	computed := s.Context[entry] - r.granted
+	if len(s.Drafts) > 0 {
+		r.drafts = s.Drafts[entry]
+		if r.decoding {
+			computed = r.computed // an async scheduler still counts the drafts that the last step rejected
+		}
+	}
+	if r.computed == 0 {
+		h.admit(r, computed, s.Start)
+	}
+	r.computed = computed
 }
 
 func (h *history) note(at time.Duration, r *request, kind engine.EventKind, tokens int32) {
@@ -170,33 +191,35 @@ func (h *history) countChunk(r *request, at time.Duration) {
 	if r.ended {
 		return
 	}
-	h.note(at, r, engine.EventChunk, r.granted)
-	r.record.Recomputed += min(r.granted, max(0, r.redoUntil-r.computed))
+	tokens := r.granted - r.drafts
+	h.note(at, r, engine.EventChunk, tokens)
+	r.record.Recomputed += min(tokens, max(0, r.redoUntil-r.computed))
 	if r.record.FirstToken == engine.None {
 		r.record.Chunks++
 	}
 }
 
-// advance applies a grant. One that reaches the last token known gives the next.
-func (h *history) advance(r *request, end time.Duration) {
-	r.computed += r.granted
+// advance applies a grant. One that reaches the last token known emits the next, and the drafts that were accepted.
+func (h *history) advance(r *request, emitted int32, end time.Duration) {
+	r.computed += r.granted - r.drafts
 	r.granted = 0
 	if r.computed < r.numTokens() {
 		return
 	}
-	r.sampled++
+	r.computed += max(0, emitted-1)
+	r.sampled += emitted
 	r.decoding = true
 	delete(h.prefilling, r)
 	switch {
-	case r.ended:
+	case r.ended || emitted == 0:
 		return
 	case r.record.FirstToken == engine.None:
 		r.record.FirstToken = end
 	default:
-		r.gap(end)
+		r.gap(end) // tokens that come together make one gap
 	}
 	r.record.LastToken = end
-	r.record.Generated++
+	r.record.Generated += emitted
 }
 
 func (r *request) gap(until time.Duration) {

@@ -14,8 +14,9 @@ import (
 )
 
 // setupOf describes the deployment that wrote a log, and says what it had to assume.
-func setupOf(e *vllmplugin.Engine, own scenario.Scenario) (*scenario.Setup, []string, error) {
-	s := withSettings(e, scenario.Scenario{
+func setupOf(log *vllmplugin.Log, own scenario.Scenario) (*scenario.Setup, []string, error) {
+	e := &log.Engine
+	s := withSettings(log, scenario.Scenario{
 		Model: own.Model, GPU: own.GPU, Quantization: own.Quantization, KVCacheDtype: own.KVCacheDtype,
 		GPUMemoryUtilization: own.GPUMemoryUtilization, Config: own.Config, Classes: own.Classes, SLOs: own.SLOs,
 	})
@@ -29,13 +30,17 @@ func setupOf(e *vllmplugin.Engine, own scenario.Scenario) (*scenario.Setup, []st
 	if s.KVCacheDtype == "" && slices.Contains(deploy.KVCacheTypes(), e.KVCacheDtype) {
 		s.KVCacheDtype = e.KVCacheDtype
 	}
-	setup, err := scenario.Resolve(s)
+	setup, err := resolveWithPool(e, s)
 	if err != nil {
 		return nil, nil, err
 	}
 	var assumed []string
 	if model != "" && !isKnown && own.Model.Name == "" {
 		assumed = append(assumed, resembled.Assumption(e.Model))
+	}
+	if !setup.Memory.Overridden {
+		assumed = append(assumed, fmt.Sprintf("vLLM had %d KV groups and %s has one, so the size of the KV pool "+
+			"is an estimate", e.KVGroups, setup.Deployment.Model.Name))
 	}
 	compare := func(knob, logged, recognised, given, used string) {
 		switch {
@@ -52,13 +57,33 @@ func setupOf(e *vllmplugin.Engine, own scenario.Scenario) (*scenario.Setup, []st
 	return setup, assumed, nil
 }
 
+// resolveWithPool gives a scenario the log's pool, unless its model lacks the groups whose blocks the log counts.
+func resolveWithPool(e *vllmplugin.Engine, s scenario.Scenario) (*scenario.Setup, error) {
+	s.NumGPUBlocksOverride = 1 << 20 // any pool shows how the blocks are laid out
+	setup, err := scenario.Resolve(s)
+	if err != nil {
+		return nil, err
+	}
+	layout := &setup.Memory.Layout
+	groups := layout.Groups.List()
+	hasSeveral := len(groups) > 1 || len(groups) == 1 && groups[0].Count > 1 || layout.StateBlocks > 0
+	switch {
+	case hasSeveral == (e.KVGroups > 1):
+		s.NumGPUBlocksOverride = setup.Memory.Override(e.Blocks)
+	case hasSeveral: // vLLM ran without its hybrid KV cache manager
+		s.NumGPUBlocksOverride = e.Blocks
+		s.KVGroups = engine.KVGroups{{Count: 1}}
+	default:
+		s.NumGPUBlocksOverride = 0
+	}
+	return scenario.Resolve(s)
+}
+
 // withSettings gives a scenario the scheduler's settings as the log has them.
-func withSettings(e *vllmplugin.Engine, s scenario.Scenario) scenario.Scenario {
+func withSettings(log *vllmplugin.Log, s scenario.Scenario) scenario.Scenario {
+	e := &log.Engine
 	s = s.Clone()
 	s.TensorParallelSize = e.TensorParallelSize
-	if e.KVGroups == 1 { // with more groups, vLLM's blocks are smaller than Tailroom's
-		s.NumGPUBlocksOverride = e.Blocks
-	}
 	s.Config = engine.Config{
 		Engine:                    nameOf(e),
 		MaxNumBatchedTokens:       e.Budget,
@@ -74,6 +99,9 @@ func withSettings(e *vllmplugin.Engine, s scenario.Scenario) scenario.Scenario {
 		KVAdmission:               engine.AdmitChunk,
 		PrefillFloor:              e.Policy.PrefillFloor,
 		MaxLongPrefills:           e.Policy.MaxLongPrefills,
+		NumSpeculativeTokens:      e.Drafts,
+		SpeculativeMethod:         engine.SpeculativeMethod(e.SpeculativeMethod),
+		AcceptanceLength:          acceptanceLength(log),
 
 		LongPromptTokens:   s.LongPromptTokens,
 		DefaultMaxTokens:   s.DefaultMaxTokens,
@@ -82,6 +110,9 @@ func withSettings(e *vllmplugin.Engine, s scenario.Scenario) scenario.Scenario {
 	}
 	if release, ok := vllmrelease.Parse(e.Version); ok {
 		s.VLLMVersion = release.String()
+	}
+	if e.RetentionInterval != nil {
+		s.PrefixCacheRetentionInterval = engine.OptionalInt{Value: *e.RetentionInterval, Set: true}
 	}
 	if e.ReservesPrompt {
 		s.KVAdmission = engine.AdmitPrompt

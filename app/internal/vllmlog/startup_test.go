@@ -25,7 +25,7 @@ const scheduler = "vllm.v1.core.sched.scheduler.Scheduler"
 
 func startUpTrials(t *testing.T, pluginDir string, name engine.Name) (trials []trial) {
 	const floorOnly = 1
-	start := func() vllmtest.Case { return drawWorld(t, floorOnly, name).launched(t, pluginDir) }
+	start := func() vllmtest.Case { return drawWorld(t, floorOnly, name, false).launched(t, pluginDir) }
 	refuses := func(name, want string, change func(*vllmtest.Case)) {
 		c := start()
 		change(&c)
@@ -56,7 +56,7 @@ func startUpTrials(t *testing.T, pluginDir string, name engine.Name) (trials []t
 		c.Env[vllmplugin.StepLogVariable] = t.TempDir()
 	})
 	for want, setting := range map[string]string{
-		"speculative decoding": "self.vllm_config.speculative_config = object()",
+		"speculative decoding": "self.vllm_config.speculative_config = mock.Mock(method='medusa')",
 		"data parallelism":     "self.parallel_config.data_parallel_index = 1",
 		"KV connector":         "self.vllm_config.kv_transfer_config = object()",
 		"LoRA":                 "self.lora_config = object()",
@@ -102,7 +102,7 @@ func directedTrials(t *testing.T, pluginDir string, name engine.Name) (trials []
 	}
 	const allPolicies = 7
 	for seed := range uint64(8) {
-		w := drawWorld(t, 8*seed+allPolicies, name)
+		w := drawWorld(t, 8*seed+allPolicies, name, false)
 		w.scenario.NumGPUBlocksOverride = 2000 // vLLM of 2026 queues these ahead of the preempted, and Tailroom does not
 		c := w.launched(t, pluginDir)
 		for i := range c.Requests {

@@ -18,8 +18,9 @@ import (
 )
 
 var (
-	firstSeed = flag.Uint64("first-seed", 0, "the first seed of the runs on a real vLLM")
-	seeds     = flag.Uint64("seeds", 480, "how many runs to make on a real vLLM")
+	firstSeed  = flag.Uint64("first-seed", 0, "the first seed of the runs on a real vLLM")
+	seeds      = flag.Uint64("seeds", 480, "how many runs to make on a real vLLM")
+	withDrafts = flag.Uint64("speculative-seeds", 240, "how many more to make with speculative decoding")
 )
 
 // TestRealVLLM is one test because vLLM takes half a minute to start.
@@ -34,8 +35,8 @@ func TestRealVLLM(t *testing.T) {
 	}
 	var worlds []world
 	var cases []vllmtest.Case
-	for i := range *seeds {
-		w := drawWorld(t, *firstSeed+i, name)
+	for i := range *seeds + *withDrafts {
+		w := drawWorld(t, *firstSeed+i, name, i >= *seeds)
 		worlds, cases = append(worlds, w), append(cases, w.launched(t, pluginDir))
 	}
 	trials := startUpTrials(t, pluginDir, name)
@@ -47,11 +48,15 @@ func TestRealVLLM(t *testing.T) {
 		t.Run(trial.name, func(t *testing.T) { trial.check(t, results[len(worlds)+i]) })
 	}
 
-	counts := coverage{}
+	plain, speculative := coverage{}, coverage{}
 	for i, w := range worlds {
 		t.Run(fmt.Sprint("seed ", *firstSeed+uint64(i)), func(t *testing.T) {
 			run, steps := w.checkSteps(t, cases[i], results[i])
-			counts.add(t, w, run, steps)
+			if w.scenario.NumSpeculativeTokens > 0 {
+				speculative.add(t, w, run, steps)
+			} else {
+				plain.add(t, w, run, steps)
+			}
 			if release, ok := vllmrelease.Parse(version); ok {
 				run.Setup.Used.VLLMVersion = release.String() // which the log must name
 			}
@@ -59,7 +64,9 @@ func TestRealVLLM(t *testing.T) {
 		})
 	}
 	t.Logf("on vLLM %s:", version)
-	counts.check(t)
+	plain.check(t)
+	t.Log("with speculation:")
+	speculative.check(t)
 }
 
 // checkSteps holds what vLLM did in a world to Tailroom's replay of it, which it returns.
@@ -137,12 +144,20 @@ func (c coverage) check(t *testing.T) {
 	}
 }
 
+// abortsDuring reports whether the scheduler heard of a cancellation while a step ran.
+func abortsDuring(run *result.Run, step *engine.Step) bool {
+	return slices.ContainsFunc(run.Requests, func(r result.Request) bool {
+		return r.Outcome == engine.Cancelled && r.End >= step.Start && r.End <= step.End()
+	})
+}
+
 // checkLog holds the run that is read from the plug-in's log to the replay that made the same steps.
 func checkLog(t *testing.T, path string, want *result.Run) {
 	got, _, err := vllmlog.Read(t.Context(), path, scenario.Scenario{})
 	if err != nil {
 		t.Fatal(err)
 	}
+	got.Setup.Used.AcceptanceLength = want.Setup.Used.AcceptanceLength // measured in one, and unused in the other
 	if a, b := got.Setup.Used.Config, want.Setup.Used.Config; a != b {
 		t.Errorf("the log's settings are\n%+v, want\n%+v", a, b)
 	}
@@ -151,6 +166,9 @@ func checkLog(t *testing.T, path string, want *result.Run) {
 		logged.Blocked = step.Blocked // a log does not say whether a prompt that got no budget had KV
 		if want.Setup.Used.AsyncScheduling == engine.On && logged.Waiting > step.Waiting {
 			logged.Waiting = step.Waiting // vLLM's count has those that ended after it planned the step
+		}
+		if want.Setup.Used.AsyncScheduling == engine.On && abortsDuring(got, step) {
+			logged.AcceptedDrafts = max(logged.AcceptedDrafts, step.AcceptedDrafts) // vLLM discards that stream's
 		}
 		if logged != *step {
 			t.Fatalf("step %d of the log is\n%+v, want\n%+v", i, logged, *step)

@@ -50,7 +50,13 @@ func Scenario(path string, own scenario.Scenario) (scenario.Scenario, []string, 
 	if err != nil {
 		return own, nil, err
 	}
-	setup, assumed, err := setupOf(e, own)
+	log := &vllmplugin.Log{Engine: *e}
+	if e.Drafts > 0 { // only its steps show the acceptance, which stays assumed if they cannot be read
+		if whole, err := open(context.Background(), path); err == nil {
+			log = whole
+		}
+	}
+	setup, assumed, err := setupOf(log, own)
 	if err != nil {
 		return own, nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -77,7 +83,7 @@ func Read(ctx context.Context, path string, own scenario.Scenario) (*result.Run,
 	if err != nil {
 		return nil, nil, err
 	}
-	setup, assumed, err := setupOf(&log.Engine, own)
+	setup, assumed, err := setupOf(log, own)
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -88,7 +94,7 @@ func Read(ctx context.Context, path string, own scenario.Scenario) (*result.Run,
 		byArrival[i] = i
 	}
 	slices.SortStableFunc(byArrival, func(a, b int) int { return int(log.Requests[a].Arrival - log.Requests[b].Arrival) })
-	h := follow(log, byArrival)
+	h := follow(log, byArrival, setup.Memory.Layout.Window)
 	tr, err := h.trace(filepath.Base(path))
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", path, err)

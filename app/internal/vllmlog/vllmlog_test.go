@@ -21,7 +21,12 @@ const ms = time.Millisecond
 
 func edited(t *testing.T, edit func(string) string) string {
 	t.Helper()
-	text, err := os.ReadFile(sampleLog)
+	return editedFrom(t, sampleLog, edit)
+}
+
+func editedFrom(t *testing.T, log string, edit func(string) string) string {
+	t.Helper()
+	text, err := os.ReadFile(log)
 	path := filepath.Join(t.TempDir(), "steps.jsonl")
 	if err == nil {
 		err = os.WriteFile(path, []byte(edit(string(text))), 0o600)
@@ -88,7 +93,7 @@ func TestAPauseIsNoStepAndAnyPriorityIsRead(t *testing.T) {
 
 func TestADamagedLogIsRefusedWithItsLine(t *testing.T) {
 	for want, edit := range map[string]func(string) string{
-		":1: this step log is in a newer format": replacing(`"tailroom_step_log":1`, `"tailroom_step_log":2`),
+		":1: this step log is in a newer format": replacing(`"tailroom_step_log":1`, `"tailroom_step_log":3`),
 		":5: invalid character":                  replacing(`"context":[5,5]`, `"context":[5,,5]`),
 		":5: requests, tokens and context":       replacing(`"context":[5,5]`, `"context":[5]`),
 		":5: a grant of 1 tokens that ends at 0": replacing(`"context":[5,5]`, `"context":[5,0]`),

@@ -3,6 +3,7 @@ package vllmlog_test
 import (
 	"math/rand/v2"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -29,7 +30,7 @@ var policies = []struct {
 	draw func(*rand.Rand, *scenario.Scenario)
 }{
 	{"floor", func(rng *rand.Rand, s *scenario.Scenario) {
-		s.PrefillFloor = max(1, s.MaxNumBatchedTokens-1-rng.IntN(1+rng.IntN(s.MaxNumSeqs)))
+		s.PrefillFloor = max(1, s.MaxNumBatchedTokens-(1+s.NumSpeculativeTokens)*(1+rng.IntN(1+rng.IntN(s.MaxNumSeqs))))
 	}},
 	{"age share", func(rng *rand.Rand, s *scenario.Scenario) {
 		s.PrefillAgeAfter = time.Duration(1+rng.IntN(400)) * time.Millisecond
@@ -41,7 +42,7 @@ var policies = []struct {
 }
 
 // drawWorld turns on the policies whose bits are set in seed, so that every eight seeds have each combination.
-func drawWorld(t *testing.T, seed uint64, name engine.Name) world {
+func drawWorld(t *testing.T, seed uint64, name engine.Name, speculates bool) world {
 	t.Helper()
 	rng := rand.New(rand.NewPCG(seed, 12))
 	pick := func(values ...int) int { return values[rng.IntN(len(values))] }
@@ -59,6 +60,9 @@ func drawWorld(t *testing.T, seed uint64, name engine.Name) world {
 		s.AsyncScheduling = onOff()
 		s.KVAdmission = []engine.Admission{engine.AdmitPrompt, engine.AdmitChunk}[rng.IntN(2)]
 		s.Watermark = float64(pick(0, 0, 5, 20)) / 100
+	}
+	if speculates {
+		drawSpeculation(rng, &s)
 	}
 	for i, policy := range policies {
 		if seed>>i&1 == 1 {
@@ -84,11 +88,25 @@ func drawWorld(t *testing.T, seed uint64, name engine.Name) world {
 		for len(extra.Hashes)*hashBlockSize < int(r.Input) {
 			extra.Hashes = append(extra.Hashes, uint64(pick(0, 0, 0, 1)))
 		}
+		for speculates && len(extra.AcceptedDrafts) < 7 {
+			extra.AcceptedDrafts = append(extra.AcceptedDrafts, uint8(rng.IntN(1+s.NumSpeculativeTokens)))
+		}
 		if err := b.Add(r, extra); err != nil {
 			t.Fatal(err)
 		}
 	}
 	return world{s, b.Build()}
+}
+
+func drawSpeculation(rng *rand.Rand, s *scenario.Scenario) {
+	s.NumSpeculativeTokens, s.SpeculativeMethod = 1+rng.IntN(5), engine.EAGLE
+	if s.Engine == engine.VLLM010 || rng.IntN(3) == 0 {
+		s.SpeculativeMethod, s.AsyncScheduling = engine.NGram, engine.Off
+	}
+	if s.Engine == engine.VLLM && s.LongPrefillTokenThreshold > 0 {
+		// Under a smaller cap, vLLM pads an admission with more drafts than it grants tokens.
+		s.LongPrefillTokenThreshold = max(s.LongPrefillTokenThreshold, 1+s.NumSpeculativeTokens)
+	}
 }
 
 // withdrawnChunks are worlds in which a prompt passes one that the bound holds back. That one ages,
@@ -153,11 +171,17 @@ func (w world) launched(t *testing.T, pluginDir string) vllmtest.Case {
 	}
 	command := x.Commands[0]
 	delete(command.Env, "PYTHONPATH")
+	for i, arg := range command.Args {
+		command.Args[i] = strings.ReplaceAll(arg, "DRAFT_MODEL", vllmtest.Model(t))
+	}
 	c := vllmtest.Case{Args: command.Args[2:], Env: command.Env, HashBlockSize: hashBlockSize}
 	for i := range w.trace.Requests {
 		r := &w.trace.Requests[i]
 		one := vllmtest.Request{
 			ArrivalMS: r.Arrival.Milliseconds(), CancelMS: -1, Prompt: r.Input, Output: r.Output, HashIDs: w.trace.Prefix(r),
+		}
+		for _, accepted := range w.trace.AcceptedDraftsOf(r) {
+			one.AcceptedDrafts = append(one.AcceptedDrafts, int(accepted))
 		}
 		if r.HasPriority {
 			one.Priority = r.Priority

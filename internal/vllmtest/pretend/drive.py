@@ -122,6 +122,7 @@ def run(parser: argparse.ArgumentParser, case: dict[str, Any]) -> dict[str, Any]
         recorder = Recorder(core, clock)
         step = core.step if core.batch_queue is None else core.step_with_batch_queue
         numbered = list(enumerate(case["requests"]))
+        PretendExecutor.accepted_drafts = {str(n): r["accepted_drafts"] for n, r in numbered}
         arrivals = numbered[::-1]
         cancels = sorted(((r["cancel_ms"], n) for n, r in numbered if r["cancel_ms"] >= 0), reverse=True)
         for _ in range(MOST_STEPS):
@@ -133,7 +134,8 @@ def run(parser: argparse.ArgumentParser, case: dict[str, Any]) -> dict[str, Any]
                 core.add_request(make_request(core, *arrivals.pop(), case["hash_block_size"]))
             while cancels and cancels[-1][0] * MS <= clock.now():
                 core.abort_requests([str(cancels.pop()[1])])
-            step()
+            _, executed = step()
+            core.post_step(executed)
     raise RuntimeError("the requests never finished")
 
 

@@ -1,6 +1,7 @@
 """A vLLM executor that takes a set time for each batch and computes nothing.
 
 PRETEND_STEP_MS is the time of a step, and PRETEND_TOKEN_MS is added for each token in it.
+Under speculation it always offers every draft, and accepts as many as a request's list says.
 Like a real worker it knows only what the scheduler's output tells it, and it checks that.
 """
 
@@ -9,12 +10,12 @@ import itertools
 import os
 import time
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from vllm.v1.executor.abstract import Executor
 from vllm.v1.kv_cache_interface import FullAttentionSpec
-from vllm.v1.outputs import ModelRunnerOutput
+from vllm.v1.outputs import DraftTokenIds, ModelRunnerOutput
 
 
 class Clock:
@@ -30,6 +31,7 @@ class Clock:
 @dataclasses.dataclass
 class Sequence:
     tokens: list[int]
+    prompt_length: int
     next_token: int  # the one that it always generates
     blocks: list[int] = dataclasses.field(default_factory=list)
 
@@ -48,6 +50,7 @@ class Batch(Future[ModelRunnerOutput]):
 
 class PretendExecutor(Executor):
     clock = Clock()
+    accepted_drafts: ClassVar[dict[str, list[int]]] = {}  # by request, as in a native trace; one draft if it has none
     uses_ray = False
 
     def _init_executor(self) -> None:
@@ -56,6 +59,8 @@ class PretendExecutor(Executor):
         self._token_ms = float(os.environ.get("PRETEND_TOKEN_MS", "0"))
         self._sequences: dict[str, Sequence] = {}
         self._full_blocks: dict[int, list[int]] = {}  # the tokens whose KV each one holds
+        self._drafts = self.speculative_config.num_speculative_tokens if self.speculative_config else 0
+        self._sampled: dict[str, list[int]] = {}  # in the last batch
         self._tokens = itertools.cycle(range(3, 103))
 
     @classmethod
@@ -71,11 +76,14 @@ class PretendExecutor(Executor):
             if "use_mla" in FullAttentionSpec.__dataclass_fields__:
                 spec["use_mla"] = False
             return [{f"layers.{i}": FullAttentionSpec(**spec, dtype=torch.bfloat16) for i in range(32)}]
+        if method == "take_draft_token_ids":
+            drafts = [tokens[:1] * self._drafts for tokens in self._sampled.values()]
+            return [DraftTokenIds(list(self._sampled), drafts)]
         answers = {"determine_available_memory": [54 << 30], "get_supported_tasks": [("generate",)]}
         return answers.get(method, [])
 
     def execute_model(self, scheduled: Any, non_block: bool = False) -> Any:
-        sampled = self._compute(scheduled)
+        self._sampled = sampled = self._compute(scheduled)
         output = ModelRunnerOutput(
             req_ids=list(sampled),
             req_id_to_index={name: i for i, name in enumerate(sampled)},
@@ -99,16 +107,33 @@ class PretendExecutor(Executor):
         assert sum(grants.values()) == scheduled.total_num_scheduled_tokens
         assert scheduled.total_num_scheduled_tokens <= self.scheduler_config.max_num_batched_tokens
         assert set(getattr(scheduled, "structured_output_request_ids", ())) <= grants.keys()
-        sampled, size = {}, self.cache_config.block_size
-        for name, tokens in grants.items():
-            sequence, context = self._sequences[name], computed[name] + tokens
-            assert context <= min(len(sequence.tokens), len(sequence.blocks) * size)
-            for i in range(computed[name] // size, context // size):
-                self._full_blocks[sequence.blocks[i]] = sequence.tokens[i * size : (i + 1) * size]
-            sampled[name] = [sequence.next_token] if context == len(sequence.tokens) else []
-            sequence.tokens += sampled[name]
+        drafts = scheduled.scheduled_spec_decode_tokens
+        assert drafts.keys() <= grants.keys()
+        sampled = {
+            name: self._advance(name, computed[name], tokens, len(drafts.get(name, ())))
+            for name, tokens in grants.items()
+        }
         for name in self._admitted:
             self._check_hit(name, computed[name])
+        return sampled
+
+    def _advance(self, name: str, computed: int, tokens: int, drafts: int) -> list[int]:
+        """Compute one request's grant, and return the tokens sampled for it."""
+        sequence, size = self._sequences[name], self.cache_config.block_size
+        assert drafts < tokens
+        assert computed + tokens <= len(sequence.blocks) * size
+        known = len(sequence.tokens)
+        if self.scheduler_config.async_scheduling and known <= computed < known + self._drafts:
+            computed = known - 1  # the scheduler has yet to hear that drafts were rejected
+        context, sampled = computed + tokens - drafts, []
+        assert context <= known
+        if context == known:
+            pattern = self.accepted_drafts.get(name) or [1]
+            accepted = min(drafts, pattern[(known - sequence.prompt_length) % len(pattern)])
+            context, sampled = context + accepted, [sequence.next_token] * (1 + accepted)
+        sequence.tokens += sampled
+        for i in range(computed // size, context // size):
+            self._full_blocks[sequence.blocks[i]] = sequence.tokens[i * size : (i + 1) * size]
         return sampled
 
     def _update_sequences(self, scheduled: Any) -> dict[str, int]:
@@ -118,7 +143,8 @@ class PretendExecutor(Executor):
         computed, self._admitted = {}, []
         for new in scheduled.scheduled_new_reqs:
             if new.req_id not in self._sequences:
-                self._sequences[new.req_id] = Sequence(list(new.prompt_token_ids), next(self._tokens))
+                prompt = list(new.prompt_token_ids)
+                self._sequences[new.req_id] = Sequence(prompt, len(prompt), next(self._tokens))
             self._sequences[new.req_id].blocks = list(new.block_ids[0])
             computed[new.req_id] = new.num_computed_tokens
             self._admitted.append(new.req_id)
