@@ -99,6 +99,9 @@ func (p *planner) prepare() error {
 	if p.base.Concurrency == 0 && !search.HasRate(tr) {
 		r.Notes = append(r.Notes, "The trace is too short to stand for a lasting rate, so the plan is for this one burst.")
 	}
+	if note := search.AcceptanceNote(tr, reference); note != "" {
+		r.Notes = append(r.Notes, note)
+	}
 	r.Layouts, r.Checks = []Layout{}, []trial.Check{}
 	return nil
 }

@@ -24,10 +24,17 @@ func limitOf(run *result.Run) (*Limit, error) {
 	if limit := queueLimit(run, broken.SLO); limit != nil && !gaps {
 		return limit, nil
 	}
-	// A step that is not too long cannot have made the gap.
-	slow := func(s *engine.Step) bool { return s.Decodes > 0 && s.Duration > broken.SLO.Limit }
+	// A step that is not too long cannot have made the gap. For TPOT its time is shared among the tokens that it gives.
+	longest := broken.SLO.Limit
+	if figures := run.Summary.Speculation; figures != nil && broken.SLO.Metric == scenario.TPOT {
+		longest = time.Duration(float64(longest) * figures.TokensPerStep)
+	}
+	slow := func(s *engine.Step) bool { return s.Decodes > 0 && s.Duration > longest }
 	if gaps && *run.Summary.Preemptions > 0 && !anyStep(run, slow) {
 		return &Limit{KV, fmt.Sprintf("%d preemptions stall streams", *run.Summary.Preemptions)}, nil
+	}
+	if limit := draftLimit(run); limit != nil && broken.SLO.Metric == scenario.TTFT {
+		return limit, nil
 	}
 	if run.Timing == result.Fixed {
 		return &Limit{Budget, "steps take a fixed time, so only more tokens in each would serve more"}, nil
@@ -71,6 +78,28 @@ func queueLimit(run *result.Run, slo scenario.SLO) *Limit {
 		return nil
 	}
 	return &Limit{most.resource, fmt.Sprintf("the slowest requests spend %.0f%% of their TTFT waiting for %s", 100*most.seconds/total, most.words)}
+}
+
+// draftLimit returns the budget if, while requests queued, decodes and their drafts took most of it.
+func draftLimit(run *result.Run) *Limit {
+	used := &run.Setup.Used
+	if used.NumSpeculativeTokens == 0 || used.EnableMixedChunk == engine.Off {
+		return nil
+	}
+	var taken, budget int
+	for _, replica := range run.Replicas {
+		for _, s := range replica.Steps.From(0) {
+			if s.Waiting > 0 && s.Blocked == engine.CauseBudget {
+				taken += int(s.Decodes + s.Drafts)
+				budget += used.MaxNumBatchedTokens
+			}
+		}
+	}
+	if budget == 0 || 2*taken <= budget {
+		return nil
+	}
+	const words = "while prompts wait for the budget, decodes and their drafts take %.0f%% of it"
+	return &Limit{Budget, fmt.Sprintf(words, 100*float64(taken)/float64(budget))}
 }
 
 // portion is the time that went to one resource.

@@ -37,6 +37,9 @@ type Report struct {
 
 	Growth      []Case `json:"growth"`      // at multiples of the load
 	Sensitivity []Case `json:"sensitivity"` // at multiples of the step time
+
+	// Acceptance has a worse and a better drafter, where the acceptance length is assumed.
+	Acceptance []Case `json:"acceptance,omitempty"`
 }
 
 // Fleet is a set of replicas with its cost. A cost is 0 when the GPU has no price.
@@ -91,6 +94,9 @@ type Case struct {
 	Factor  float64     `json:"factor"`
 	Planned trial.Score `json:"planned"` // how the planned fleet would do, without its spares
 	Fleet   *Fleet      `json:"fleet"`   // what it would take; nil if no fleet of that shape does
+
+	// AcceptanceLength is that of another drafter, whose Factor is of the assumed length at three drafts.
+	AcceptanceLength float64 `json:"acceptance_length,omitempty"`
 }
 
 // Curve is one deployment's latency against its load.
@@ -156,5 +162,5 @@ const (
 	Slots        Resource = "slots"
 	Interconnect Resource = "interconnect" // all-reduces, or the link between prefill and decode
 	Host         Resource = "host"         // scheduling and kernel launches
-	Budget       Resource = "budget"       // tokens a step, when steps take a fixed time
+	Budget       Resource = "budget"       // tokens a step, when drafts take them or steps take a fixed time
 )

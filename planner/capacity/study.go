@@ -15,7 +15,7 @@ import (
 	"tailroom/replay/scenario"
 )
 
-// study puts the chosen fleet to the test: smaller, under other loads, and on slower or faster GPUs.
+// study puts the chosen fleet to the test: smaller, under other loads, on slower or faster GPUs, with other drafters.
 func (p *planner) study(ctx context.Context, z *sizing) error {
 	jobs := []func() error{
 		func() error {
@@ -42,7 +42,11 @@ func (p *planner) study(ctx context.Context, z *sizing) error {
 			return err
 		})
 	}
-	return search.Each(len(jobs), func(i int) error { return jobs[i]() })
+	err := search.Each(len(jobs), func(i int) error { return jobs[i]() })
+	if err != nil || !search.AssumesAcceptance(p.runner.Trace, &p.base) {
+		return err
+	}
+	return p.tryDrafters(ctx, z) // after the others, so that the notes have one order
 }
 
 // hasLoad reports whether the traffic can be made heavier, which requests that all come at once cannot.

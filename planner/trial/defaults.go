@@ -13,12 +13,13 @@ import (
 const (
 	ChatTTFT     = 500 * time.Millisecond
 	documentTTFT = 5 * time.Second
-	chatITL      = 30 * time.Millisecond
+	chatPace     = 30 * time.Millisecond
 )
 
 // DefaultSLOs are the objectives of a search that was given none: those of a
 // chat, with more time to the first token for each class in which over one
-// prompt in a hundred is long.
+// prompt in a hundred is long. Under speculation tokens come several at a time,
+// so their pace is bounded by TPOT and not by ITL.
 func DefaultSLOs(tr *trace.Trace, setup *scenario.Setup) ([]scenario.SLO, error) {
 	classes, err := setup.Classify(tr)
 	if err != nil {
@@ -44,7 +45,11 @@ func DefaultSLOs(tr *trace.Trace, setup *scenario.Setup) ([]scenario.SLO, error)
 	if len(slos) > 0 && !slices.ContainsFunc(slos, func(o scenario.SLO) bool { return o.Limit != slos[0].Limit }) {
 		slos, slos[0].Class = slos[:1], ""
 	}
-	return append(slos, scenario.SLO{Metric: scenario.ITL, Percentile: 99, Limit: chatITL}), nil
+	pace := scenario.SLO{Metric: scenario.ITL, Percentile: 99, Limit: chatPace}
+	if setup.Used.NumSpeculativeTokens > 0 {
+		pace.Metric = scenario.TPOT
+	}
+	return append(slos, pace), nil
 }
 
 // List writes SLOs on one line.

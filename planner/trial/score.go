@@ -30,6 +30,7 @@ type Score struct {
 
 	TTFT             result.Percentiles `json:"ttft_ms"`
 	ITL              result.Percentiles `json:"itl_ms"`
+	TPOT             result.Percentiles `json:"tpot_ms,omitzero"` // zero in searches that were stored without it
 	Requests         result.Outcomes    `json:"requests"`
 	OutputTokensPerS float64            `json:"output_tokens_per_s"`
 	PromptTokensPerS float64            `json:"prompt_tokens_per_s"`

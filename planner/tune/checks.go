@@ -13,7 +13,7 @@ import (
 	"tailroom/replay/trace"
 )
 
-// check replays the winner on traffic that the search did not see, and under heavier bursts.
+// check replays the winner on traffic that the search did not see, under heavier bursts, and with other drafters.
 func (t *tuner) check(ctx context.Context, winner *result.Run) ([]trial.Check, error) {
 	var jobs []func() (*trial.Check, error)
 	s, used := winner.Setup.Given, &winner.Setup.Used
@@ -42,6 +42,7 @@ func (t *tuner) check(ctx context.Context, winner *result.Run) ([]trial.Check, e
 	if t.heldOut == nil {
 		jobs = append(jobs, func() (*trial.Check, error) { return t.runner.Prolong(ctx, winner) })
 	}
+	jobs = append(jobs, t.drafterChecks(ctx, s)...)
 	done := make([]*trial.Check, len(jobs))
 	err := search.Each(len(jobs), func(i int) (err error) {
 		done[i], err = jobs[i]()

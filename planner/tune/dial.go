@@ -67,23 +67,25 @@ func settingOf(t *Trial) setting {
 type terrain struct {
 	*space
 	budgetAxis, seqsAxis int // or -1
+	draftsAxis           int // or -1
 	steppedAxes          []int
-	// crowd is about the most requests that would run at once. More slots than that change nothing.
-	crowd float64
+	// maxRunning is about the most requests that would run at once. More slots than that change nothing.
+	maxRunning float64
 }
 
-// terrain takes the crowd from the first of the trials that had slots to spare.
+// terrain takes maxRunning from the first of the trials that had slots to spare.
 func (sp *space) terrain(trials []*Trial) *terrain {
 	land := &terrain{space: sp, budgetAxis: sp.axis(budgetKnob), seqsAxis: sp.axis(seqsKnob), steppedAxes: sp.stepped()}
+	land.draftsAxis = sp.axis(draftsKnob)
 	const margin = 1.15
 	for _, t := range trials {
-		land.crowd = max(land.crowd, float64(t.PeakRunning), 1)
+		land.maxRunning = max(land.maxRunning, float64(t.PeakRunning), 1)
 		// With async scheduling a request keeps its slot for a step after it ends.
 		if land.seqsAxis < 0 || margin*float64(t.PeakRunning) < settingOf(t)[land.seqsAxis] {
 			break
 		}
 	}
-	land.crowd *= margin
+	land.maxRunning *= margin
 	return land
 }
 
@@ -97,9 +99,18 @@ func (land *terrain) budgetOf(s setting) float64 {
 // streams is the most requests that run at once under a setting.
 func (land *terrain) streams(s setting) float64 {
 	if land.seqsAxis < 0 {
-		return land.crowd
+		return land.maxRunning
 	}
-	return min(s[land.seqsAxis], land.crowd)
+	return min(s[land.seqsAxis], land.maxRunning)
+}
+
+// decodeTokens is the most of a step's budget that streams and their drafts take under a setting.
+func (land *terrain) decodeTokens(s setting) float64 {
+	drafts := float64(land.base.NumSpeculativeTokens)
+	if land.draftsAxis >= 0 {
+		drafts = s[land.draftsAxis]
+	}
+	return min(land.streams(s)*(1+drafts), land.budgetOf(s))
 }
 
 // level is where a setting lies along a dial, as the logarithm of what the dial limits.
@@ -109,7 +120,7 @@ func (land *terrain) level(d dial, s setting) float64 {
 	case d.key == seqsKnob:
 		amount = land.streams(s)
 	case d.key == floorKnob: // the share of the streams that a step has room for beside it
-		amount = min(1, max(budget-amount, 1)/min(land.streams(s), budget))
+		amount = min(1, max(budget-amount, 1)/land.decodeTokens(s))
 	case d.key == capKnob && amount > 0:
 		amount = min(1, amount/budget)
 	case d.key == capKnob:
@@ -131,7 +142,7 @@ func (land *terrain) set(d dial, s setting, level, move float64) string {
 	if d.key == floorKnob || d.key == capKnob {
 		share := max(amount, d.low)
 		if d.key == floorKnob {
-			share = 1 - max(amount*min(land.streams(s), budget)/budget, d.low)
+			share = 1 - max(amount*land.decodeTokens(s)/budget, d.low)
 		}
 		percent := math.Round(1000*share) / 10
 		if level >= 0 || percent <= 0 || percent >= 100 {

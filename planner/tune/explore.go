@@ -74,6 +74,7 @@ func (e *explorer) stages(ctx context.Context) []func() error {
 		func() error { return e.try(ctx, []point{origin}, 1) },
 		func() error { return e.try(ctx, spread(sp.grid(origin, 0), e.limit/3), e.limit) },
 		func() error { return e.refine(ctx, sp.dials[:min(1, len(sp.dials))], more(20)) },
+		func() error { return e.tryDrafts(ctx) },
 		func() error { return e.tryRequestCaps(ctx) },
 		func() error { return e.try(ctx, spread(sp.grid(origin, 0, second), e.limit/3), more(3)) },
 		func() error { return e.try(ctx, e.scatter(), more(10)) },
@@ -100,6 +101,16 @@ func (e *explorer) stages(ctx context.Context) []func() error {
 		}
 		return nil
 	})
+}
+
+// tryDrafts maps the number of drafts against the first knob, the budget, which they come out of.
+func (e *explorer) tryDrafts(ctx context.Context) error {
+	sp := e.space
+	axis := sp.axis(draftsKnob)
+	if axis <= 0 {
+		return nil
+	}
+	return e.try(ctx, spread(sp.grid(sp.origin(), axis, 0), e.limit/5), e.limit)
 }
 
 // tryRequestCaps tries the grid's request caps on the best trial that misses only what a shorter queue would mend.
@@ -271,7 +282,7 @@ func (e *explorer) replay(ctx context.Context, batch []Trial) error {
 	})
 }
 
-// visit resolves a point. The setup is nil if it has been seen.
+// visit resolves a point. The setup is nil if it has been seen, or would replay as another does.
 func (e *explorer) visit(p point) (*scenario.Setup, error) {
 	key := e.space.key(p)
 	if e.visited[key] {
@@ -279,7 +290,7 @@ func (e *explorer) visit(p point) (*scenario.Setup, error) {
 	}
 	e.visited[key] = true
 	setup, err := e.space.resolve(p)
-	if err != nil {
+	if err != nil || e.space.hasIdleFloor(p, &setup.Used) {
 		return nil, err
 	}
 	used, err := setup.Used.MarshalJSON()

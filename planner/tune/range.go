@@ -37,6 +37,9 @@ const (
 	watermarkKnob = "watermark"
 	deadlineKnob  = "admit_ttft"
 	queueKnob     = "max_num_queued_reqs"
+
+	draftsKnob     = "num_speculative_tokens"
+	acceptanceKnob = "acceptance_length"
 )
 
 const unset = "default"

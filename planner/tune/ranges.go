@@ -23,6 +23,9 @@ func standardRanges(tr *trace.Trace, used *scenario.Scenario, classes []scenario
 		add(floorKnob, "0", "25%", "50%", "75%")
 	}
 	add(seqsKnob, "8", "16", "32", "64", "128", "192", "256", "512", "1024")
+	if used.NumSpeculativeTokens > 0 {
+		add(draftsKnob, "0", "1", "2", "3", "5", "7")
+	}
 	if used.Engine != engine.Orca {
 		add(capKnob, "0", "12.5%", "25%", "50%", "75%")
 		if used.EnableChunkedPrefill == engine.Off {

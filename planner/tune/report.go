@@ -147,6 +147,7 @@ type Measure struct {
 
 // Measures returns the frontier's axes: the SLOs on the first token and on the
 // later ones that are tightest at the start, or else everyone's p99.
+// Drafts lengthen ITL while they speed a stream up, so settings that differ in them are compared by TPOT.
 func (r *Report) Measures() (ttft, itl Measure) {
 	choose := func(metrics ...scenario.Metric) Measure {
 		m := Measure{SLO: scenario.SLO{Metric: metrics[0], Percentile: 99}, verdict: -1}
@@ -157,6 +158,9 @@ func (r *Report) Measures() (ttft, itl Measure) {
 		}
 		return m
 	}
+	if slices.ContainsFunc(r.Ranges, Range.isDrafts) {
+		return choose(scenario.TTFT), choose(scenario.TPOT, scenario.ITL)
+	}
 	return choose(scenario.TTFT), choose(scenario.ITL, scenario.TPOT)
 }
 
@@ -165,6 +169,8 @@ func (m Measure) Of(t *Trial) float64 {
 	switch {
 	case m.verdict < 0 && m.SLO.Metric == scenario.TTFT:
 		return t.TTFT.P99.OrNever().Ms()
+	case m.verdict < 0 && m.SLO.Metric == scenario.TPOT:
+		return t.TPOT.P99.Ms()
 	case m.verdict < 0:
 		return t.ITL.P99.Ms()
 	case t.SLOs[m.verdict].Value != nil:

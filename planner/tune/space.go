@@ -22,6 +22,9 @@ type space struct {
 	// followBudget lowers max_num_seqs to the budget, where vLLM would refuse the pair.
 	followBudget bool
 	deployable   bool
+
+	carriesAcceptance bool // a given acceptance length follows the number of drafts
+	skipsIdleFloors   bool // see hasIdleFloor
 }
 
 // point has an index into the values of each range.
@@ -44,9 +47,15 @@ func newSpace(tr *trace.Trace, base scenario.Scenario, setup *scenario.Setup, o 
 	if !o.Sweep {
 		sp.ranges = standardRanges(tr, &used, sp.classes)
 	}
+	sp.carriesAcceptance = !o.namesAcceptance()
+	if !sp.carriesAcceptance {
+		sp.ranges = slices.DeleteFunc(sp.ranges, Range.isDrafts)
+	}
 	if err := sp.choose(o); err != nil {
 		return nil, err
 	}
+	listsFloors := slices.ContainsFunc(o.Ranges, func(r Range) bool { return r.Knob == floorKnob })
+	sp.skipsIdleFloors = !listsFloors && (used.NumSpeculativeTokens > 0 || sp.axis(draftsKnob) >= 0)
 	for _, r := range sp.ranges {
 		sp.start = append(sp.start, slices.Index(r.Values, get(&used, r.Knob)))
 	}
@@ -177,6 +186,7 @@ func (sp *space) resolve(p point) (*scenario.Setup, error) {
 			return nil, err
 		}
 	}
+	sp.carryDrafter(&s)
 	if sp.followBudget && s.MaxNumBatchedTokens > 0 {
 		s.MaxNumSeqs = min(s.MaxNumSeqs, s.MaxNumBatchedTokens)
 	}

@@ -71,6 +71,9 @@ func Run(ctx context.Context, tr *trace.Trace, s scenario.Scenario, o Options) (
 	if err = cmp.Or(err, t.conclude(ctx)); err != nil && ctx.Err() == nil {
 		return nil, err
 	}
+	if err = cmp.Or(err, t.noteAcceptance(ctx)); err != nil && ctx.Err() == nil {
+		return nil, err
+	}
 	t.report.Replays, t.report.Stopped = t.runner.Replays(), err != nil
 	return &t.report, err
 }
@@ -122,7 +125,7 @@ func (t *tuner) prepare(s scenario.Scenario) (err error) {
 	if err != nil {
 		return err
 	}
-	if t.report.Outcome, err = search.Begin(t.whole, setup); err != nil {
+	if t.report.Outcome, err = search.Begin(t.whole, withMostDrafts(*setup, o.Ranges)); err != nil {
 		return err
 	}
 	s.SLOs = t.report.SLOs

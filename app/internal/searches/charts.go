@@ -38,11 +38,11 @@ func aboutTrial(r *tune.Report, t *tune.Trial) chart.Reading {
 	return reading
 }
 
-// Frontier plots every trial's TTFT against its ITL, with a line through those that no other beats on both.
+// Frontier plots every trial's TTFT against its ITL or TPOT, with a line through those that no other beats on both.
 func Frontier(r *tune.Report) Plot {
 	ttft, itl := r.Measures()
 	c := &chart.Chart{
-		Title: "TTFT against ITL",
+		Title: "TTFT against " + strings.ToUpper(string(itl.SLO.Metric)),
 		X:     chart.Axis{Label: itl.SLO.Subject(), Unit: chart.Millis, Log: true},
 		Y:     chart.Axis{Label: ttft.SLO.Subject(), Unit: chart.Millis, Log: true},
 	}

@@ -168,7 +168,7 @@ func groupName(layouts []capacity.Layout) string {
 	return fmt.Sprintf("%s, TP %s: %d layouts", layouts[0].GPU, list, len(layouts))
 }
 
-// Cases lists what it takes as the load grows, and if steps are faster or slower than the model says.
+// Cases lists what it takes if steps or the drafter are not as the model says, and as the load grows.
 func Cases(r *capacity.Report) *table.Table {
 	t := table.New("If", ">Replicas", ">Budget", ">GPUs", ">An hour", ">The planned fleet")
 	add := func(name string, c *capacity.Case) {
@@ -186,6 +186,9 @@ func Cases(r *capacity.Report) *table.Table {
 			way = "faster"
 		}
 		add(fmt.Sprintf("steps are %.0f%% %s", 100*math.Abs(c.Factor-1), way), &r.Sensitivity[i])
+	}
+	for i, c := range r.Acceptance {
+		add(fmt.Sprintf("the acceptance length is %g", c.AcceptanceLength), &r.Acceptance[i])
 	}
 	for i, c := range r.Growth {
 		add("the load is "+figure.Times(c.Factor*r.Load)+" the traffic", &r.Growth[i])

@@ -20,7 +20,7 @@ func Judge(run *result.Run, context int) trial.Score {
 		SLOs: s.SLOs, Shed: shed(run, context), Lost: s.Requests.TimedOut + s.Requests.Failed,
 		TTFT: s.TTFT.Percentiles, ITL: s.ITL.Percentiles, Requests: s.Requests, KVTokens: run.Setup.Memory.KVTokens,
 		OutputTokensPerS: s.OutputTokensPerS, PromptTokensPerS: s.PromptTokensPerS, GoodputPerS: s.GoodputPerS,
-		PeakRunning: peakRunning(run),
+		TPOT: s.TPOT.Percentiles, PeakRunning: peakRunning(run),
 	}
 	for i := range run.Requests {
 		score.Preemptions += int64(run.Requests[i].Preemptions)

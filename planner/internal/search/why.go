@@ -120,6 +120,9 @@ func (r *Runner) whyNeverMet(
 		return fmt.Sprintf(words, promptAt(idle, slo), onIdle.Observed(), where), nil
 	case slo.Metric == scenario.E2E:
 		return fmt.Sprintf("the longest requests take %s even alone on %s", onIdle.Observed(), where), nil
+	case slo.Metric == scenario.ITL && idle.Setup.Used.NumSpeculativeTokens > 0:
+		const words = "a step that verifies drafts takes %s even for a stream alone on %s"
+		return fmt.Sprintf(words, onIdle.Observed(), where), nil
 	}
 	return fmt.Sprintf("a token takes %s even for a stream alone on %s", onIdle.Observed(), where), nil
 }

@@ -1,0 +1,105 @@
+package tune
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"tailroom/planner/internal/search"
+	"tailroom/planner/trial"
+	"tailroom/replay/scenario"
+)
+
+// isDrafts reports whether the range is of the number of drafts.
+func (r Range) isDrafts() bool { return r.Knob == draftsKnob }
+
+// namesAcceptance reports whether the user holds or varies the acceptance length.
+// It then does not follow the drafts.
+func (o *Options) namesAcceptance() bool {
+	varies := func(r Range) bool { return r.Knob == acceptanceKnob }
+	return slices.Contains(o.Hold, acceptanceKnob) || slices.ContainsFunc(o.Ranges, varies)
+}
+
+// withMostDrafts is the setup as the default SLOs must see it: speculating, if any setting of the search does.
+func withMostDrafts(setup scenario.Setup, ranges []Range) *scenario.Setup {
+	if i := slices.IndexFunc(ranges, Range.isDrafts); i >= 0 {
+		for _, value := range ranges[i].Values {
+			drafts, _, _ := parseAmount(value)
+			setup.Used.NumSpeculativeTokens = max(setup.Used.NumSpeculativeTokens, int(drafts))
+		}
+	}
+	return &setup
+}
+
+// carryDrafter keeps the base's drafter in a scenario whose number of drafts the search has set.
+func (sp *space) carryDrafter(s *scenario.Scenario) {
+	drafts := s.NumSpeculativeTokens
+	if sp.axis(draftsKnob) >= 0 && (drafts == 0 || sp.carriesAcceptance) {
+		s.NumSpeculativeTokens = sp.base.NumSpeculativeTokens
+		search.SetDrafts(s, drafts)
+	}
+}
+
+// hasIdleFloor reports whether the search has itself set a floor that prompts would get anyway. Under speculation
+// that depends on the drafts as well as the budget and the slots, and such a replay would repeat that without a floor.
+func (sp *space) hasIdleFloor(p point, used *scenario.Scenario) bool {
+	axis := sp.axis(floorKnob)
+	if !sp.skipsIdleFloors || axis < 0 || p[axis] == sp.start[axis] {
+		return false
+	}
+	return used.PrefillFloor > 0 && used.PrefillFloor <= used.FreeFloor() && used.StepTimeTarget == 0
+}
+
+// drafterChecks replay a winner whose acceptance is assumed with the worst and the best of the published drafters.
+func (t *tuner) drafterChecks(ctx context.Context, s scenario.Scenario) (jobs []func() (*trial.Check, error)) {
+	if !search.AssumesAcceptance(t.whole, &s) {
+		return nil
+	}
+	add := func(which string, factor float64) {
+		other := search.WithDrafter(s, factor)
+		about := fmt.Sprintf("a %s drafter, acceptance length %g", which, other.AcceptanceLength)
+		jobs = append(jobs, func() (*trial.Check, error) {
+			return t.runner.Check(ctx, which+"_drafter", about, t.whole, other)
+		})
+	}
+	add("worse", search.WorseDrafter)
+	add("better", search.BetterDrafter)
+	return jobs
+}
+
+// noteAcceptance says what the best setting with drafts takes for granted. Where
+// that is no winner, and so has no checks, it says what a better drafter would do.
+func (t *tuner) noteAcceptance(ctx context.Context) error {
+	r := &t.report
+	place := slices.IndexFunc(r.Trials, func(t Trial) bool { return t.Scenario.NumSpeculativeTokens > 0 })
+	if place < 0 {
+		return nil
+	}
+	s, base := r.Trials[place].Scenario, &t.space.base
+	if !search.AssumesAcceptance(t.whole, &s) {
+		if place == 0 && t.space.carriesAcceptance && s.AcceptanceLength != base.AcceptanceLength {
+			const words = "The acceptance length of %g at %s %d is an estimate, from the %g that was given at %d."
+			r.Notes = append(r.Notes, fmt.Sprintf(words, s.AcceptanceLength, draftsKnob, s.NumSpeculativeTokens,
+				base.AcceptanceLength, base.NumSpeculativeTokens))
+		}
+		return nil
+	}
+	setup, err := scenario.Resolve(s)
+	if err != nil {
+		return err
+	}
+	r.Notes = append(r.Notes, search.AcceptanceNote(t.whole, setup))
+	if place == 0 && r.Best != nil {
+		return nil
+	}
+	better := search.WithDrafter(s, search.BetterDrafter)
+	check, err := t.runner.Check(ctx, "", "", t.whole, better)
+	if err != nil {
+		return err
+	}
+	const words = "The best setting with drafts, at %s %d, was also replayed with a better drafter, " +
+		"of acceptance length %g. Its result: %s."
+	r.Notes = append(r.Notes, fmt.Sprintf(words,
+		draftsKnob, s.NumSpeculativeTokens, better.AcceptanceLength, check.Score))
+	return nil
+}
