@@ -120,7 +120,9 @@ func describeFault(f incident.Fault, healthy *scenario.Setup) Candidate {
 		c.Summary = "Requests no longer go to the replica that has their prefix."
 		c.Metric = hits + ", but not to zero, with vllm:cache_config_info unchanged"
 	case incident.SmallerPool:
-		c.Cause, c.Size, c.Unit, c.name = KVPressure, f.Size*float64(used.BlockSize), "tokens", "a smaller KV pool"
+		memory := &healthy.Memory
+		c.Cause, c.Unit, c.name = KVPressure, "tokens", "a smaller KV pool"
+		c.Size = math.Round(f.Size * float64(memory.KVTokens) / float64(memory.Override(memory.Layout.Blocks)))
 		c.Summary = fmt.Sprintf("The KV pool of a replica holds about %s tokens, where the scenario gives %s.",
 			whole(c.Size), figure.Count(healthy.Memory.KVTokens))
 		c.Metric = "num_gpu_blocks in vllm:cache_config_info would be lower, and vllm:kv_cache_usage_perc higher"
@@ -160,6 +162,11 @@ func (in *Incident) named(found *incident.Result, believed *scenario.Setup) shif
 	}
 	if len(alike) > 0 {
 		s.summary += " The logs do not tell that from " + strings.Join(alike, " or ") + "."
+	}
+	if believed.Used.NumSpeculativeTokens > 0 && first.Cause != Overhead {
+		s.summary += " A fall in accepted drafts was not replayed, and may look the same."
+		cite("To rule that out, compare vllm:spec_decode_num_accepted_tokens_total over " +
+			"vllm:spec_decode_num_drafts_total on the two days.")
 	}
 	if first.Error.loose() || in.BaselineError.loose() {
 		s.summary += " The fit is loose, so take that as a lead to check."

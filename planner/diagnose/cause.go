@@ -20,6 +20,7 @@ type Cause string
 const (
 	Load            Cause = "load"
 	StarvedPrefill  Cause = "starved_prefill"
+	StarvedStreams  Cause = "starved_streams"
 	HeadOfLine      Cause = "head_of_line_blocking"
 	StarvedByPolicy Cause = "starved_by_policy"
 	PromptMix       Cause = "prompt_mix"
@@ -51,6 +52,9 @@ func (c Cause) about() about {
 		return about{"Load", "Try more replicas, or early rejection with admit_ttft.", (*remedies).forLoad}
 	case StarvedPrefill:
 		return about{"Starved prefill", "Try a prefill floor, an age share or a larger budget.", (*remedies).forStarvedPrefill}
+	case StarvedStreams:
+		return about{"Starved streams", "Try fewer drafts, a larger budget or fewer sequences.",
+			(*remedies).forStarvedStreams}
 	case HeadOfLine:
 		return about{"Head-of-line blocking", "Try a chunk cap, with fewer long prefills at once.", (*remedies).forHeadOfLine}
 	case StarvedByPolicy:
@@ -95,7 +99,7 @@ func (r *remedies) forCard() {
 // isScheduling reports whether the cause lies in how the engine shares what it has, and not in how much is asked of it.
 func (c Cause) isScheduling() bool {
 	switch c {
-	case StarvedPrefill, HeadOfLine, StarvedByPolicy, KVPressure, KVTransfer, RequestLimits, Failures:
+	case StarvedPrefill, StarvedStreams, HeadOfLine, StarvedByPolicy, KVPressure, KVTransfer, RequestLimits, Failures:
 		return true
 	}
 	return false

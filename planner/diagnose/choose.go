@@ -43,7 +43,7 @@ func (x *fixer) choose(tried []*outcome) {
 	standings := make([]search.Standing, len(helpful))
 	for i, o := range helpful {
 		standings[i] = x.standing(o, bar)
-		standings[i].Change = float64(len(o.Changes)) + float64(i)/float64(len(helpful)) // they come smallest first
+		standings[i].Change = float64(o.knobsTurned()) + float64(i)/float64(len(helpful)) // they come smallest first
 	}
 	var ranked []*outcome
 	for _, i := range search.Rank(standings) {
@@ -175,6 +175,9 @@ func (x *fixer) advise(leader, sameGPUs, cure *outcome) string {
 		return f.Advice
 	case leader.Kind == Repair && leader.changes("step_scale"):
 		return SlowerGPU.about().advice
+	case leader.Kind == Repair && len(leader.Changes) == 1 && leader.changes(acceptanceKnob):
+		return "The baseline's acceptance length would mend it, and that is no setting: " +
+			"check whether the drafter, the sampling or the kind of text has changed."
 	}
 	settings := leader.settings()
 	words := "Set " + settings + "."

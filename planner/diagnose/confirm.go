@@ -73,7 +73,7 @@ func (r *Report) beyondChance(s Symptom) bool {
 	return s.paired || far || (s.Percentile == 50 && s.excess(s.Value, s.Against) > least)
 }
 
-// What people in a chat notice, where a lone stream gets a token every
+// What people in a chat notice, where a lone stream gets tokens every
 // referenceStep or sooner. A slower deployment is allowed proportionally more.
 const (
 	referenceStep = 10 * time.Millisecond

@@ -224,6 +224,7 @@ func (v *view) findings(symptoms []Symptom, base *view) []Finding {
 	for _, s := range symptoms {
 		m, phases := v.explain(&s, base)
 		f := Finding{Phase: m.phase, Cause: m.cause, Summary: m.summary, Symptoms: []Symptom{s}, Phases: phases, Evidence: m.evidence, mechanism: m}
+		f.Advice = m.advice
 		// Under overload every step is full, so long gaps are part of it.
 		follows := func(f Finding) bool {
 			return f.Cause == m.cause || (f.Cause == Load && f.mechanism.limit != engine.CauseSlot && (m.cause == Interference || m.cause == DecodeLoad))
@@ -291,6 +292,7 @@ func (r *Report) conclude() {
 	}
 	r.Fitted = r.standIn != nil
 	r.noteWhatIsRecorded()
+	r.noteAcceptance()
 	if !v.whole() && v.run.HasCauses() {
 		r.note("Within a window, ITL is rebuilt from the steps, for all classes together and without preemption stalls.")
 	}

@@ -114,7 +114,8 @@ func (f *Fix) Title() string { return joinChanges(f.Changes) }
 // covers reports whether the fix turns every knob that another does, whatever the values.
 func (f *Fix) covers(other *Fix) bool {
 	return !slices.ContainsFunc(other.Changes, func(theirs Change) bool {
-		return !slices.ContainsFunc(f.Changes, func(ours Change) bool { return ours.Knob == theirs.Knob })
+		return !followsDrafts(theirs.Knob, other.Changes) &&
+			!slices.ContainsFunc(f.Changes, func(ours Change) bool { return ours.Knob == theirs.Knob })
 	})
 }
 
@@ -133,6 +134,16 @@ func (f *Fix) Flags() (flags string, ok bool) {
 
 func (f *Fix) changes(knob string) bool {
 	return slices.ContainsFunc(f.Changes, func(c Change) bool { return c.Knob == knob })
+}
+
+// knobsTurned leaves out what only follows the number of drafts.
+func (f *Fix) knobsTurned() (count int) {
+	for _, c := range f.Changes {
+		if !followsDrafts(c.Knob, f.Changes) {
+			count++
+		}
+	}
+	return count
 }
 
 func (f *Fix) addsGPUs() bool { return f.GPUs > f.GPUsBefore }
@@ -198,6 +209,8 @@ func (f *Fix) drawbacks() (sentences []string) {
 		sentences = append(sentences, "An fp8 KV cache can change the model's answers.")
 	case f.changes("num_gpu_blocks_override"):
 		sentences = append(sentences, "This holds only if the card has that memory free.")
+	case f.changes(draftsKnob) && f.changes(acceptanceKnob):
+		sentences = append(sentences, "The acceptance length is no setting, but an estimate for that many drafts.")
 	}
 	return sentences
 }

@@ -12,17 +12,21 @@ import (
 type stream struct {
 	gaps                     float64
 	time, prefill, preempted time.Duration
-	tokens, decodes, context float64
-	shared                   int // gaps with prompt tokens in them
-	frozen                   int // gaps that spanned steps with no decodes at all
+	tokens, context          float64
+	shared                   int      // gaps with prompt tokens in them
+	frozen                   int      // gaps that spanned steps with no decodes at all
+	ending                   stepSums // of the steps that ended them
 }
 
 // explainGaps finds why tokens came slowly, by sharing the time of the slow gaps
 // between preemptions, other requests' prompts, and the decodes themselves.
-func (v *view) explainGaps(m *mechanism, s *Symptom, slow *crowd) {
+func (v *view) explainGaps(m *mechanism, s *Symptom, slow *groupMeans) {
 	var least time.Duration
 	if s.Measure == ITL || s.Measure == WorstGap {
 		least = time.Duration(s.limit * Amount(time.Millisecond))
+	}
+	if v.explainPassedOver(m, slow, least) {
+		return
 	}
 	var st stream
 	for _, id := range spread(slow.ids, mostWatched/2) {
@@ -31,9 +35,9 @@ func (v *view) explainGaps(m *mechanism, s *Symptom, slow *crowd) {
 	// Where no step was as slow as the gaps, the streams were out of the batch.
 	stalled := s.Measure == WorstGap || st.gaps == 0
 	st.gaps = max(st.gaps, 1)
-	m.running, m.chunk = int(st.decodes/st.gaps), st.tokens/float64(max(1, st.shared))
+	m.running, m.chunk = int(st.ending.decodes/st.gaps), st.tokens/float64(max(1, st.shared))
 	mean := result.Latency(float64(st.time) / st.gaps)
-	// What one stream alone would pay for each token is nobody's doing.
+	// What one stream alone would pay for each step is nobody's doing.
 	decode := st.time - st.prefill - time.Duration(st.gaps*float64(v.measureWork().lone))
 	if least > 0 {
 		decode = st.time - st.prefill
@@ -50,9 +54,11 @@ func (v *view) explainGaps(m *mechanism, s *Symptom, slow *crowd) {
 		m.name(Interference, "Streams wait for steps that hold %s prompt tokens.", whole(m.chunk))
 		m.cite("The gaps looked at average %s, and prompt chunks account for about %s of that.", mean, share(st.prefill, st.time))
 	default:
-		m.name(DecodeLoad, "A step decodes %s with %s tokens of context each.", figure.Plural(m.running, "sequence"), whole(st.context/max(1, st.decodes)))
+		m.name(DecodeLoad, "A step decodes %s with %s tokens of context each.",
+			figure.Plural(m.running, "sequence"), whole(st.context/max(1, st.ending.decodes)))
 		m.cite("The gaps looked at average %s, of which prompt chunks account for only about %s. One stream alone would see %s.",
 			mean, share(st.prefill, st.time), result.Latency(v.measureWork().lone))
+		m.citeDrafts(&st.ending)
 	}
 }
 
@@ -64,7 +70,8 @@ func (v *view) listen(st *stream, q *result.Request, least time.Duration, stalls
 	if stalls && q.Preemptions > 0 {
 		st.preempted += q.MaxGap
 	}
-	p, steps := pacer{referenceModel: v.measureWork().referenceModel}, 0
+	p := pacer{referenceModel: v.measureWork().referenceModel, hasFloor: v.used.PrefillFloor > 0}
+	steps := 0
 	for _, step := range v.run.Replicas[q.Replica].Steps.Between(q.FirstToken-q.Parts[engine.CauseOverhead], q.End) {
 		if steps++; steps > 4*mostStepsWatched && st.gaps > 0 {
 			break
@@ -72,7 +79,9 @@ func (v *view) listen(st *stream, q *result.Request, least time.Duration, stalls
 		waiting := p.gap > 0
 		if ended, ok := p.next(step, true); ok && ended.gap >= least {
 			st.gaps, st.time, st.prefill = st.gaps+1, st.time+ended.gap, st.prefill+ended.prefill
-			st.tokens, st.decodes, st.context = st.tokens+float64(ended.tokens), st.decodes+float64(step.Decodes), st.context+float64(step.DecodeContext)
+			st.tokens += float64(ended.tokens)
+			st.context += float64(step.DecodeContext)
+			st.ending.add(step)
 			if st.shared += int(min(1, ended.tokens)); waiting {
 				st.frozen++
 			}

@@ -107,11 +107,12 @@ func (x *fixer) trimReplicas(ctx context.Context, least *outcome) (*outcome, err
 
 // trimKnobs takes back, one by one, the knobs that a larger fleet no longer needs.
 func (x *fixer) trimKnobs(ctx context.Context, least *outcome) (simpler []*outcome, _ error) {
-	for _, change := range least.Changes {
+	changes := least.Changes
+	for _, change := range changes {
 		s := least.Scenario.Clone()
 		k, err := scenario.Lookup(change.Knob)
 		if err != nil || slices.Contains([]string{"replicas", "prefill_replicas", "tensor_parallel_size"}, k.Name) ||
-			k.Copy(&s, &x.before.run.Setup.Given) != nil {
+			followsDrafts(k.Name, changes) || restore(k, &s, &x.before.run.Setup.Given) != nil {
 			continue
 		}
 		o, err := x.tryFleet(ctx, s)

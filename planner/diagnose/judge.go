@@ -50,6 +50,9 @@ func newJudge(before *view, symptoms []Symptom) *judge {
 		if before.whole() {
 			gauges = append(gauges, Gauge{g, ITL, 99})
 		}
+		if before.used.NumSpeculativeTokens > 0 { // fewer drafts shorten the gaps, and slow the stream
+			gauges = append(gauges, Gauge{g, TPOT, 50}, Gauge{g, TPOT, 99})
+		}
 		gauges = append(gauges, Gauge{g, WorstGap, 99}, Gauge{Group: g, Measure: Unserved})
 	}
 	if !before.whole() {

@@ -40,6 +40,7 @@ type mechanism struct {
 	phase    Phase
 	summary  string
 	evidence []string
+	advice   string // if it has more to say than its cause's
 
 	limit   engine.Cause // the largest part of the victims' wait, if the symptom is a wait
 	reason  engine.Reason
@@ -56,8 +57,8 @@ func (m *mechanism) cite(format string, args ...any) {
 	m.evidence = append(m.evidence, fmt.Sprintf(format, args...))
 }
 
-// crowd is the means over some requests.
-type crowd struct {
+// groupMeans is the means over some requests.
+type groupMeans struct {
 	ids    []int
 	parts  explain.Parts
 	phases [3]time.Duration
@@ -65,8 +66,8 @@ type crowd struct {
 	input, cached, missed, output, chunks, preempted float64
 }
 
-func (v *view) crowd(ids []int) *crowd {
-	c := &crowd{ids: ids}
+func (v *view) meansOf(ids []int) *groupMeans {
+	c := &groupMeans{ids: ids}
 	n := time.Duration(len(ids))
 	for _, id := range ids {
 		q := &v.run.Requests[id]
@@ -83,11 +84,11 @@ func (v *view) crowd(ids []int) *crowd {
 	return c
 }
 
-// mostInCrowd is enough requests for a mean.
-const mostInCrowd = 2000
+// maxAveraged is enough requests for a mean.
+const maxAveraged = 2000
 
 // peers are the requests to compare a symptom's victims with.
-func (v *view) peers(s *Symptom, base *view) *crowd {
+func (v *view) peers(s *Symptom, base *view) *groupMeans {
 	var ids []int
 	if base == nil {
 		for id := range v.members(s.Group) {
@@ -95,7 +96,7 @@ func (v *view) peers(s *Symptom, base *view) *crowd {
 				ids = append(ids, id)
 			}
 		}
-		return v.crowd(spread(ids, mostInCrowd))
+		return v.meansOf(spread(ids, maxAveraged))
 	}
 	limit := Amount(-1)
 	if g := s.Gauge; g.Percentile > 0 {
@@ -109,12 +110,12 @@ func (v *view) peers(s *Symptom, base *view) *crowd {
 			ids = append(ids, id)
 		}
 	}
-	return base.crowd(spread(ids, mostInCrowd))
+	return base.meansOf(spread(ids, maxAveraged))
 }
 
 // explain locates the phase of a symptom and finds its mechanism.
 func (v *view) explain(s *Symptom, base *view) (m mechanism, phases []PhaseTime) {
-	slow, usual := v.crowd(spread(s.victims, mostInCrowd)), v.peers(s, base)
+	slow, usual := v.meansOf(spread(s.victims, maxAveraged)), v.peers(s, base)
 	var grown [3]time.Duration
 	for i, phase := range Phases() {
 		grown[i] = slow.phases[i] - usual.phases[i]
@@ -143,7 +144,7 @@ func (v *view) explain(s *Symptom, base *view) (m mechanism, phases []PhaseTime)
 		v.explainGaps(&m, s, slow)
 	default:
 		if base == nil || !base.run.HasCauses() {
-			usual = &crowd{}
+			usual = &groupMeans{}
 		}
 		v.explainWait(&m, slow, usual)
 	}
@@ -157,7 +158,7 @@ func (v *view) explain(s *Symptom, base *view) (m mechanism, phases []PhaseTime)
 }
 
 // explainRefusals reports whether most of the unserved were turned away or lost, and did not merely wait too long.
-func (v *view) explainRefusals(m *mechanism, unserved *crowd) bool {
+func (v *view) explainRefusals(m *mechanism, unserved *groupMeans) bool {
 	var counts [256]int
 	for _, id := range unserved.ids {
 		switch q := &v.run.Requests[id]; {
@@ -188,7 +189,7 @@ func (v *view) explainRefusals(m *mechanism, unserved *crowd) bool {
 }
 
 // explainFromOutside has only the server's own metrics to go by, if those.
-func (v *view) explainFromOutside(m *mechanism, slow, usual *crowd) {
+func (v *view) explainFromOutside(m *mechanism, slow, usual *groupMeans) {
 	m.name(Unknown, "The time went to %s, and a measurement from outside does not say why.", m.phase)
 	if !v.records(TTFT) {
 		m.name(Unknown, "Requests took longer, and their end-to-end times alone do not say why.")

@@ -64,7 +64,8 @@ func (r *remedies) add(kind Kind, s scenario.Scenario, knobs []string) {
 	}
 	c := candidate{kind: kind, scenario: s}
 	for _, d := range scenario.Diff(r.v.used, &setup.Used) {
-		if slices.Contains(knobs, d.Name) {
+		idle := s.NumSpeculativeTokens == 0 && slices.Contains(drafterKnobs(), d.Name)
+		if slices.Contains(knobs, d.Name) && !idle {
 			c.changes = append(c.changes, Change{Knob: d.Name, From: d.Values[0], To: d.Values[1]})
 		}
 	}
@@ -77,18 +78,25 @@ func (r *remedies) add(kind Kind, s scenario.Scenario, knobs []string) {
 func (r *remedies) takeBack(base *view) {
 	const mostAlone = 4
 	all, allKind, knobs := r.given.Clone(), Knob, []string{}
-	for i, change := range r.v.changesFrom(base) {
+	changes := r.v.changesFrom(base)
+	for i, change := range changes {
 		k, err := scenario.Lookup(change.Knob)
 		one := r.given.Clone()
-		if err != nil || k.Copy(&one, &base.run.Setup.Given) != nil || k.Copy(&all, &base.run.Setup.Given) != nil {
+		if err != nil || restore(k, &one, &base.run.Setup.Given) != nil ||
+			restore(k, &all, &base.run.Setup.Given) != nil {
+			continue
+		}
+		knobs = append(knobs, k.Name)
+		if followsDrafts(k.Name, changes) {
 			continue
 		}
 		kind := Knob
-		if k.Group == scenario.GroupExecutor || k.Name == "gpu" || k.Name == "lose_replica_at" {
+		isFault := slices.Contains([]string{"gpu", "lose_replica_at", acceptanceKnob}, k.Name)
+		if isFault || k.Group == scenario.GroupExecutor {
 			kind, allKind = Repair, Repair
 		}
-		if knobs = append(knobs, k.Name); i < mostAlone {
-			r.add(kind, one, []string{k.Name})
+		if i < mostAlone {
+			r.adopt(kind, one)
 		}
 	}
 	r.add(allKind, all, knobs)
@@ -97,15 +105,20 @@ func (r *remedies) takeBack(base *view) {
 	}
 }
 
-func (r *remedies) budget(tokens int) {
-	s := r.v.used
-	r.try("max_num_batched_tokens", strconv.Itoa(tokens), "max_num_seqs", strconv.Itoa(min(s.MaxNumSeqs, tokens)))
+// budget tries a budget beside any other settings. The slots are kept within it, where it bounds decodes.
+func (r *remedies) budget(tokens int, settings ...string) {
+	settings = append(settings, "max_num_batched_tokens", strconv.Itoa(tokens))
+	if s := r.v.used; s.Engine != engine.SGLang {
+		settings = append(settings, "max_num_seqs", strconv.Itoa(min(s.MaxNumSeqs, tokens)))
+	}
+	r.try(settings...)
 }
 
 func (r *remedies) slots(seqs int) {
 	s := r.v.used
-	if s.Engine.IsVLLM() && seqs > s.MaxNumBatchedTokens/2 && seqs > s.MaxNumSeqs {
-		r.try("max_num_seqs", strconv.Itoa(seqs), "max_num_batched_tokens", strconv.Itoa(max(s.MaxNumBatchedTokens, 2*seqs)))
+	budget := 2 * seqs * (1 + s.NumSpeculativeTokens) // of which streams and their drafts leave prompts half
+	if s.Engine.IsVLLM() && budget > s.MaxNumBatchedTokens && seqs > s.MaxNumSeqs {
+		r.try("max_num_seqs", strconv.Itoa(seqs), "max_num_batched_tokens", strconv.Itoa(budget))
 		return
 	}
 	r.try("max_num_seqs", strconv.Itoa(seqs))
@@ -154,7 +167,8 @@ func (r *remedies) largerPool() {
 		}
 		free := r.given.Clone()
 		free.NumGPUBlocksOverride = 0
-		if setup, err := scenario.Resolve(free); err == nil && setup.Memory.Layout.Blocks > s.NumGPUBlocksOverride*3/2 {
+		setup, err := scenario.Resolve(free)
+		if err == nil && setup.Memory.Override(setup.Memory.Layout.Blocks) > s.NumGPUBlocksOverride*3/2 {
 			r.add(Knob, free, []string{"num_gpu_blocks_override"})
 		}
 		return
@@ -191,6 +205,7 @@ func (r *remedies) forLoad() {
 	default:
 		r.largerBudget()
 	}
+	r.fewerDrafts()
 }
 
 func (r *remedies) largerBudget() {
@@ -201,6 +216,7 @@ func (r *remedies) largerBudget() {
 
 func (r *remedies) forStarvedPrefill() {
 	s := r.v.used
+	r.roomForDrafts()
 	for _, floor := range []int{s.MaxNumBatchedTokens / 4, s.MaxNumBatchedTokens / 2, s.MaxNumBatchedTokens * 3 / 4} {
 		if floor > max(s.PrefillFloor, s.FreeFloor()) {
 			r.try("prefill_floor", strconv.Itoa(floor))
@@ -272,7 +288,7 @@ func (r *remedies) forKV() {
 		r.try("kv_admission", string(engine.AdmitEstimate))
 		r.slots(r.finding.mechanism.running * 3 / 4)
 		r.slots(r.finding.mechanism.running / 2)
-	} else if s.KVAdmission == engine.AdmitMax || s.KVAdmission == engine.AdmitEstimate || s.Watermark > 0 {
+	} else if s.KVAdmission != engine.AdmitChunk && s.KVAdmission != engine.AdmitPrompt || s.Watermark > 0 {
 		r.try("watermark", "")
 		r.try("kv_admission", string(engine.AdmitEstimate))
 		r.try("kv_admission", string(engine.AdmitPrompt))
@@ -291,10 +307,11 @@ func (r *remedies) forInterference() {
 	chunk := 1 << bits.Len(uint(min(cmp.Or(s.MaxNumBatchedTokens, modestBudget), max(int(r.finding.mechanism.chunk), 1024))-1))
 	for _, budget := range []int{chunk / 2, chunk / 4, chunk / 8} {
 		if budget >= 128 {
-			r.try("enable_mixed_chunk", "true", "max_num_batched_tokens", strconv.Itoa(budget), "max_num_seqs", strconv.Itoa(min(budget, s.MaxNumSeqs)))
+			r.budget(budget, "enable_mixed_chunk", "true")
 		}
 	}
-	target := min(r.within(ITL, noticedGap), r.within(TPOT, noticedGap), r.within(WorstGap, noticedGap))
+	stepAtTPOT := time.Duration(float64(r.within(TPOT, noticedGap)) * r.v.tokensPerStep())
+	target := min(r.within(ITL, noticedGap), stepAtTPOT, r.within(WorstGap, noticedGap))
 	r.try("enable_mixed_chunk", "true", "step_time_target", roundDown(target*9/10).String())
 }
 
@@ -302,11 +319,12 @@ func (r *remedies) forDecodes() {
 	s, running := r.v.used, r.finding.mechanism.running
 	r.try("async_scheduling", "true")
 	r.routing(scenario.LeastLoaded)
-	if s.MaxNumSeqs > s.MaxNumBatchedTokens {
+	if s.MaxNumSeqs > s.MaxNumBatchedTokens && s.Engine != engine.SGLang {
 		r.budget(2 * s.MaxNumSeqs)
 	}
 	r.slots(running * 3 / 4)
 	r.slots(running / 2)
+	r.fewerDrafts()
 	r.try("kv_cache_dtype", "fp8")
 }
 

@@ -54,7 +54,7 @@ func (v *view) shiftsFrom(base *view, score float64, then string) (shifts []shif
 		score = 0
 	}
 	c := comparison{v, base, score, then}
-	for _, find := range []func() (shift, bool){c.arrivals, c.prompts, c.outputs, c.speed, c.replicas} {
+	for _, find := range []func() (shift, bool){c.arrivals, c.prompts, c.outputs, c.speed, c.replicas, c.acceptance} {
 		if s, ok := find(); ok {
 			shifts = append(shifts, s)
 		}
@@ -157,7 +157,7 @@ type series struct {
 
 func (c comparison) series(of func(*result.Request) (int32, bool)) (s series) {
 	collect := func(v *view) (values []float64) {
-		for id := v.lo; id < v.hi; id += 1 + v.len()/(10*mostInCrowd) {
+		for id := v.lo; id < v.hi; id += 1 + v.len()/(10*maxAveraged) {
 			if x, ok := of(&v.run.Requests[id]); ok {
 				values = append(values, float64(x))
 			}
@@ -232,7 +232,10 @@ func (c comparison) hits() (shift, bool) {
 }
 
 func (c comparison) speed() (shift, bool) {
-	y := newReferenceModel(c.base.run.Setup, c.now.used.AsyncScheduling)
+	// A drafter's time is more work, and no slower card.
+	then := *c.base.run.Setup
+	then.Deployment.Speculation = c.now.run.Setup.Deployment.Speculation
+	y := newReferenceModel(&then, c.now.used.AsyncScheduling)
 	ratio := c.now.pace(y) / c.base.pace(c.base.measureWork().referenceModel)
 	if !c.now.run.HasCauses() || !c.base.run.HasCauses() {
 		return c.now.throttling()
@@ -304,7 +307,7 @@ func (v *view) throttling() (shift, bool) {
 // pool counts a smaller pool only if requests felt it, as waits for blocks or as preemptions.
 func (c comparison) pool() (shift, bool) {
 	now, before := c.now.run.Setup.Memory.KVTokens, c.base.run.Setup.Memory.KVTokens
-	if !c.now.run.HasCauses() || float64(now) > 0.97*float64(before) {
+	if !c.now.run.HasCauses() || float64(c.poolWithoutNewDrafter()) > 0.97*float64(before) {
 		return shift{}, false
 	}
 	short := func(v *view) (blocks, all float64) {

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -73,7 +74,8 @@ func (f *Finding) carryOver(model *view) bool {
 	f.mechanism = m
 	f.Evidence = append(append(f.Evidence, gives+"; what follows is estimated from it."), m.evidence...)
 	if f.Cause == Unknown {
-		f.Cause, f.Summary, f.Advice = m.cause, "By a model replay: "+m.summary, m.cause.about().advice
+		f.Cause, f.Summary = m.cause, "By a model replay: "+m.summary
+		f.Advice = cmp.Or(m.advice, m.cause.about().advice)
 		f.Phase, f.Inferred = m.phase, true
 		if m.burst {
 			f.Advice = burstAdvice

@@ -194,6 +194,10 @@ func (v *view) missed(id int) int32 {
 				seen[hash] = true
 			}
 			v.reusable[i] = int32(min(blocks*v.used.HashBlockSize, int(tr.Requests[i].Input)-v.used.BlockSize))
+			// No cache could have given a part of a block, which matters where blocks hold hundreds of tokens.
+			if enlarged := int32(v.run.Setup.Memory.EnlargedBlockSize); enlarged > 0 {
+				v.reusable[i] -= v.reusable[i] % enlarged
+			}
 		}
 	}
 	return max(0, v.reusable[id]-q.Cached)

@@ -13,13 +13,11 @@ import (
 	"tailroom/replay/scenario"
 )
 
-// scene is what went on around some requests while they waited for a first token.
-type scene struct {
+// waitContext is what went on around some requests while they waited for a first token.
+type waitContext struct {
+	stepSums
 	watched            int
-	steps              float64
 	busy               time.Duration
-	running            float64 // summed over the steps, as are the tokens
-	decodes, prompts   float64
 	blocked, overtaken int // of the watched, those that mostly waited for a few far longer prompts, or for later arrivals
 	blocker            int // the longest such prompt's id
 }
@@ -30,8 +28,8 @@ const (
 	mostStepsWatched = 1024
 )
 
-func (v *view) watch(ids []int) *scene {
-	sc := &scene{blocker: ids[0]}
+func (v *view) watch(ids []int) *waitContext {
+	wc := &waitContext{blocker: ids[0]}
 	for _, id := range spread(ids, mostWatched) {
 		q := &v.run.Requests[id]
 		replica := &v.run.Replicas[v.entryReplica(id)]
@@ -46,14 +44,14 @@ func (v *view) watch(ids []int) *scene {
 			if i == first {
 				from = min(from, step.Start)
 			}
-			sc.steps, sc.busy, sc.running = sc.steps+1, sc.busy+step.Duration, sc.running+float64(step.Running)
-			sc.decodes, sc.prompts = sc.decodes+float64(step.Decodes), sc.prompts+float64(step.PrefillTokens)
+			wc.add(step)
+			wc.busy += step.Duration
 		}
-		sc.watched++
-		v.watchPrompts(sc, id, replica.Events, from, to)
+		wc.watched++
+		v.watchPrompts(wc, id, replica.Events, from, to)
 	}
-	sc.steps = max(sc.steps, 1)
-	return sc
+	wc.steps = max(wc.steps, 1)
+	return wc
 }
 
 // entryReplica is where a request's prompt was computed.
@@ -71,7 +69,7 @@ const (
 	blockerLength = 4
 )
 
-func (v *view) watchPrompts(sc *scene, id int, events []engine.Event, from, to time.Duration) {
+func (v *view) watchPrompts(wc *waitContext, id int, events []engine.Event, from, to time.Duration) {
 	events = events[sort.Search(len(events), func(i int) bool { return events[i].At >= from }):]
 	long := max(blockerLength*v.run.Requests[id].Input, int32(v.used.LongPromptTokens))
 	var all, chunks, later int
@@ -87,8 +85,8 @@ func (v *view) watchPrompts(sc *scene, id int, events []engine.Event, from, to t
 			later++
 		}
 		if input := v.run.Requests[e.Request].Input; input >= long {
-			if byBlocker[e.Request] += e.Tokens(); input > v.run.Requests[sc.blocker].Input {
-				sc.blocker = int(e.Request)
+			if byBlocker[e.Request] += e.Tokens(); input > v.run.Requests[wc.blocker].Input {
+				wc.blocker = int(e.Request)
 			}
 		}
 	}
@@ -102,15 +100,15 @@ func (v *view) watchPrompts(sc *scene, id int, events []engine.Event, from, to t
 		most += tokens
 	}
 	if 2*most > all {
-		sc.blocked++
+		wc.blocked++
 	}
 	if 2*later > chunks {
-		sc.overtaken++
+		wc.overtaken++
 	}
 }
 
 // explainWait finds why first tokens were late, from the part of the wait that grew most.
-func (v *view) explainWait(m *mechanism, slow, usual *crowd) {
+func (v *view) explainWait(m *mechanism, slow, usual *groupMeans) {
 	var grown explain.Parts
 	for cause := range grown {
 		grown[cause] = slow.parts[cause] - usual.parts[cause]
@@ -118,21 +116,21 @@ func (v *view) explainWait(m *mechanism, slow, usual *crowd) {
 	// Missing a step and missing its budget are both waits for the GPU's time.
 	grown[engine.CauseBudget], grown[engine.CauseStep] = grown[engine.CauseBudget]+grown[engine.CauseStep], 0
 	m.limit = engine.Cause(slices.Index(grown[:], slices.Max(grown[:])))
-	sc := v.watch(slow.ids)
-	m.running, m.chunk = int(sc.running/sc.steps), sc.prompts/sc.steps
+	wc := v.watch(slow.ids)
+	m.running, m.chunk = int(wc.running/wc.steps), wc.prompts/wc.steps
 	m.cite("%s", describeWait(slow))
 
 	switch m.limit {
 	case engine.CausePrefill:
 		v.explainOwnPrefill(m, slow)
 	case engine.CauseBudget:
-		v.explainBudget(m, slow, sc)
+		v.explainBudget(m, slow, wc)
 	case engine.CauseSlot:
-		v.explainSlots(m, sc)
+		v.explainSlots(m, wc)
 	case engine.CauseKV, engine.CausePreempted:
-		v.explainBlocks(m, slow, sc)
+		v.explainBlocks(m, slow, wc)
 	case engine.CausePolicy:
-		v.explainPolicy(m, sc)
+		v.explainPolicy(m, wc)
 	case engine.CauseTransfer:
 		m.name(KVTransfer, "Prompts wait for their KV to cross a link of %s Gbit/s.", figure.Number(v.used.KVTransferGbps))
 	default:
@@ -140,7 +138,7 @@ func (v *view) explainWait(m *mechanism, slow, usual *crowd) {
 	}
 }
 
-func describeWait(c *crowd) string {
+func describeWait(c *groupMeans) string {
 	total := c.parts.Total()
 	words := fmt.Sprintf("The slow requests waited %s on average", result.Latency(total))
 	for i, cause := range c.parts.Ranked() {
@@ -158,7 +156,7 @@ func describeWait(c *crowd) string {
 	return words + "."
 }
 
-func (v *view) explainOwnPrefill(m *mechanism, slow *crowd) {
+func (v *view) explainOwnPrefill(m *mechanism, slow *groupMeans) {
 	m.cite("Their prompts average %s tokens, %s of them cached, in %s chunks.", whole(slow.input), whole(slow.cached), figure.Number(slow.chunks))
 	if !v.explainMisses(m, slow) {
 		m.name(PromptMix, "Prompts of %s tokens take %s to compute even alone.", whole(slow.input), result.Latency(slow.parts[engine.CausePrefill]))
@@ -166,7 +164,7 @@ func (v *view) explainOwnPrefill(m *mechanism, slow *crowd) {
 }
 
 // explainMisses reports whether most of what some requests computed had been computed before.
-func (v *view) explainMisses(m *mechanism, c *crowd) bool {
+func (v *view) explainMisses(m *mechanism, c *groupMeans) bool {
 	share := c.missed / (c.input - c.cached)
 	if !(share > 0.5) {
 		return false
@@ -177,43 +175,55 @@ func (v *view) explainMisses(m *mechanism, c *crowd) bool {
 	return true
 }
 
-func (v *view) explainBudget(m *mechanism, slow *crowd, sc *scene) {
-	decodes, prompts, budget := sc.decodes/sc.steps, sc.prompts/sc.steps, float64(v.used.MaxNumBatchedTokens)
+func (v *view) explainBudget(m *mechanism, slow *groupMeans, wc *waitContext) {
+	decodes, prompts, budget := wc.decodes/wc.steps, wc.prompts/wc.steps, float64(v.used.MaxNumBatchedTokens)
+	sharesSteps := budget > 0 && v.used.EnableMixedChunk != engine.Off
 	switch {
-	case decodes > prompts && 2*decodes > budget && budget > 0:
-		v.nameStarved(m, sc)
+	case sharesSteps && wc.decodeTokens() > max(prompts, budget/2):
+		v.nameStarved(m, wc)
 		m.cite("Their prompts average %s tokens and took %s chunks, where the whole budget would need %s.",
 			whole(slow.input), figure.Number(slow.chunks), figure.Number(max(1, (slow.input-slow.cached)/budget)))
-	case 2*sc.blocked > sc.watched:
-		v.nameBlocked(m, slow, sc)
+	case 2*wc.blocked > wc.watched:
+		v.nameBlocked(m, slow, wc)
 	default:
 		v.explainOverload(m, "the GPU's time")
-		m.cite("The steps that they sat through averaged %s prompt tokens and %s decodes, and took %s.", whole(prompts), whole(decodes), result.Latency(float64(sc.busy)/sc.steps))
+		m.cite("The steps that they sat through averaged %s prompt tokens and %s decodes, and took %s.",
+			whole(prompts), whole(decodes), result.Latency(float64(wc.busy)/wc.steps))
+		m.citeDrafts(&wc.stepSums)
 	}
 }
 
-func (v *view) nameStarved(m *mechanism, sc *scene) {
-	m.name(StarvedPrefill, "Decodes take %s of the %s tokens in a step and leave prompts %s.", whole(sc.decodes/sc.steps), figure.Count(v.used.MaxNumBatchedTokens), whole(sc.prompts/sc.steps))
+func (v *view) nameStarved(m *mechanism, wc *waitContext) {
+	takers := "Decodes"
+	if wc.drafts > 0 {
+		takers = "Decodes and their drafts"
+		m.advice = "Try fewer drafts, a larger budget or a prefill floor."
+		v.citeRoom(m, &wc.stepSums)
+		m.citeDrafts(&wc.stepSums)
+	}
+	m.name(StarvedPrefill, "%s take %s of the %s tokens in a step and leave prompts %s.",
+		takers, whole(wc.decodeTokens()), figure.Count(v.used.MaxNumBatchedTokens), whole(wc.prompts/wc.steps))
 }
 
-func (v *view) nameBlocked(m *mechanism, slow *crowd, sc *scene) {
-	longest := v.run.Requests[sc.blocker].Input
+func (v *view) nameBlocked(m *mechanism, slow *groupMeans, wc *waitContext) {
+	longest := v.run.Requests[wc.blocker].Input
 	m.name(HeadOfLine, "They queue behind prompts of up to %s tokens.", figure.Count(longest))
 	m.cite("Of those looked at, %d in %d waited mainly for a few far longer prompts, such as request %d. Their own average %s tokens.",
-		sc.blocked, sc.watched, sc.blocker, whole(slow.input))
+		wc.blocked, wc.watched, wc.blocker, whole(slow.input))
 }
 
-func (v *view) explainSlots(m *mechanism, sc *scene) {
+func (v *view) explainSlots(m *mechanism, wc *waitContext) {
 	v.explainOverload(m, "sequence slots")
-	m.cite("All %s were taken, with %s decoding on average.", figure.Plural(v.used.MaxNumSeqs, "slot"), whole(sc.decodes/sc.steps))
+	m.cite("All %s were taken, with %s decoding on average.",
+		figure.Plural(v.used.MaxNumSeqs, "slot"), whole(wc.decodes/wc.steps))
 }
 
 // explainBlocks tells a pool that holds the GPU back from one that is full because the GPU is.
 // A larger batch pays as far as a step's time is the fixed cost of reading the weights.
-func (v *view) explainBlocks(m *mechanism, slow *crowd, sc *scene) {
+func (v *view) explainBlocks(m *mechanism, slow *groupMeans, wc *waitContext) {
 	const worthALargerBatch, longQueue = 0.3, 32
 	w := v.measureWork()
-	fixed := float64(w.lone) * sc.steps / float64(max(1, sc.busy))
+	fixed := float64(w.lone) * wc.steps / float64(max(1, wc.busy))
 	saturated := fixed < worthALargerBatch && v.recomputed() < w.total.PrefillTokens/4
 	switch {
 	case m.limit == engine.CausePreempted:
@@ -233,7 +243,7 @@ func (v *view) recomputed() (tokens int64) {
 	return tokens
 }
 
-func (v *view) citePool(m *mechanism, slow *crowd) {
+func (v *view) citePool(m *mechanism, slow *groupMeans) {
 	w, pool := v.measureWork(), v.run.Setup.Memory.KVTokens
 	m.cite("The pool holds %s tokens, and its headroom fell to %s.", figure.Count(pool), figure.Percent(w.headroom))
 	if w.total.Preemptions > 0 {
@@ -248,12 +258,13 @@ func (v *view) citePool(m *mechanism, slow *crowd) {
 	}
 }
 
-func (v *view) explainPolicy(m *mechanism, sc *scene) {
+func (v *view) explainPolicy(m *mechanism, wc *waitContext) {
 	s := v.used
 	switch {
-	case s.SchedulingPolicy != engine.FCFS && 2*sc.overtaken > sc.watched:
+	case s.SchedulingPolicy != engine.FCFS && 2*wc.overtaken > wc.watched:
 		m.name(StarvedByPolicy, "Under the %s order, later arrivals keep passing them.", s.SchedulingPolicy)
-		m.cite("Of those looked at, %d in %d waited mainly for requests that came after them.", sc.overtaken, sc.watched)
+		m.cite("Of those looked at, %d in %d waited mainly for requests that came after them.",
+			wc.overtaken, wc.watched)
 	default:
 		m.name(StarvedByPolicy, "A cap, a reservation or a priority holds them back.")
 	}
@@ -275,10 +286,10 @@ func holdingKnobs() []string {
 
 func (v *view) explainOverload(m *mechanism, resource string) {
 	var ids []int
-	for id := v.lo; id < v.hi; id += max(1, v.len()/mostInCrowd) {
+	for id := v.lo; id < v.hi; id += max(1, v.len()/maxAveraged) {
 		ids = append(ids, id)
 	}
-	if m.limit != engine.CauseBudget || !v.explainMisses(m, v.crowd(ids)) {
+	if m.limit != engine.CauseBudget || !v.explainMisses(m, v.meansOf(ids)) {
 		if v.explainBurst(m, resource) {
 			return
 		}

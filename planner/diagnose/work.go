@@ -57,11 +57,11 @@ func (v *view) measureWork() *work {
 		return v.work
 	}
 	w := &work{referenceModel: newReferenceModel(v.run.Setup, v.used.AsyncScheduling), headroom: 1}
-	w.lone, _ = w.times(&engine.Step{Decodes: 1, DecodeContext: 512})
+	w.lone, _ = w.times(&engine.Step{Decodes: 1, Drafts: int32(v.used.NumSpeculativeTokens), DecodeContext: 512})
 	if v.run.Timing == result.Measured {
 		// The scenario of a measurement may not be the real deployment.
 		if quick := v.distribution(Gauge{Measure: TPOT}).At(1); quick.Known() {
-			w.lone = min(time.Duration(quick), 10*referenceStep)
+			w.lone = min(time.Duration(float64(quick)*v.tokensPerStep()), 10*referenceStep)
 		}
 	}
 	for _, replica := range v.run.Replicas {
@@ -73,6 +73,14 @@ func (v *view) measureWork() *work {
 	}
 	v.work = w
 	return w
+}
+
+// tokensPerStep is the mean output that a stream gets from one step.
+func (v *view) tokensPerStep() float64 {
+	if figures := v.run.Summary.Speculation; figures != nil {
+		return figures.TokensPerStep
+	}
+	return v.used.AcceptanceLengthWith(v.used.NumSpeculativeTokens)
 }
 
 // sampleSteps yields runs of steps spread evenly over the view, a few thousand in
@@ -113,16 +121,19 @@ func (v *view) pace(y referenceModel) float64 {
 // pacer turns consecutive steps into the gaps that streams saw.
 type pacer struct {
 	referenceModel
+	hasFloor     bool
 	gap, prefill time.Duration // since streams last got tokens; prefill is the part that prompts added
 	tokens       int64         // of prompts in that time
 }
+
+func (p *pacer) reset() { *p = pacer{referenceModel: p.referenceModel, hasFloor: p.hasFloor} }
 
 // next takes a step, and reports the gap that it ends, if any. Where only some streams
 // fit, each waits several steps, which is the doing of prompts if they took budget.
 func (p *pacer) next(s *engine.Step, split bool) (ended pacer, ok bool) {
 	streams := s.Running - s.Prefills
 	if streams <= 0 {
-		*p = pacer{referenceModel: p.referenceModel}
+		p.reset()
 		return ended, false
 	}
 	p.gap, p.tokens = p.gap+s.Duration, p.tokens+int64(s.PrefillTokens)
@@ -133,12 +144,15 @@ func (p *pacer) next(s *engine.Step, split bool) (ended pacer, ok bool) {
 	if s.Decodes == 0 {
 		return ended, false
 	}
-	if skipped := p.gap * time.Duration((streams-1)/s.Decodes); streams > s.Decodes+s.Decodes/4 {
+	// Where drafts fill a step and there is no floor, the same streams are served again while the others stall.
+	takeTurns := p.hasFloor || s.Drafts == 0 || s.PrefillTokens > 0
+	if skipped := p.gap * time.Duration((streams-1)/s.Decodes); takeTurns && streams > s.Decodes+s.Decodes/4 {
 		if p.gap += skipped; s.PrefillTokens > 0 {
 			p.prefill += skipped
 		}
 	}
-	ended, *p = *p, pacer{referenceModel: p.referenceModel}
+	ended = *p
+	p.reset()
 	return ended, true
 }
 
@@ -146,7 +160,7 @@ func (p *pacer) next(s *engine.Step, split bool) (ended pacer, ok bool) {
 func (v *view) stepGaps() *result.Distribution {
 	var gaps result.Histogram
 	for _, replica := range v.run.Replicas {
-		var p pacer
+		p := pacer{hasFloor: v.used.PrefillFloor > 0}
 		for _, step := range replica.Steps.Between(v.from, v.to) {
 			if ended, ok := p.next(step, false); ok {
 				gaps.Add(ended.gap, int64(step.Decodes))
