@@ -45,6 +45,13 @@ func (c *clues) alternatives() (all []alternative) {
 		add("the arrival times are in seconds, and were read as milliseconds", "load", "0.001")
 		add("the arrival times are in microseconds, and were read as milliseconds", "load", "1000")
 	}
+	if drafts := c.setup.Used.NumSpeculativeTokens; drafts > 0 {
+		const parts = 8
+		for part := range parts + 1 {
+			length := fmt.Sprintf("%.3g", 1+float64(drafts*part)/parts)
+			add("more or fewer drafts were accepted", "acceptance_length", length)
+		}
+	}
 	const queue = "the server queued requests under other settings"
 	add("the log is of another number of replicas", "replicas", "1", "2", "3", "4", "6", "8", "16")
 	add(queue, "max_num_seqs", doublings(1, 1024)...)

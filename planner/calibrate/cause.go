@@ -108,6 +108,8 @@ func (c *clues) causeByPattern() string {
 	case c.rejected > 0:
 		return fmt.Sprintf("max_model_len or the KV pool is too small, since the replay rejects %d requests "+
 			"that were served", c.rejected)
+	case c.isImpossible() && c.setup.Used.NumSpeculativeTokens > 0:
+		return "a longer acceptance length, a smaller model, or faster hardware than described; " + checkDeployment
 	case c.isImpossible():
 		return "a smaller model, a faster GPU, more of them or narrower weights than described, " +
 			"or speculative decoding; " + checkDeployment

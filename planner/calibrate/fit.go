@@ -90,6 +90,7 @@ func Fit(ctx context.Context, m *Measurement, s scenario.Scenario, progress func
 	if assumed := setup.Used.ModelWarning(); assumed != "" {
 		f.warnings = append(f.warnings, assumed)
 	}
+	f.warnings = append(f.warnings, speculationWarnings(m, setup)...)
 	if err := f.gather(ctx, m); err != nil {
 		return nil, err
 	}

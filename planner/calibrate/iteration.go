@@ -34,10 +34,19 @@ func (s *stepReader) iteration(line string) error {
 	if s.iterations[key] == nil {
 		s.iterations[key] = new(batchGuess)
 	}
-	if decodeTokens > decodes { // a preempted request computes its tokens again
-		prefills, prefillTokens, decodes = prefills+1, prefillTokens+decodeTokens-decodes+1, decodes-1
+	drafts := decodeTokens - decodes
+	if drafts > decodes*s.drafts { // a preempted request computes its tokens again
+		decodes--
+		drafts = decodes * s.drafts
+		prefills++
+		prefillTokens += decodeTokens - decodes - drafts
 	}
-	return s.add(s.iterations[key].next(prefills, prefillTokens, decodes, s.window), ms)
+	guess := s.iterations[key]
+	t := guess.next(prefills, prefillTokens, decodes, s.window)
+	t.Drafts = drafts
+	t.DecodeContext += int64(drafts)
+	guess.context += s.accepted(drafts)
+	return s.add(t, ms)
 }
 
 // engineOf tells apart the data-parallel engines that share a log.

@@ -51,6 +51,8 @@ type Measurement struct {
 	knobs    map[*trace.Trace]scenario.Scenario // of the traces that have their own
 	hasRun   bool                               // Tailroom itself took some of the times
 
+	speculation speculation
+
 	// What came from Tailroom's own GPU engine, whose kernels are not a real engine's.
 	deviceOnly    bool // the steps are a probe's, timed with no engine around them
 	builtInTraces []*trace.Trace
@@ -83,7 +85,7 @@ func (m *Measurement) AddFile(ctx context.Context, source string, model deploy.M
 	if err != nil {
 		return err
 	}
-	steps := stepReader{window: model.Window.Tokens}
+	steps := stepReader{window: model.Window.Tokens, speculation: m.speculation}
 	if buffered := bufio.NewReader(text); vllmplugin.IsLog(buffered) {
 		err = steps.readPluginLog(ctx, source, buffered)
 	} else {

@@ -36,14 +36,15 @@ func ProbeGPU(ctx context.Context, s scenario.Scenario, progress func(done, tota
 // onCard describes to the model what the cuda executor found and loaded.
 func onCard(loaded *scenario.Setup) scenario.Scenario {
 	s := loaded.Given.Clone()
-	s.Executor, s.GPU, s.NumGPUBlocksOverride = "", loaded.Used.GPU, loaded.Memory.Layout.Blocks
+	s.Executor, s.GPU = "", loaded.Used.GPU
+	s.NumGPUBlocksOverride = loaded.Memory.Override(loaded.Memory.Layout.Blocks)
 	return s
 }
 
 // stage is a group of like requests that arrive together.
 type stage struct{ requests, input, output int }
 
-// stages go from lone prompts, which show the front end and prefill, to crowds, which show decode and the two mixed.
+// stages go from lone prompts, which show the front end and prefill, to batches, which show decode and the two mixed.
 func stages() []stage {
 	return []stage{
 		{1, 64, 32}, {1, 32, 16}, {1, 256, 16}, {1, 1024, 16}, {1, 4096, 32}, {1, 12000, 32},

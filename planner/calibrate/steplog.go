@@ -38,6 +38,7 @@ var errNoSteps = errors.New("no steps")
 
 // stepReader collects the non-empty steps of one log.
 type stepReader struct {
+	speculation
 	window     int // the model's sliding window
 	steps      []Step
 	iterations map[string]*batchGuess // by engine, where a log holds several
@@ -94,7 +95,12 @@ func (s *stepReader) readPluginLog(ctx context.Context, name string, r io.Reader
 	for _, step := range log.Steps {
 		var t engine.Totals
 		for i, tokens := range step.Tokens {
-			t.Add(int(step.Context[i]-tokens), int(tokens), s.window)
+			done := int(step.Context[i] - tokens)
+			if len(step.Drafts) > 0 && step.Drafts[i] == tokens-1 {
+				t.AddVerify(done, int(step.Drafts[i]), s.window)
+			} else {
+				t.Add(done, int(tokens), s.window)
+			}
 		}
 		if err := s.add(t, (step.End-step.Start).Seconds()*1e3); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
@@ -133,7 +139,7 @@ func (s *stepReader) record(line []byte) error {
 			return fmt.Errorf("a chunk of %d tokens after %d is not possible", tokens, done)
 		}
 		if tokens > 0 {
-			t.Add(done, tokens, s.window)
+			s.addGrant(&t, done, tokens)
 		}
 	}
 	return s.add(t, *r.RunMS+r.ScheduleMS)

@@ -267,6 +267,7 @@ func (a *app) loadMeasurement(ctx context.Context, flags *input.Flags, sources [
 	if err != nil {
 		return nil, s, err
 	}
+	m.SetSpeculation(&setup.Used.Config)
 	for _, source := range files {
 		if strings.HasPrefix(source, input.KeptPrefix) {
 			var in *input.Input

@@ -71,6 +71,7 @@ func fileSource(b *bench.Bench) source {
 				}
 				setup, err := calibrate.Resolve(s)
 				if err == nil {
+					m.SetSpeculation(&setup.Used.Config)
 					err = m.AddFile(ctx, path, setup.Deployment.Model, read.Options{HashBlockSize: s.HashBlockSize})
 				}
 				return m, s, err
