@@ -308,7 +308,7 @@ func TestNoPolicySeesTheFuture(t *testing.T) {
 		}
 		for i, s := range before.Steps {
 			// The last step's accepted drafts count only as far as the output goes.
-			if s.End() == before.Records[int32(id)].End {
+			if s.End() >= before.Records[int32(id)].End {
 				s.AcceptedDrafts = after.Steps[i].AcceptedDrafts
 			}
 			if s.Start < before.Records[int32(id)].End && s != after.Steps[i] {

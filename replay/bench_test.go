@@ -47,6 +47,26 @@ func repeated(tr *trace.Trace, n int) *trace.Trace {
 
 func BenchmarkAzureHour(b *testing.B) { benchmark(b, publicTrace(b, azureConversation), reference) }
 
+// BenchmarkPlainPath has what the accelerator does not take. Compare it with BenchmarkAzureHour.
+func BenchmarkPlainPath(b *testing.B) {
+	tr := publicTrace(b, azureConversation)
+	for _, c := range []struct{ name, knobs string }{
+		{"three-drafts", "num_speculative_tokens: 3"},
+		{"gpt-oss-120b", "model: gpt-oss-120b, tensor_parallel_size: 2"},
+		{"gemma-3-27b", "model: gemma-3-27b"},
+	} {
+		b.Run(c.name, func(b *testing.B) { benchmark(b, tr, reference+", "+c.knobs) })
+	}
+}
+
+// BenchmarkDeepQueue leaves nearly everyone waiting. Time is linear if cpu-ns/request is the same at both sizes.
+func BenchmarkDeepQueue(b *testing.B) {
+	hour := publicTrace(b, azureConversation)
+	for _, n := range []int{100_000, 1_000_000} {
+		b.Run(fmt.Sprint(n), func(b *testing.B) { benchmark(b, repeated(hour, n), reference+", load: 50") })
+	}
+}
+
 func BenchmarkMooncakeOnEightReplicas(b *testing.B) {
 	tr := publicTrace(b, mooncake)
 	for _, router := range []string{"round-robin", "prefix-aware"} {

@@ -14,6 +14,9 @@ func (m *Manager) Cache(t *Table, tokens int) {
 func (m *Manager) cacheShared(t *Table, tokens int) {
 	for i := range t.groups {
 		g, blocks := &m.opts.Groups[i], &t.groups[i]
+		if len(blocks.spans) == 0 {
+			continue // a window of one token keeps nothing
+		}
 		from := m.hashedBlocks(g, t.HashedTokens)
 		limit := min(m.hashedBlocks(g, tokens), int32(fullBlocks(t.sharedTokens, g.BlockSize)))
 		// The new blocks are in the last span, which is the sequence's own.
@@ -41,7 +44,7 @@ func (m *Manager) share(t *Table, group int, e extent) {
 		m.pool.ids.assign(id, t.IDs[e.lo:e.hi])
 	}
 	if m.opts.Groups[group].Recurrent {
-		m.freshStates = append(m.freshStates, id)
+		m.freshStates = append(m.freshStates, e)
 	}
 	blocks := &t.groups[group]
 	own := blocks.spans[len(blocks.spans)-1]

@@ -136,8 +136,9 @@ func (m *Manager) hitOf(t *Table, tokens int) Hit {
 		_, idle := m.cachedRun(t, i, int32(g.skipped(tokens)), end)
 		hit.Idle += idle
 		if g.Recurrent {
-			id, _ := m.find(t, i, end-1, end)
-			hit.Pending = hit.Pending || slices.Contains(m.freshStates, id)
+			hash, _ := m.hashAt(t, i, end-1, end)
+			isLast := func(e extent) bool { return e.hash == hash && e.lo < end && end <= e.hi }
+			hit.Pending = hit.Pending || slices.ContainsFunc(m.freshStates, isLast)
 		}
 	}
 	return hit

@@ -35,7 +35,7 @@ type Manager struct {
 	alignment int  // a hit ends at a multiple of so many tokens
 	slides    bool // some group does
 
-	freshStates []int32 // extents of recurrent states that the step being scheduled has yet to compute
+	freshStates []extent // recurrent states that the step being scheduled has yet to compute
 }
 
 // New returns a manager with every block free.
