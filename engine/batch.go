@@ -83,7 +83,7 @@ type Sequence struct {
 
 	Kind    Kind
 	Drafts  int // of Tokens, those that are drafts
-	Emitted int // tokens that the step adds to its output, even if its client has left; an Executor sees 0
+	Emitted int // tokens that the step adds to its output, even if its client has left
 
 	// Blocks are the sequence's KV blocks in order, covering at least
 	// Done+Tokens. Ids run from 1 to Layout.Blocks-1; 0 is the null block.

@@ -52,7 +52,7 @@ func (b *budget) init(cfg *Config, spec *kv.Spec) {
 // shareBudget splits the budget between decodes and prompts.
 func (s *scheduler) shareBudget() {
 	b, total := &s.budget, s.cfg.budget()
-	b.shares = shares{chunkCap: cmp.Or(s.cfg.LongPrefillTokenThreshold, math.MaxInt32), left: total}
+	b.shares = shares{chunkCap: orUnbounded(s.cfg.LongPrefillTokenThreshold), left: total}
 	if s.rules.loneIgnoresCap && len(s.running)+s.waiting.len == 1 {
 		b.chunkCap = math.MaxInt32
 	}
@@ -217,6 +217,9 @@ func (b *budget) decodeOffer() int {
 
 func (b *budget) grantDecode(req *request, tokens int) {
 	req.scheduledTokens, req.scheduledDrafts = tokens, tokens-1
+	if !req.finishing {
+		req.sampledTokens = 1
+	}
 	if !b.setAside {
 		b.left -= tokens
 	}
@@ -289,6 +292,9 @@ func (s *scheduler) alignToState(req *request, start, tokens, junction int) int 
 func (s *scheduler) grantPrompt(req *request, tokens int) {
 	b := &s.budget
 	req.scheduledTokens = tokens
+	if tokens >= req.remainingTokens() {
+		req.sampledTokens = 1
+	}
 	b.left -= tokens
 	b.promptTokens += tokens
 	b.forAged -= req.ageQuota

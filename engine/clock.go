@@ -28,7 +28,7 @@ func (r *Replica) AdvanceTo(t time.Duration) error {
 			return nil
 		case r.now > lastMoment:
 			return errors.New("the replay would last over 200 years; look at the step times and the load")
-		case r.scheduler.decodeOnly() && r.runStretch(t):
+		case r.accelerate(t):
 		default:
 			if err := r.startStep(); err != nil {
 				return err
@@ -55,7 +55,9 @@ func (r *Replica) startStep() error {
 	}
 	r.step, r.inFlight = *step, true
 	r.step.Duration = max(duration, 1)
-	r.step.AcceptedDrafts = s.sample(&r.sampler)
+	if batch.Drafts > 0 {
+		r.step.AcceptedDrafts = s.verifyDrafts(&r.sampler)
+	}
 	r.largest.Cover(&batch.Totals)
 
 	if r.opts.Observe == nil {

@@ -6,15 +6,10 @@ import (
 	"time"
 )
 
-// sample stands in for the model's output: it says how many tokens each
-// request of the batch gets, and returns how many of those are accepted drafts.
-func (s *scheduler) sample(sampler *rejectionSampler) (acceptedDrafts int32) {
+// verifyDrafts stands in for the model's verdict on the batch's drafts, and returns how many become output.
+func (s *scheduler) verifyDrafts(sampler *rejectionSampler) (acceptedDrafts int32) {
 	for _, req := range s.active {
-		if req.scheduledTokens < req.remainingTokens() || req.finishing {
-			continue
-		}
-		req.sampledTokens = 1
-		if req.scheduledDrafts > 0 {
+		if req.scheduledDrafts > 0 && !req.finishing {
 			req.sampledTokens = min(1+sampler.accepted(req), req.stopAt-req.numTokens)
 			acceptedDrafts += int32(req.sampledTokens - 1)
 		}

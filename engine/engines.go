@@ -197,7 +197,15 @@ func (c *Config) needsPlugin() bool {
 }
 
 // budget is the most tokens a step may hold.
-func (c *Config) budget() int { return cmp.Or(c.MaxNumBatchedTokens, math.MaxInt32) }
+func (c *Config) budget() int { return orUnbounded(c.MaxNumBatchedTokens) }
+
+// orUnbounded reads a limit for which 0 is none.
+func orUnbounded(limit int) int {
+	if limit == 0 {
+		return math.MaxInt32
+	}
+	return limit
+}
 
 // FreeFloor is the prefill that a prompt with a slot gets in every step anyway,
 // so that a floor up to this value changes nothing.

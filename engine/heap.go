@@ -8,9 +8,10 @@ type heapKind uint8
 const (
 	queueHeap heapKind = iota
 	deadlineHeap
-	finishHeap
 	ageHeap
 	numHeaps
+
+	finishHeap = queueHeap // nobody both waits and runs
 )
 
 // rank orders requests, smallest first.

@@ -317,3 +317,41 @@ func TestNoPolicySeesTheFuture(t *testing.T) {
 		}
 	})
 }
+
+// witness is a step model that notes each batch that it is asked about.
+type witness struct {
+	slope
+	asked *[]Totals
+}
+
+func (m witness) StepTime(t Totals) time.Duration {
+	*m.asked = append(*m.asked, t)
+	return m.slope.StepTime(t)
+}
+
+func TestAStepHoldsAllThatTheModelSaw(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := drawWorld(t)
+		w.opts.Config.StepTimeTarget, w.opts.Config.AdmitTTFT = 0, 0 // which ask about batches that never run
+		var asked []Totals
+		w.opts.Model = witness{asked: &asked}
+		p, _ := w.play(t, func(r *Replica) { r.scheduler.cohort.noFastPath = true })
+		for i := range p.Steps {
+			if got := p.Steps[i].Totals(w.opts.Layout.Window); got != asked[i] {
+				t.Fatalf("step %d gives %+v, and the model saw %+v", i, got, asked[i])
+			}
+		}
+	})
+}
+
+func TestAStepOfFormat1IsCompleted(t *testing.T) {
+	const window = 100
+	var want Totals
+	want.Add(500, 1, window)
+	want.Add(300, 64, window)
+	want.Add(300, 64, window)
+	step := Step{Decodes: 1, DecodeContext: 501, Prefills: 2, PrefillTokens: 128, PrefillPairs: want.PrefillPairs}
+	if got := step.Totals(window); got != want {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}

@@ -13,14 +13,20 @@ const (
 
 // Request is what a replica is asked to serve.
 type Request struct {
-	ID      int32         // in order of arrival
 	Arrival time.Duration // when the client sent it
+	ID      int32         // in order of arrival
 
 	Prompt    int32
 	Output    int32 // where generation stops; no policy reads it
 	MaxTokens int32 // the client's limit, or 0
 	Priority  int32
 	Class     uint16
+
+	// HandOff ends the request's stay once its prompt is computed, with no token
+	// sent. Its blocks are held until Replica.Release, while they are copied.
+	HandOff bool
+	// Transferred says that the KV of all but the prompt's last token comes with it.
+	Transferred bool
 
 	// Prefix has an id for each Options.PrefixTokens of the prompt, as far as it
 	// may be shared. An id is not negative and stands for all tokens up to its end.
@@ -32,12 +38,6 @@ type Request struct {
 
 	// When the client gives up, or Forever.
 	CancelAt, FirstTokenBy, FinishBy time.Duration
-
-	// HandOff ends the request's stay once its prompt is computed, with no token
-	// sent. Its blocks are held until Replica.Release, while they are copied.
-	HandOff bool
-	// Transferred says that the KV of all but the prompt's last token comes with it.
-	Transferred bool
 }
 
 // Abandoned is how the request ends when one of its deadlines passes.

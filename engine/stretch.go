@@ -10,12 +10,66 @@ const maxStretch = 1024
 type stretchBuffers struct {
 	durations  [maxStretch]time.Duration
 	freeBlocks [maxStretch]int32
+	lines      []Line // by the number of decodes; a zero one has not been asked for
 }
 
-// decodeOnly reports whether the next steps will hold the cohort's decodes and nothing else.
+// decodeLine remembers the model's answers, which for a cohort depend on its size alone.
+func (r *Replica) decodeLine(decodes int) Line {
+	lines := &r.stretch.lines
+	if decodes >= len(*lines) {
+		*lines = append(*lines, make([]Line, decodes+1-len(*lines))...)
+	}
+	if (*lines)[decodes] == (Line{}) {
+		(*lines)[decodes] = r.opts.Model.DecodeLine(decodes, 0)
+	}
+	return (*lines)[decodes]
+}
+
+// decodeOnly reports whether the next step will hold the cohort's decodes and nothing else, if it has no arrivals.
 func (s *scheduler) decodeOnly() bool {
-	return s.cohort.size > 0 && len(s.active)+len(s.arriving)+len(s.aborted) == 0 &&
+	return s.cohort.size > 0 && s.prefills+len(s.aborted) == 0 && s.streams() == s.cohort.size &&
 		(s.waiting.len == 0 || s.admission.unchanged)
+}
+
+// accelerate runs or starts, with no scheduling, steps that hold the cohort's decodes alone. It reports whether it did.
+func (r *Replica) accelerate(t time.Duration) bool {
+	s := &r.scheduler
+	if !s.decodeOnly() || r.opts.Observe != nil {
+		return false
+	}
+	if len(s.arriving)+len(s.finished) == 0 && r.runStretch(t) {
+		return true
+	}
+	plannedAt := r.plannedAt()
+	hasNews := (len(s.arriving) > 0 && s.arriving[0].received <= plannedAt) || s.unaged.first() <= int64(plannedAt)
+	if hasNews || s.cohort.growth() > s.kv.Free() {
+		return false
+	}
+	s.kv.Take(s.cohort.growth())
+	s.cohort.scheduled = true
+	r.setCohortStep()
+	r.step.Duration = max(1, r.decodeLine(s.cohort.size).At(r.step.DecodeContext))
+	r.inFlight = true
+	r.coverCohort(r.step.DecodeContext)
+	s.freeFinished()
+	return true
+}
+
+// setCohortStep records a step of the cohort alone that starts now, without its duration.
+func (r *Replica) setCohortStep() {
+	s := &r.scheduler
+	r.step = Step{
+		Start: r.now, DecodeContext: s.cohort.totals().DecodeContext, Decodes: int32(s.cohort.size),
+		Running: int32(len(s.running)), Waiting: int32(s.waiting.len), FreeBlocks: int32(s.kv.Free()),
+	}
+	if s.waiting.len > 0 {
+		r.step.Blocked = s.step.Blocked
+	}
+}
+
+func (r *Replica) coverCohort(context int64) {
+	r.largest.Decodes = max(r.largest.Decodes, r.scheduler.cohort.size)
+	r.largest.DecodeContext = max(r.largest.DecodeContext, context)
 }
 
 // runStretch runs the decode-only steps that end by t and before anything
@@ -23,15 +77,14 @@ func (s *scheduler) decodeOnly() bool {
 func (r *Replica) runStretch(t time.Duration) bool {
 	s := &r.scheduler
 	c := &s.cohort
-	if c.lastToken != r.now || r.opts.Observe != nil {
+	if c.lastToken != r.now {
 		return false
 	}
-	totals := c.totals()
-	line := r.opts.Model.DecodeLine(c.size, 0)
+	line := r.decodeLine(c.size)
 	until := min(t, lastMoment, r.ledger.nextDeadline(), time.Duration(s.unaged.first()))
 	most := int(min(c.ends.first()-c.tick, maxStretch))
 
-	steps, now, context, free := 0, r.now, totals.DecodeContext, s.kv.Free()
+	steps, now, context, free := 0, r.now, c.totals().DecodeContext, s.kv.Free()
 	for ; steps < most; steps++ {
 		duration := max(1, line.At(context))
 		if now+duration > until || c.growth() > free {
@@ -48,16 +101,9 @@ func (r *Replica) runStretch(t time.Duration) bool {
 	}
 	durations := r.stretch.durations[:steps]
 
-	r.step = Step{
-		Start: r.now, DecodeContext: totals.DecodeContext,
-		Decodes: int32(c.size), Running: int32(c.size), Waiting: int32(s.waiting.len),
-	}
-	if s.waiting.len > 0 {
-		r.step.Blocked = s.step.Blocked
-	}
+	r.setCohortStep()
 	r.opts.Recorder.Stretch(&r.step, durations, r.stretch.freeBlocks[:steps])
-	totals.DecodeContext = context - int64(c.size)
-	r.largest.Cover(&totals)
+	r.coverCohort(context - int64(c.size))
 	r.step.Start, r.now = now-durations[steps-1], now
 	s.commitStretch(durations, s.kv.Free()-free, now)
 	return true
@@ -77,7 +123,7 @@ func (r *Replica) quietSteps() int64 {
 	s := &r.scheduler
 	c := &s.cohort
 	isCohortAlone := int(r.step.Decodes) == c.size && int(r.step.Running) == c.size
-	if !s.decodeOnly() || !c.scheduled || !isCohortAlone || s.unaged.len() > 0 {
+	if len(s.arriving)+s.unaged.len() > 0 || !c.scheduled || !isCohortAlone || !s.decodeOnly() {
 		return 0
 	}
 	beforePreemption := int64(s.kv.Free() / c.size * len(c.needBlock))

@@ -28,6 +28,9 @@ func (f *fleet) addNode(setup *scenario.Setup, role result.Role, up time.Duratio
 	n := &node{fleet: f, index: len(f.nodes), setup: setup, model: model, Replica: result.Replica{
 		Role: role, Blocks: setup.Memory.Layout.Blocks - 1, Up: up, Down: engine.Forever, Steps: &result.StepLog{},
 	}}
+	if f.keepsSteps() && f.used.Replicas == 1 && f.used.PrefillReplicas == 0 && up == 0 {
+		n.Events = make([]engine.Event, 0, f.traffic.len()*5/4) // most prompts are one chunk
+	}
 	options := engine.Options{
 		Config: setup.Used.Config, Layout: setup.Memory.Layout, PrefixTokens: f.used.HashBlockSize, Overhead: f.overhead,
 		Model: model, Executor: f.device.executor, Recorder: n, Seed: uint64(f.used.Seed),

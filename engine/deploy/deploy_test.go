@@ -5,6 +5,8 @@ import (
 	"math"
 	"strings"
 	"testing"
+
+	"tailroom/engine"
 )
 
 func deployment(t testing.TB, model, gpu string, gpus int) Deployment {
@@ -202,5 +204,48 @@ func TestRefusalsSayWhatWouldWork(t *testing.T) {
 func BenchmarkLookup(b *testing.B) {
 	for b.Loop() {
 		deployment(b, "minimax-m2.5", "rtx-pro-6000-server", 1)
+	}
+}
+
+func TestADraftModelTakesWeightsAndKV(t *testing.T) {
+	d, s := deployment(t, "llama-3.1-8b", "h100", 1), usualSizing()
+	plain := memory(t, d, s)
+	d.Speculation = Speculation{Method: engine.NGram, Tokens: 3}
+	if m := memory(t, d, s); m.KVTokens != plain.KVTokens || m.DrafterBytes != 0 {
+		t.Errorf("n-gram drafts took memory: %+v", m)
+	}
+	d.Speculation.Method = engine.EAGLE
+	// One layer of 218 million parameters, a projection of 3 × 4096², and a head of 32,000 × 4096.
+	const want = 2 * (218_103_808 + 3*4096*4096 + 32_000*4096)
+	m := memory(t, d, s)
+	if m.DrafterBytes != want || m.WeightsBytes != plain.WeightsBytes+want || m.KVBytesPerToken != plain.KVBytesPerToken/32*33 {
+		t.Errorf("with EAGLE the sum is %+v", m)
+	}
+}
+
+func TestLayersAreGroupedAsInVLLM(t *testing.T) {
+	for _, c := range []struct {
+		model  string
+		drafts int
+		want   engine.KVGroups
+	}{
+		{"mistral-7b", 0, engine.KVGroups{{Count: 1, Window: 4096}}},
+		{"gpt-oss-20b", 0, engine.KVGroups{{Count: 1, Window: 128}, {Count: 1}}},
+		{"gpt-oss-20b", 3, engine.KVGroups{{Count: 1, Window: 128}, {Count: 1}}}, // 12 and 13 layers, padded to 13
+		{"gemma-3-27b", 0, engine.KVGroups{{Count: 6, Window: 1024}, {Count: 1}}},
+		{"gemma-3-27b", 3, engine.KVGroups{{Count: 5, Window: 1024}, {Count: 1}}},
+		{"qwen3.5-27b", 0, engine.KVGroups{{Count: 3, Recurrent: true, BlockSize: 784}, {Count: 1, BlockSize: 784}}},
+	} {
+		d, s := deployment(t, c.model, "h200", 1), usualSizing()
+		s.Engine.EnablePrefixCaching = engine.On
+		d.Speculation = Speculation{Method: engine.EAGLE, Tokens: c.drafts}
+		m := memory(t, d, s)
+		if m.Layout.Groups != c.want {
+			t.Errorf("%s with %d drafts has the groups %+v", c.model, c.drafts, m.Layout.Groups.List())
+		}
+		s.BlocksOverride = m.Override(m.Layout.Blocks)
+		if again := memory(t, d, s); again.Layout != m.Layout {
+			t.Errorf("%s: its own override gives %d blocks, not %d", c.model, again.Layout.Blocks, m.Layout.Blocks)
+		}
 	}
 }

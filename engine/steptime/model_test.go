@@ -43,6 +43,10 @@ func anyModel(t *rapid.T) *Model {
 	if d.Validate() != nil {
 		d.TensorParallel = 1
 	}
+	if rapid.Bool().Draw(t, "speculates") {
+		methods := []engine.SpeculativeMethod{engine.EAGLE, engine.MTP, engine.NGram}
+		d.Speculation = deploy.Speculation{Method: rapid.SampledFrom(methods).Draw(t, "method"), Tokens: rapid.IntRange(1, 8).Draw(t, "drafts")}
+	}
 	o := Options{Async: rapid.Bool().Draw(t, "async")}
 	if rapid.Bool().Draw(t, "calibrated") {
 		o.Profile = &Profile{}
@@ -83,6 +87,47 @@ func TestMoreWorkNeverTakesLessTime(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestADraftNeverTakesLessTime(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		m := anyModel(t)
+		fewer := m.totals(anyGrants(t)...)
+		more, drafts := fewer, rapid.IntRange(0, 7).Draw(t, "drafts")
+		fewer.AddVerify(1000, drafts, int(m.window))
+		more.AddVerify(1000, drafts+1, int(m.window))
+		s := m.Split(more)
+		if m.StepTime(more) < m.StepTime(fewer) || s.Compute+s.Memory+s.Interconnect+s.Host != m.StepTime(more) {
+			t.Fatalf("%v with a draft more, which is %+v, and %v without", m.StepTime(more), s, m.StepTime(fewer))
+		}
+	})
+}
+
+func TestVerifyingCostsLikeDecodingAndNotLikeAPrefill(t *testing.T) {
+	times := func(gpu string, method engine.SpeculativeMethod) (decode, verify, prefill time.Duration) {
+		d := deployment(t, "llama-3.2-1b", gpu, 1)
+		plain := build(t, d, Options{Async: true})
+		d.Speculation = deploy.Speculation{Method: method, Tokens: 3}
+		var decodes, verifies, prefills engine.Totals
+		for range 4 {
+			decodes.Add(8000, 1, 0)
+			verifies.AddVerify(8000, 3, 0)
+			prefills.Add(8000, 4, 0)
+		}
+		return plain.StepTime(decodes), build(t, d, Options{Async: true}).StepTime(verifies), plain.StepTime(prefills)
+	}
+	// The keys are read once, and the step stays in a CUDA graph.
+	decode, verify, prefill := times("h100", engine.NGram)
+	if verify < decode || verify > decode*11/10 || prefill < verify*11/10 {
+		t.Errorf("decoding takes %v, verifying %v and as many tokens of prefill %v", decode, verify, prefill)
+	}
+	if _, drafted, _ := times("h100", engine.EAGLE); drafted <= verify {
+		t.Errorf("with a draft model the step takes %v, and without %v", drafted, verify)
+	}
+	// FlashAttention 2 gives each query head a tile of its own.
+	if decode, verify, _ := times("a100", engine.NGram); verify < decode*12/10 {
+		t.Errorf("on an A100 decoding takes %v, and verifying %v", decode, verify)
+	}
 }
 
 func TestNoStepBeatsTheDatasheet(t *testing.T) {

@@ -18,7 +18,10 @@ type Distribution struct {
 }
 
 // NewDistribution ranks latencies, leaving out the Absent. It takes over the slice.
-func NewDistribution(latencies []Latency) *Distribution {
+func NewDistribution(latencies []Latency) *Distribution { return rank(latencies, nil) }
+
+// rank is NewDistribution with memory to sort in, if there is enough of it.
+func rank(latencies, scratch []Latency) *Distribution {
 	d := &Distribution{values: latencies[:0]}
 	for _, l := range latencies {
 		switch {
@@ -28,8 +31,40 @@ func NewDistribution(latencies []Latency) *Distribution {
 			d.values = append(d.values, l)
 		}
 	}
-	sortLatencies(d.values)
+	sortLatencies(d.values, scratch)
 	d.served = int64(len(d.values))
+	return d
+}
+
+// merged ranks the members of several distributions of single values together, in memory that holds them all.
+func merged(parts []*Distribution, memory []Latency) *Distribution {
+	d := &Distribution{}
+	for _, part := range parts {
+		d.served += part.served
+		d.never += part.never
+	}
+	d.values = memory[:d.served]
+	const fewParts = 4 // merging takes a pass for each, and sorting about as many
+	if len(parts) > fewParts {
+		d.values = d.values[:0]
+		for _, part := range parts {
+			d.values = append(d.values, part.values...)
+		}
+		sortLatencies(d.values, nil)
+		return d
+	}
+	filled := 0
+	for _, part := range parts {
+		// From the back, so that what is already there is moved before it is overwritten.
+		i := filled - 1
+		for j, v := range slices.Backward(part.values) {
+			for ; i >= 0 && d.values[i] > v; i-- {
+				d.values[i+j+1] = d.values[i]
+			}
+			d.values[i+j+1] = v
+		}
+		filled += len(part.values)
+	}
 	return d
 }
 
@@ -113,13 +148,13 @@ func (d *Distribution) Mean() Latency {
 }
 
 // sortLatencies is a radix sort, several times faster than slices.Sort on a trace's worth.
-func sortLatencies(values []Latency) {
+func sortLatencies(values, scratch []Latency) {
 	const digitBits, digits = 11, 1 << 11
 	if len(values) < digits {
 		slices.Sort(values)
 		return
 	}
-	from, to := values, make([]Latency, len(values))
+	from, to := values, slices.Grow(scratch[:0], len(values))[:len(values)]
 	for shift, largest := 0, slices.Max(values); largest>>shift > 0; shift += digitBits {
 		var next [digits]int
 		for _, v := range from {

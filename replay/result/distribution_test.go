@@ -35,8 +35,24 @@ func TestSortLatencies(t *testing.T) {
 			values = append(values, Latency(seeds[i%len(seeds)]/int64(1+i*7919%1000)))
 		}
 		want := slices.Sorted(slices.Values(values))
-		if sortLatencies(values); !slices.Equal(values, want) {
+		if sortLatencies(values, nil); !slices.Equal(values, want) {
 			t.Fatal("not sorted")
+		}
+	})
+}
+
+func TestMergedRanksAsOneDistributionDoes(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var everyone []Latency
+		var parts []*Distribution
+		latency := rapid.SampledFrom([]Latency{Absent, Never, 0, 1, 2, 3, 5, 8})
+		for _, class := range rapid.SliceOfN(rapid.SliceOf(latency), 1, 6).Draw(t, "classes") {
+			everyone = append(everyone, class...)
+			parts = append(parts, NewDistribution(class))
+		}
+		got, want := merged(parts, make([]Latency, len(everyone))), NewDistribution(everyone)
+		if !slices.Equal(got.values, want.values) || got.Count() != want.Count() {
+			t.Fatalf("got %+v, want %+v", got, want)
 		}
 	})
 }

@@ -33,27 +33,43 @@ const (
 	shortMask    = 14 // bits
 )
 
-// fields lists a step's values, with what the next step is expected to have as its start and context.
-func fields(s *engine.Step, start time.Duration, context int64) [numFields]int64 {
-	return [numFields]int64{
-		int64(start), int64(s.Duration), context, s.PrefillPairs, int64(s.PrefillTokens), int64(s.Prefills),
-		int64(s.Decodes), int64(s.Running), int64(s.Waiting), int64(s.FreeBlocks), int64(s.Preemptions), int64(s.Blocked),
-		s.PrefillContext, s.DecodeWindowContext, s.PrefillWindowPairs,
-		int64(s.OneTokenPrompts), int64(s.Drafts), int64(s.AcceptedDrafts),
-	}
+// fields lists a step's values in their stored order.
+type fields [numFields]int64
+
+// set is written out in place, since a literal would be built and then copied.
+func (f *fields) set(s *engine.Step) {
+	f[0], f[1], f[2], f[3] = int64(s.Start), int64(s.Duration), s.DecodeContext, s.PrefillPairs
+	f[4], f[5], f[6], f[7] = int64(s.PrefillTokens), int64(s.Prefills), int64(s.Decodes), int64(s.Running)
+	f[8], f[9], f[10], f[11] = int64(s.Waiting), int64(s.FreeBlocks), int64(s.Preemptions), int64(s.Blocked)
+	f[12], f[13], f[14] = s.PrefillContext, s.DecodeWindowContext, s.PrefillWindowPairs
+	f[15], f[16], f[17] = int64(s.OneTokenPrompts), int64(s.Drafts), int64(s.AcceptedDrafts)
 }
 
-func (c *stepCoder) expected() [numFields]int64 {
-	return fields(&c.last, c.last.End(), c.last.DecodeContext+int64(c.last.Decodes))
+// setNext gives the values that are expected of the step after s.
+func (f *fields) setNext(s *engine.Step) {
+	f.set(s)
+	f[0], f[2] = int64(s.End()), s.DecodeContext+int64(s.Decodes)
+}
+
+// drifts reports whether a step is like the last one, as those of a stretch are.
+func (c *stepCoder) drifts(s *engine.Step) bool {
+	if s.Prefills+s.Drafts > 0 || s.Decodes != c.last.Decodes || s.FreeBlocks > c.last.FreeBlocks {
+		return false
+	}
+	next := c.last
+	next.Start, next.Duration, next.FreeBlocks = c.last.End(), s.Duration, s.FreeBlocks
+	next.DecodeContext += int64(next.Decodes)
+	return next == *s && s.PrefillTokens+s.Preemptions+s.AcceptedDrafts == 0
 }
 
 func (c *stepCoder) append(out []byte, s *engine.Step) []byte {
-	want, got := c.expected(), fields(s, s.Start, s.DecodeContext)
+	var want, got fields
+	want.setNext(&c.last)
+	got.set(s)
 	mask := uint(0)
 	for i := range got {
-		if got[i] != want[i] {
-			mask |= 1 << i
-		}
+		change := got[i] - want[i]
+		mask = mask>>1 | uint((change|-change)>>63)&(1<<(numFields-1)) // without a branch, which could not be foreseen
 	}
 	if high := mask >> shortMask; high == 0 {
 		out = append(out, byte(mask>>8), byte(mask))
@@ -69,10 +85,11 @@ func (c *stepCoder) append(out []byte, s *engine.Step) []byte {
 }
 
 // appendDrift writes steps that follow the last one and differ from it only as
-// a stretch's do. sum comes in as the last step's bin and leaves as theirs.
+// a stretch's do. It adds them to sum, which must hold the last one.
 func (c *stepCoder) appendDrift(out []byte, durations []time.Duration, free []int32, sum *Bin) []byte {
 	s := &c.last
-	sum.Steps, sum.Busy, sum.DecodeTokens = int64(len(durations)), 0, int64(len(durations))*int64(s.Decodes)
+	sum.Steps += int64(len(durations))
+	sum.DecodeTokens += int64(len(durations)) * int64(s.Decodes)
 	for i, d := range durations {
 		sum.Busy += d
 		sum.Longest, sum.MinFree = max(sum.Longest, d), min(sum.MinFree, free[i])
@@ -115,7 +132,8 @@ func (c *stepCoder) next(r *varints) {
 		c.drift(growth, int32(head>>2&mostTaken))
 		return
 	}
-	f := c.expected()
+	var f fields
+	f.setNext(&c.last)
 	mask := uint(head)<<8 | uint(r.byte())
 	if mask>>shortMask != 0 {
 		mask = mask%(1<<shortMask) | uint(r.byte())<<shortMask

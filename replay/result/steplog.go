@@ -45,8 +45,12 @@ func (l *StepLog) open(start time.Duration) *page {
 // Append adds a step that starts no earlier than the last one ended.
 func (l *StepLog) Append(s *engine.Step) {
 	p := l.open(s.Start)
-	p.data = l.coder.append(p.data, s)
-	p.summary.Add(s)
+	if p.summary.Steps > 0 && l.coder.drifts(s) {
+		p.data = l.coder.appendDrift(p.data, []time.Duration{s.Duration}, []int32{s.FreeBlocks}, &p.summary)
+	} else {
+		p.data = l.coder.append(p.data, s)
+		p.summary.Add(s)
+	}
 	p.end = s.End()
 }
 
@@ -59,9 +63,7 @@ func (l *StepLog) AppendStretch(first *engine.Step, durations []time.Duration, f
 		p := &l.pages[len(l.pages)-1]
 		n := 1 + min(len(durations)-1, pageSteps-int(p.summary.Steps))
 		if n > 1 {
-			rest := binOf(&s)
-			p.data = l.coder.appendDrift(p.data, durations[1:n], free[1:n], &rest)
-			p.summary.Merge(&rest)
+			p.data = l.coder.appendDrift(p.data, durations[1:n], free[1:n], &p.summary)
 			p.end = l.coder.last.End()
 		}
 		s.Start, s.DecodeContext = p.end, s.DecodeContext+int64(n)*int64(s.Decodes)

@@ -25,6 +25,8 @@ func randomLog(seed uint64, pieces int) (*StepLog, []engine.Step) {
 		}
 		if rng.IntN(2) == 0 {
 			s.PrefillTokens, s.Prefills, s.PrefillPairs, s.Preemptions = rng.Int32N(8192), rng.Int32N(4), rng.Int64N(1e12), rng.Int32N(3)
+			s.PrefillContext, s.DecodeWindowContext, s.PrefillWindowPairs = rng.Int64N(1e6), rng.Int64N(2)*1e5, rng.Int64N(2)*1e9
+			s.OneTokenPrompts, s.Drafts, s.AcceptedDrafts = rng.Int32N(2), rng.Int32N(3)*100, rng.Int32N(2)*70
 			log.Append(&s)
 			steps, now = append(steps, s), s.End()
 			continue

@@ -19,9 +19,9 @@ func (r *Run) Summarize(warnings []string) {
 	for i, t := range tallies {
 		figures[i] = t.figures(seconds)
 	}
-	judge := newJudge(r, figures)
+	judge, buffer := newJudge(r, figures), make([]Latency, 2*len(r.Requests))
 	for _, metric := range []scenario.Metric{scenario.TTFT, scenario.ITL, scenario.TPOT, scenario.E2E} {
-		for i, d := range r.distributions(metric, figures) {
+		for i, d := range r.distributions(metric, figures, buffer) {
 			*figures[i].Tail(metric) = d.Tail()
 			judge.latency(metric, i-1, d)
 		}
@@ -41,7 +41,8 @@ func (r *Run) Summarize(warnings []string) {
 }
 
 // distributions ranks a latency for Everyone and then for each class, in one pass over the requests.
-func (r *Run) distributions(metric scenario.Metric, figures []Figures) []*Distribution {
+// They lie in buffer, which has two places for each request.
+func (r *Run) distributions(metric scenario.Metric, figures []Figures, buffer []Latency) []*Distribution {
 	all := make([]*Distribution, len(figures))
 	if metric == scenario.ITL {
 		for i := range all {
@@ -49,18 +50,20 @@ func (r *Run) distributions(metric scenario.Metric, figures []Figures) []*Distri
 		}
 		return all
 	}
-	latencies := make([][]Latency, len(figures))
-	for i := range latencies {
-		latencies[i] = make([]Latency, 0, figures[i].Requests.Offered)
+	everyone, byClass := buffer[:len(r.Requests)], make([][]Latency, len(r.Classes))
+	rest := buffer[len(r.Requests):]
+	for c := range byClass {
+		offered := figures[c+1].Requests.Offered
+		byClass[c], rest = rest[:0:offered], rest[offered:]
 	}
 	for i := range r.Requests {
 		q := &r.Requests[i]
-		l := q.Latency(metric)
-		latencies[0], latencies[q.Class+1] = append(latencies[0], l), append(latencies[q.Class+1], l)
+		byClass[q.Class] = append(byClass[q.Class], q.Latency(metric))
 	}
-	for i := range all {
-		all[i] = NewDistribution(latencies[i])
+	for c, latencies := range byClass {
+		all[c+1] = rank(latencies, everyone)
 	}
+	all[0] = merged(all[1:], everyone)
 	return all
 }
 

@@ -10,11 +10,13 @@ func (m *Manager) Slide(t *Table, processedTokens int) {
 	}
 	t.slidesAt = Unbounded
 	for i := range t.groups {
-		if g := &m.opts.Groups[i]; g.Slides() {
-			skipped := g.skipped(processedTokens)
-			m.freeBelow(t, i, int32(skipped))
-			t.slidesAt = min(t.slidesAt, (skipped+1)*g.BlockSize+g.lookBack())
+		g := &m.opts.Groups[i]
+		if !g.Slides() {
+			continue
 		}
+		skipped := g.skipped(processedTokens)
+		m.freeBelow(t, i, int32(skipped))
+		t.slidesAt = min(t.slidesAt, (skipped+1)*g.BlockSize+g.lookBack())
 	}
 }
 
