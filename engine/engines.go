@@ -61,6 +61,9 @@ var vllmLarge = tier{fromGiB: 70, notA100: true, defaults: Config{MaxNumBatchedT
 // sglangUnchunkedBudget is SGLang's max_prefill_tokens, which is its budget when chunking is off.
 const sglangUnchunkedBudget = 16384
 
+// sglangSpeculativeSlots is SGLang's max_running_requests under speculation.
+const sglangSpeculativeSlots = 48
+
 func budgetFrom(gib int64, budget int) tier {
 	return tier{fromGiB: gib, defaults: Config{MaxNumBatchedTokens: budget}}
 }
@@ -153,6 +156,9 @@ func (c Config) WithDefaultsOn(gpu string, memoryBytes int64) Config {
 	}
 	if c.Engine == SGLang && c.EnableChunkedPrefill == Off {
 		d.MaxNumBatchedTokens = sglangUnchunkedBudget
+	}
+	if c.Engine == SGLang && c.NumSpeculativeTokens > 0 {
+		d.MaxNumSeqs = sglangSpeculativeSlots
 	}
 	switch {
 	case p.noBudget:

@@ -306,12 +306,15 @@ func TestNoPolicySeesTheFuture(t *testing.T) {
 		if after.Records[int32(id)].Reason == TooLargeForKV {
 			return
 		}
+		end := before.Records[int32(id)].End
 		for i, s := range before.Steps {
-			// The last step's accepted drafts count only as far as the output goes.
-			if s.End() >= before.Records[int32(id)].End {
+			if s.Start >= end {
+				break
+			}
+			if s.End() >= end { // accepted drafts count only as far as the output goes
 				s.AcceptedDrafts = after.Steps[i].AcceptedDrafts
 			}
-			if s.Start < before.Records[int32(id)].End && s != after.Steps[i] {
+			if s != after.Steps[i] {
 				t.Fatalf("step %d changed from %+v to %+v", i, s, after.Steps[i])
 			}
 		}

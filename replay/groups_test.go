@@ -18,8 +18,8 @@ func TestSizeAgreesWithAReplayOnHowManyRequestsFit(t *testing.T) {
 	}{
 		{"model: llama-3.1-8b", 30_000},
 		{"model: llama-3.1-8b, num_speculative_tokens: 3, acceptance_length: 1", 30_000},
-		{"model: mistral-7b", 30_000},
-		{"model: mistral-7b, async_scheduling: false", 30_000},
+		{"model: mistralai/Mistral-7B-v0.1", 30_000},
+		{"model: mistralai/Mistral-7B-v0.1, async_scheduling: false", 30_000},
 		{"model: gpt-oss-20b", 60_000},
 		{"model: gemma-3-27b, tensor_parallel_size: 2", 30_000},
 		{"model: gemma-3-27b, kv_groups: [0], tensor_parallel_size: 2", 30_000},

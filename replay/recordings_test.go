@@ -51,6 +51,20 @@ func TestRecordingsOf2026(t *testing.T) {
 	}
 }
 
+// TestRecordingsThatCombineFeatures replays random traces that the same scheduler was run on, with speculation
+// beside windows, with retention intervals, and with recurrent groups. Those that cache states have async off.
+func TestRecordingsThatCombineFeatures(t *testing.T) {
+	dirs, err := filepath.Glob("testdata/combined/*")
+	if err != nil || len(dirs) != 24 {
+		t.Fatalf("found %d recordings, want 24: %v", len(dirs), err)
+	}
+	for _, dir := range dirs {
+		t.Run(filepath.Base(dir), func(t *testing.T) {
+			checkRecording(t, dir, filepath.Join(dir, "steps.jsonl.gz"), engine.VLLM)
+		})
+	}
+}
+
 func checkRecording(t *testing.T, dir, stepsFile string, name engine.Name) {
 	t.Helper()
 	want, hasDrafts := recordedSteps(t, stepsFile)

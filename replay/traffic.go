@@ -66,7 +66,7 @@ func (t *traffic) request(id int, at time.Duration) engine.Request {
 		ID: int32(id), Arrival: at, Prompt: r.Input, Output: r.Output, MaxTokens: r.MaxTokens,
 		Priority: int32(class.Priority), Class: t.classes.Of[id], Prefix: t.trace.Prefix(r), CancelAt: engine.Forever,
 		AcceptedDrafts: t.trace.AcceptedDraftsOf(r),
-		FirstTokenBy: after(cmp.Or(class.TTFTTimeout, s.TTFTTimeout)), FinishBy: after(cmp.Or(class.Timeout, s.Timeout)),
+		FirstTokenBy:   after(cmp.Or(class.TTFTTimeout, s.TTFTTimeout)), FinishBy: after(cmp.Or(class.Timeout, s.Timeout)),
 	}
 	if r.HasPriority {
 		req.Priority = r.Priority

@@ -229,12 +229,13 @@ func TestLayersAreGroupedAsInVLLM(t *testing.T) {
 		drafts int
 		want   engine.KVGroups
 	}{
-		{"mistral-7b", 0, engine.KVGroups{{Count: 1, Window: 4096}}},
+		{"mistralai/Mistral-7B-v0.1", 0, engine.KVGroups{{Count: 1, Window: 4096}}},
 		{"gpt-oss-20b", 0, engine.KVGroups{{Count: 1, Window: 128}, {Count: 1}}},
 		{"gpt-oss-20b", 3, engine.KVGroups{{Count: 1, Window: 128}, {Count: 1}}}, // 12 and 13 layers, padded to 13
 		{"gemma-3-27b", 0, engine.KVGroups{{Count: 6, Window: 1024}, {Count: 1}}},
 		{"gemma-3-27b", 3, engine.KVGroups{{Count: 5, Window: 1024}, {Count: 1}}},
 		{"qwen3.5-27b", 0, engine.KVGroups{{Count: 3, Recurrent: true, BlockSize: 784}, {Count: 1, BlockSize: 784}}},
+		{"qwen3.5-27b", 3, engine.KVGroups{{Count: 3, Recurrent: true, BlockSize: 800}, {Count: 1, BlockSize: 800}}},
 	} {
 		d, s := deployment(t, c.model, "h200", 1), usualSizing()
 		s.Engine.EnablePrefixCaching = engine.On

@@ -86,6 +86,9 @@ type Recurrent struct {
 	Layers     int   `json:"layers"`
 	Params     int64 `json:"params"`      // of one layer's mixer
 	StateBytes int64 `json:"state_bytes"` // of one layer and one sequence
+
+	// ConvInputBytes is one token's input to the layer's short convolution. A state keeps one more for each draft.
+	ConvInputBytes int64 `json:"conv_input_bytes,omitempty"`
 }
 
 // Experts describes the mixture-of-experts layers.

@@ -208,7 +208,8 @@ func stateElementBytes(c config) int {
 
 // A recurrent layer keeps its state and the last 16-bit inputs of a short convolution.
 func recurrent(layers, stateBytes, channels, kernel int, matrices ...matrix) (Recurrent, []matrix) {
-	r := Recurrent{Layers: layers, Params: int64(channels * kernel), StateBytes: int64(stateBytes + 2*channels*(kernel-1))}
+	r := Recurrent{Layers: layers, Params: int64(channels * kernel), ConvInputBytes: int64(2 * channels)}
+	r.StateBytes = int64(stateBytes) + r.ConvInputBytes*int64(kernel-1)
 	for _, x := range matrices {
 		r.Params += int64(x.params)
 	}

@@ -98,7 +98,7 @@ func variations() map[string]func(*Model) {
 		`, "quantization_config": {"quant_algo": null, "kv_cache_quant_algo": "NVFP4"}`:      func(m *Model) { m.NVFP4KV = true },
 		`, "layer_types": ["conv", "conv", "conv", "full_attention"], "conv_L_cache": 3,
 			"block_auto_adjust_ff_dim": true, "block_multiple_of": 32`: func(m *Model) {
-			m.FFN, m.Recurrent = 96, Recurrent{Layers: 3, Params: 4*64*64 + 64*3, StateBytes: 64 * 2 * 2}
+			m.FFN, m.Recurrent = 96, Recurrent{Layers: 3, Params: 4*64*64 + 64*3, StateBytes: 64 * 2 * 2, ConvInputBytes: 64 * 2}
 		},
 		`, "model_type": "gpt_neox"`:                                                     func(m *Model) { m.PlainFFN = true },
 		`, "quantization_config": {"quant_method": "awq", "bits": 4}`:                    func(m *Model) { m.Quantization = "awq" },
@@ -117,7 +117,7 @@ func variations() map[string]func(*Model) {
 		`, "hybrid_override_pattern": "M-M*", "mamba_num_heads": 2, "mamba_head_dim": 8, "ssm_state_size": 4, "n_groups": 1,
 			"conv_kernel": 4, "time_step_limit": [0, Infinity]`: func(m *Model) {
 			m.Layers, m.BareLayers = 3, 2
-			m.Recurrent = Recurrent{Layers: 2, Params: 64*(24+32+2) + 24*4, StateBytes: 16*4*4 + 24*3*2}
+			m.Recurrent = Recurrent{Layers: 2, Params: 64*(24+32+2) + 24*4, StateBytes: 16*4*4 + 24*3*2, ConvInputBytes: 24 * 2}
 		},
 	}
 }

@@ -56,6 +56,7 @@ func (d Deployment) Shard() Shard {
 		dense = experts.storedAs(denseBytes/(mixers+feedForward), d.GPU)
 	}
 	vocabulary := float64(m.Vocab*m.Hidden) / float64(n)
+	stateBytes := m.Recurrent.StateBytes + m.Recurrent.ConvInputBytes*int64(d.Speculation.Tokens)
 
 	s := Shard{
 		Dense:      dense.matrices(mixers + feedForward),
@@ -63,7 +64,7 @@ func (d Deployment) Shard() Shard {
 		Head:       formatOn(d.GPU, none).storedAs(stored.Head, d.GPU).matrices(vocabulary),
 		Full:       full,
 		Windowed:   windowed,
-		StateBytes: float64(m.Recurrent.Layers) * float64(m.Recurrent.StateBytes) / float64(n),
+		StateBytes: float64(m.Recurrent.Layers) * float64(stateBytes) / float64(n),
 	}
 	if e.Layers > 0 {
 		s.ExpertShare = float64(e.Active) / float64(e.Count)

@@ -160,7 +160,7 @@ func (su *Setup) sizePool() (err error) {
 		return refuse("max_model_len gpu_memory_utilization", "max_model_len %d is more than the KV pool can hold for one request, %d tokens; lower it or leave it unset", s.MaxModelLen, fits)
 	}
 	s.MaxModelLen = cmp.Or(s.MaxModelLen, max(2, min(length, fits)))
-	if s.Engine == engine.SGLang && su.Given.MaxNumSeqs == 0 {
+	if s.Engine == engine.SGLang && su.Given.MaxNumSeqs+s.NumSpeculativeTokens == 0 {
 		s.MaxNumSeqs = sglangSlots(su.Memory.KVTokens, int64(length))
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"tailroom/engine"
+	"tailroom/internal/figure"
 )
 
 // plain is a field whose zero value is unset.
@@ -159,17 +160,8 @@ func parseDuration(text string) (time.Duration, error) {
 	return d, nil
 }
 
-// formatDuration writes 5m where Go writes 5m0s, and keeps to ASCII.
-func formatDuration(d time.Duration) string {
-	text := strings.Replace(d.String(), "µ", "u", 1)
-	if strings.HasSuffix(text, "m0s") {
-		text = strings.TrimSuffix(text, "0s")
-	}
-	if strings.HasSuffix(text, "h0m") {
-		text = strings.TrimSuffix(text, "0m")
-	}
-	return text
-}
+// formatDuration keeps to ASCII.
+func formatDuration(d time.Duration) string { return strings.Replace(figure.Duration(d), "µ", "u", 1) }
 
 func parseSwitch(_ *Knob, text string) (engine.Switch, error) {
 	switch strings.ToLower(text) {

@@ -33,6 +33,8 @@ func (su *Setup) Warnings() (warnings []string) {
 	warn(s.MaxModelLen > su.Deployment.Model.MaxLen, "max_model_len %d is longer than the %d tokens that the model declares", s.MaxModelLen, su.Deployment.Model.MaxLen)
 	warn(s.NumSpeculativeTokens == 0 && (s.SpeculativeMethod != "" || s.AcceptanceLength > 0),
 		"speculative_method and acceptance_length do nothing without num_speculative_tokens")
+	warn(s.Engine == engine.SGLang && s.NumSpeculativeTokens > 0 && s.EnableMixedChunk == engine.On,
+		"SGLang itself turns enable_mixed_chunk off under speculation, which this replay does not")
 	warn(s.RetractionPolicy != "" && s.Engine != engine.SGLang, "retraction_policy is ignored by engine %s", s.Engine)
 	for _, c := range s.Classes {
 		if c.Priority != 0 && s.SchedulingPolicy != engine.Priority {

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"tailroom/internal/figure"
+	"tailroom/internal/percentile"
 	"tailroom/internal/ram"
 )
 
@@ -61,7 +63,7 @@ func (t *Trace) Select(s Selection, seed uint64) (*Trace, error) {
 		if width := t.Bucket(); width > 0 {
 			warnings = slices.DeleteFunc(warnings, func(w string) bool { return w == bucketWarning(width) })
 			requests = spread(requests, width, seed)
-			warnings = append(warnings, fmt.Sprintf("arrivals were recorded in buckets of %v and have been spread at random within them", brief(width)))
+			warnings = append(warnings, fmt.Sprintf("arrivals were recorded in buckets of %v and have been spread at random within them", figure.Duration(width)))
 		} else {
 			s.Spread = false
 			warnings = append(warnings, "the arrivals of "+t.Name+" do not sit in buckets, so they were not spread")
@@ -125,7 +127,7 @@ func (t *Trace) modelsWarning() string {
 }
 
 func bucketWarning(width time.Duration) string {
-	return fmt.Sprintf("arrivals sit in buckets of %s, which makes false bursts; --spread spreads them out", brief(width))
+	return fmt.Sprintf("arrivals sit in buckets of %s, which makes false bursts; --spread spreads them out", figure.Duration(width))
 }
 
 // String describes the selection in a few words.
@@ -133,28 +135,17 @@ func (s *Selection) String() string {
 	parts := slices.Concat(s.Models, s.Classes)
 	switch {
 	case s.To > 0:
-		parts = append(parts, brief(s.From)+" to "+brief(s.To))
+		parts = append(parts, figure.Duration(s.From)+" to "+figure.Duration(s.To))
 	case s.From > 0:
-		parts = append(parts, "from "+brief(s.From))
+		parts = append(parts, "from "+figure.Duration(s.From))
 	}
 	if s.Busiest > 0 {
-		parts = append(parts, "busiest "+brief(s.Busiest))
+		parts = append(parts, "busiest "+figure.Duration(s.Busiest))
 	}
 	if s.Spread {
 		parts = append(parts, "spread")
 	}
 	return strings.Join(parts, ", ")
-}
-
-// brief writes 5m for 5m0s.
-func brief(d time.Duration) string {
-	text := d.String()
-	for _, zero := range []string{"m0s", "h0m"} {
-		if strings.HasSuffix(text, zero) {
-			text = text[:len(text)-2]
-		}
-	}
-	return text
 }
 
 // wanted marks the label numbers to keep. A name matches exactly or, failing that, in any letter case.
@@ -223,7 +214,7 @@ func (t *Trace) Bucket() time.Duration {
 		return 0
 	}
 	slices.Sort(gaps)
-	for _, width := range []time.Duration{gaps[len(gaps)/10].Round(100 * time.Millisecond), time.Second} {
+	for _, width := range []time.Duration{percentile.Upper(gaps, 10).Round(100 * time.Millisecond), time.Second} {
 		if width <= 0 || width > time.Minute {
 			continue
 		}

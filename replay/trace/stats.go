@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"tailroom/internal/percentile"
 )
 
 // Stats describe a trace.
@@ -63,7 +65,7 @@ func newDistribution(count int, sum float64, ranked func(rank int) float64) Dist
 	}
 	d := Distribution{Count: count, Mean: sum / float64(count), ladder: make([]float64, ladderSteps+1)}
 	for step := range d.ladder {
-		d.ladder[step] = ranked(max((step*count+ladderSteps-1)/ladderSteps-1, 0))
+		d.ladder[step] = ranked(int(percentile.Rank(100*float64(step)/ladderSteps, int64(count))) - 1)
 	}
 	return d
 }
