@@ -671,7 +671,7 @@ class Scheduler2026(PolicyScheduler):
         super()._check_support()
         self._count_blocks = inspect.signature(self.kv_cache_manager.coordinator.get_num_blocks_to_allocate)
         try:
-            self._count_blocks.bind(**self._block_query("", (), 0, 0))
+            self._count_blocks.bind(**self._block_query("", (), 0, 0, whole=False))
         except TypeError as error:
             raise _unknown(f"it counts blocks in another way ({error})") from error
         if self.need_mamba_block_aligned_split and self._prefill_policy.splits_prompts:
@@ -689,13 +689,13 @@ class Scheduler2026(PolicyScheduler):
 
     def _blocks_to_admit(self, request: Request, chunk: int) -> tuple[int, int]:
         hit, cached, *_ = self.kv_cache_manager.get_computed_blocks(request)
-        tokens = min(min(request.num_tokens, cached + chunk) + self.num_lookahead_tokens, self.max_model_len)
+        chunk_end = min(min(request.num_tokens, cached + chunk) + self.num_lookahead_tokens, self.max_model_len)
+        queries = [self._block_query(request.request_id, hit.blocks, cached, chunk_end, whole=False)]
         if self.scheduler_reserve_full_isl:
-            tokens = max(tokens, request.num_tokens)
-        asked = self._block_query(request.request_id, hit.blocks, cached, tokens)
-        return cached, self.kv_cache_manager.coordinator.get_num_blocks_to_allocate(**asked)
+            queries.append(self._block_query(request.request_id, hit.blocks, cached, request.num_tokens, whole=True))
+        return cached, max(self.kv_cache_manager.coordinator.get_num_blocks_to_allocate(**asked) for asked in queries)
 
-    def _block_query(self, request_id: str, hit: Any, cached: int, tokens: int) -> dict[str, Any]:
+    def _block_query(self, request_id: str, hit: Any, cached: int, tokens: int, *, whole: bool) -> dict[str, Any]:
         """Return the arguments with which vLLM counts an admission's blocks. Releases take different ones."""
         known = {
             "request_id": request_id,
@@ -705,7 +705,7 @@ class Scheduler2026(PolicyScheduler):
             "total_computed_tokens": cached,
             "num_local_computed_tokens": cached,
             "num_tokens_main_model": tokens,
-            "apply_admission_cap": self.scheduler_reserve_full_isl,
+            "apply_admission_cap": whole,
         }
         return {name: value for name, value in known.items() if name in self._count_blocks.parameters}
 
