@@ -106,13 +106,16 @@ func (f *fleet) summarize(run *result.Run, stopped bool) *result.Run {
 	warnings := append(f.traffic.warnings(run, stopped), f.traffic.setup.Warnings()...)
 	if f.device.executor == nil {
 		warnings = append(warnings, f.modelWarnings()...)
-		if assumed := f.traffic.setup.AcceptanceWarning(); assumed != "" && f.traffic.drawsAcceptance() {
-			warnings = append(warnings, assumed)
-		}
 	} else if f.device.annotate != nil {
 		warnings = append(warnings, f.device.annotate(run)...)
 	}
+	acceptance := run.Setup.AcceptanceWarning()
+	isAssumed := acceptance != "" && !f.traffic.trace.ListsAcceptance()
+	if isAssumed {
+		warnings = append(warnings, acceptance)
+	}
 	run.Summarize(warnings)
+	run.Summary.AcceptanceAssumed = isAssumed
 	// The doubt about a small pool matters only to a run that came within it of being full.
 	doubt, headroom := run.Setup.PoolWarning(), run.Summary.LowestHeadroom
 	if doubt != "" && headroom != nil && *headroom < run.Setup.Deployment.PoolDoubt(run.Setup.Memory) {

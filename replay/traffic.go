@@ -103,11 +103,6 @@ func (t *traffic) warnings(run *result.Run, stopped bool) []string {
 	return warnings
 }
 
-// drawsAcceptance reports whether any request lacks a list of accepted drafts.
-func (t *traffic) drawsAcceptance() bool {
-	return slices.ContainsFunc(t.trace.Requests, func(r trace.Request) bool { return r.Acceptance == 0 })
-}
-
 // sharedIDs tells the hash ids that more than one request has.
 type sharedIDs []uint8
 

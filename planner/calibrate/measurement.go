@@ -213,7 +213,7 @@ func ScenarioOf(run *result.Run) scenario.Scenario {
 	if run.Setup.Used.Executor == scenario.ExecutorCUDA {
 		return asMeasured(onCard(run.Setup))
 	}
-	return asMeasured(run.Setup.Given)
+	return asMeasured(run.KnobsAsMeasured())
 }
 
 func asRecorded(q *result.Request) trace.Request {

@@ -3,17 +3,22 @@ package capacity
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 
+	"tailroom/engine"
+	"tailroom/internal/drafters"
 	"tailroom/internal/figure"
 	"tailroom/planner/internal/search"
 )
 
 // tryDrafters sizes the planned layout for the worst and the best of the published drafters.
 func (p *planner) tryDrafters(ctx context.Context, planned *sizing) error {
-	cases, err := p.cases(ctx, planned, []float64{search.WorseDrafter, search.BetterDrafter}, search.WithDrafter)
+	cases, err := p.cases(ctx, planned, []float64{drafters.Worst, drafters.Best}, search.WithDrafter)
 	for i := range cases {
-		cases[i].AcceptanceLength = search.WithDrafter(p.base, cases[i].Factor).AcceptanceLength
+		c := &cases[i]
+		c.AcceptanceLength = search.WithDrafter(p.base, c.Factor).AcceptanceLength
+		c.Factor = math.Round(100*c.AcceptanceLength/engine.UsualAcceptanceLength(p.base.NumSpeculativeTokens)) / 100
 	}
 	p.update(func(r *Report) {
 		r.Acceptance = cases

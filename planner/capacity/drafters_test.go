@@ -16,14 +16,14 @@ func TestAPlanSaysHowItMovesWithAnAssumedAcceptance(t *testing.T) {
 		t.Fatalf("%d cases", len(r.Acceptance))
 	}
 	worse, better := r.Acceptance[0], r.Acceptance[1]
-	if worse.AcceptanceLength != 2.5 || better.AcceptanceLength != 3.38 ||
-		worse.Fleet.Scenario.AcceptanceLength != 2.5 {
+	if worse.AcceptanceLength != 2.49 || better.AcceptanceLength != 3.39 ||
+		worse.Fleet.Scenario.AcceptanceLength != 2.49 {
 		t.Errorf("acceptance lengths of %g and %g", worse.AcceptanceLength, better.AcceptanceLength)
 	}
 	if worse.Fleet.GPUs <= r.Fleet.GPUs || better.Fleet.GPUs > r.Fleet.GPUs || !meets(t, tr, worse.Fleet.Scenario) {
 		t.Errorf("%d GPUs; %d if worse, %d if better", r.Fleet.GPUs, worse.Fleet.GPUs, better.Fleet.GPUs)
 	}
-	if notes := strings.Join(r.Notes, " "); !strings.Contains(notes, "If the acceptance length is 2.5") {
+	if notes := strings.Join(r.Notes, " "); !strings.Contains(notes, "If the acceptance length is 2.49") {
 		t.Error(notes)
 	}
 	if given := mustPlan(t, tr, knobs+", acceptance_length: 3", o); given.Acceptance != nil {

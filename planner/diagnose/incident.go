@@ -41,7 +41,7 @@ func (v *view) day(s scenario.Scenario) incident.Day {
 	return incident.Day{Run: v.run, Trace: v.trace, Lo: v.lo, Hi: v.hi, Scenario: s}
 }
 
-func (v *view) modelled() scenario.Scenario { return v.run.Setup.Given.Modelled() }
+func (v *view) modelled() scenario.Scenario { return v.run.KnobsAsMeasured().Modelled() }
 
 // investigateAlone fits the model to the run itself, so that a GPU a little off the model does not hide the cause.
 func (r *Report) investigateAlone(ctx context.Context, progress func(float64)) error {

@@ -19,7 +19,7 @@ func (r *Report) replayable(ctx context.Context) (*view, error) {
 	case r.standIn != nil:
 		return r.standIn, nil
 	case v.run.Timing == result.Measured || len(v.run.Requests) != len(v.trace.Requests):
-		return v.replay(ctx, v.run.Setup.Given.Modelled())
+		return v.replay(ctx, v.modelled())
 	}
 	return r.subject, nil
 }

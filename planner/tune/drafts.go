@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"tailroom/internal/drafters"
 	"tailroom/planner/internal/search"
 	"tailroom/planner/trial"
 	"tailroom/replay/scenario"
@@ -55,15 +56,15 @@ func (t *tuner) drafterChecks(ctx context.Context, s scenario.Scenario) (jobs []
 	if !search.AssumesAcceptance(t.whole, &s) {
 		return nil
 	}
-	add := func(which string, factor float64) {
-		other := search.WithDrafter(s, factor)
+	add := func(which string, length float64) {
+		other := search.WithDrafter(s, length)
 		about := fmt.Sprintf("a %s drafter, acceptance length %g", which, other.AcceptanceLength)
 		jobs = append(jobs, func() (*trial.Check, error) {
 			return t.runner.Check(ctx, which+"_drafter", about, t.whole, other)
 		})
 	}
-	add("worse", search.WorseDrafter)
-	add("better", search.BetterDrafter)
+	add("worse", drafters.Worst)
+	add("better", drafters.Best)
 	return jobs
 }
 
@@ -92,7 +93,7 @@ func (t *tuner) noteAcceptance(ctx context.Context) error {
 	if place == 0 && r.Best != nil {
 		return nil
 	}
-	better := search.WithDrafter(s, search.BetterDrafter)
+	better := search.WithDrafter(s, drafters.Best)
 	check, err := t.runner.Check(ctx, "", "", t.whole, better)
 	if err != nil {
 		return err

@@ -30,6 +30,9 @@ type Summary struct {
 	Server           *ServerFigures      `json:"server,omitempty"`
 	GPUEngine        *GPUEngineFigures   `json:"gpu_engine,omitempty"`
 
+	// AcceptanceAssumed says that drafts were accepted around a length that neither the user nor the trace gave.
+	AcceptanceAssumed bool `json:"acceptance_assumed,omitempty"`
+
 	SLOs   []Verdict `json:"slos"`
 	SLOMet *bool     `json:"slo_met"` // nil without SLOs
 

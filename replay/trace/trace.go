@@ -79,6 +79,11 @@ func (t *Trace) AcceptedDraftsOf(r *Request) []uint8 {
 	return t.AcceptedDrafts[r.Acceptance-1]
 }
 
+// ListsAcceptance reports whether every request has its accepted drafts, so that none are drawn.
+func (t *Trace) ListsAcceptance() bool {
+	return !slices.ContainsFunc(t.Requests, func(r Request) bool { return r.Acceptance == 0 })
+}
+
 // ClassOf returns a request's class label, or "" if it has none.
 func (t *Trace) ClassOf(r *Request) string { return label(t.Classes, r.Class) }
 

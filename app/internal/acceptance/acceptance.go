@@ -8,20 +8,15 @@ import (
 	"slices"
 
 	"tailroom/engine"
+	"tailroom/internal/drafters"
 	"tailroom/replay"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
 	"tailroom/replay/trace"
 )
 
-// These are acceptance lengths at three drafts. The first two are the ends of what the published drafters
-// reach (see docs/speculation.md). The last stands for n-gram drafts on text that hardly repeats itself.
-const (
-	publishedDrafts  = 3
-	worstPublished   = 2.49
-	bestPublished    = 3.39
-	ngramWithoutLuck = 1.1
-)
+// ngramWithoutLuck is the acceptance length, at three drafts, that stands for n-gram drafts on text that hardly repeats.
+const ngramWithoutLuck = 1.1
 
 // Point is the answer at one acceptance length.
 type Point struct {
@@ -44,7 +39,7 @@ func Check(tr *trace.Trace, s *scenario.Scenario) error {
 		return errors.New("there are no drafts; set num_speculative_tokens")
 	case s.TakesRealTime():
 		return errors.New("a measured run has the engine's own acceptance")
-	case !slices.ContainsFunc(tr.Requests, func(r trace.Request) bool { return r.Acceptance == 0 }):
+	case tr.ListsAcceptance():
 		return errors.New("the trace lists every request's accepted_drafts")
 	}
 	return nil
@@ -77,12 +72,12 @@ func Around(ctx context.Context, tr *trace.Trace, run *result.Run, progress func
 
 // ends carries the worst and the best drafter to an engine's number of drafts.
 func ends(used *engine.Config) [2]float64 {
-	lengths := [...]float64{worstPublished, bestPublished}
+	lengths := [...]float64{drafters.Worst, drafters.Best}
 	if !used.HasDraftModel() {
 		lengths[0] = ngramWithoutLuck
 	}
 	for i, length := range lengths {
-		drafter := engine.Config{NumSpeculativeTokens: publishedDrafts, AcceptanceLength: length}
+		drafter := engine.Config{NumSpeculativeTokens: drafters.Drafts, AcceptanceLength: length}
 		lengths[i] = drafter.AcceptanceLengthWith(used.NumSpeculativeTokens)
 	}
 	return lengths

@@ -62,7 +62,7 @@ func (a *app) openExamined(ctx context.Context, flags *input.Flags, ref string) 
 	if entry, x.run, err = a.loadRun(ctx, name); err != nil {
 		return nil, err
 	}
-	x.entry, x.own = &entry, x.run.Setup.Given
+	x.entry, x.own = &entry, x.run.KnobsAsMeasured()
 	if x.trace, err = a.db.TraceOf(ctx, entry.ID); err != nil && !errors.Is(err, store.ErrNotFound) {
 		return nil, err
 	}

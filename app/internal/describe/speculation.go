@@ -2,7 +2,6 @@ package describe
 
 import (
 	"fmt"
-	"slices"
 
 	"tailroom/engine"
 	"tailroom/internal/figure"
@@ -18,20 +17,18 @@ func Drafts(used *engine.Config) string {
 	return figure.Plural(used.NumSpeculativeTokens, methods[used.SpeculativeMethod]+" draft")
 }
 
-// AssumesAcceptance reports whether a run rests on an acceptance length that neither the user nor the trace gave.
-func AssumesAcceptance(run *result.Run) bool {
-	return slices.Contains(run.Summary.Warnings, run.Setup.AcceptanceWarning())
-}
-
 // Speculation sums up a run's drafts in a line. It is empty for a run without any.
 func Speculation(run *result.Run) string {
 	used := &run.Setup.Used
+	if server := run.Summary.Server; server != nil && server.Speculation != nil && run.Summary.Speculation == nil {
+		return fmt.Sprintf("acceptance length %g, by the server's metrics", server.Speculation.AcceptanceLength)
+	}
 	if used.NumSpeculativeTokens == 0 || used.UsesServer() {
 		return ""
 	}
 	line := Drafts(&used.Config) + " a step"
 	switch {
-	case AssumesAcceptance(run):
+	case run.Summary.AcceptanceAssumed:
 		line += fmt.Sprintf(", acceptance length %g (assumed)", used.AcceptanceLength)
 	case run.Setup.Given.AcceptanceLength > 0 && run.Timing != result.Measured:
 		line += fmt.Sprintf(", acceptance length %g", used.AcceptanceLength)

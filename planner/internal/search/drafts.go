@@ -2,9 +2,9 @@ package search
 
 import (
 	"fmt"
-	"slices"
 
 	"tailroom/engine"
+	"tailroom/internal/drafters"
 	"tailroom/replay/scenario"
 	"tailroom/replay/trace"
 )
@@ -24,23 +24,12 @@ func SetDrafts(s *scenario.Scenario, drafts int) {
 
 // AssumesAcceptance reports whether replays draw accepted drafts around a length that nobody gave. tr may be nil.
 func AssumesAcceptance(tr *trace.Trace, given *scenario.Scenario) bool {
-	drawn := func(q trace.Request) bool { return q.Acceptance == 0 }
-	return given.NumSpeculativeTokens > 0 && given.AcceptanceLength == 0 &&
-		(tr == nil || slices.ContainsFunc(tr.Requests, drawn))
+	return given.NumSpeculativeTokens > 0 && given.AcceptanceLength == 0 && (tr == nil || !tr.ListsAcceptance())
 }
 
-// At three drafts, the worst and the best of the published drafters
-// have about these multiples of the acceptance length that is assumed.
-const (
-	WorseDrafter  = 0.85
-	BetterDrafter = 1.15
-)
-
-// WithDrafter returns a scenario whose drafter has, at three drafts, a multiple of the usual acceptance length.
-func WithDrafter(s scenario.Scenario, factor float64) scenario.Scenario {
-	const drafts = 3
-	drafter := engine.Config{NumSpeculativeTokens: drafts}
-	drafter.AcceptanceLength = factor * engine.UsualAcceptanceLength(drafts)
+// WithDrafter returns a scenario whose drafter has, at three drafts, some acceptance length.
+func WithDrafter(s scenario.Scenario, length float64) scenario.Scenario {
+	drafter := engine.Config{NumSpeculativeTokens: drafters.Drafts, AcceptanceLength: length}
 	s.AcceptanceLength = drafter.AcceptanceLengthWith(s.NumSpeculativeTokens)
 	return s
 }

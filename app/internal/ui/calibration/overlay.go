@@ -43,7 +43,7 @@ func Attach(b *bench.Bench) {
 			return
 		}
 		kit.Start(task, "", func(context.Context, kit.Report) (overlay, error) {
-			return measuredCurves(shown.Trace, shown.Run.Setup.Given)
+			return measuredCurves(shown.Trace, shown.Run.KnobsAsMeasured())
 		}, draw)
 	})
 }

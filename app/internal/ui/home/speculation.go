@@ -54,7 +54,7 @@ func (s *speculationLines) showRun() {
 
 func (s *speculationLines) hasRange() bool {
 	shown := s.b.Current()
-	return shown.Trace != nil && shown.Run != nil && describe.AssumesAcceptance(shown.Run)
+	return shown.Trace != nil && shown.Run != nil && shown.Run.Summary.AcceptanceAssumed
 }
 
 // findRange gives way to the workbench's own work, and starts afresh when that is over.
