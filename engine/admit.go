@@ -271,7 +271,7 @@ func (s *scheduler) peekAdmissible(chunk int, visit func(req *request, wants int
 func (s *scheduler) decodeGrowth() int {
 	blocks := s.cohort.growth()
 	for _, req := range s.active {
-		if req.wantsDecode() {
+		if s.asksToDecode(req) {
 			blocks += s.kv.BlocksToGrow(&req.table, s.seen(req).computedTokens+s.budget.decodeTokens)
 		}
 	}

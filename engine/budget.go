@@ -93,7 +93,20 @@ func (s *scheduler) streams() int {
 			streams--
 		}
 	}
+	isUsed := s.cfg.needsPlugin() || !s.budget.inListOrder // stock vLLM counts nobody, and is spared the pass
+	if s.cfg.NumSpeculativeTokens > 0 && s.scheduledAhead && isUsed {
+		for _, req := range s.active {
+			if req.wantsDecode() && !s.asksToDecode(req) {
+				streams--
+			}
+		}
+	}
 	return streams
+}
+
+// asksToDecode is false also for a stream whose drafts in flight could fill the context, which vLLM passes over.
+func (s *scheduler) asksToDecode(req *request) bool {
+	return req.wantsDecode() && s.seen(req).computedTokens < s.cfg.MaxModelLen-1
 }
 
 // reserveForPrompts is the tokens that decodes may not have: the age share's, the floor's, or all where prefill goes first.
@@ -176,7 +189,7 @@ func (s *scheduler) skipDecodes() {
 	age := func(req *request) int { return int(min(s.steps-req.last.step, int64(s.cfg.MaxNumSeqs))) }
 	b.ageCounts = b.ageCounts[:0]
 	for _, req := range s.active {
-		if req.wantsDecode() {
+		if s.asksToDecode(req) {
 			b.ageCounts = bump(b.ageCounts, age(req))
 		}
 	}
@@ -186,7 +199,7 @@ func (s *scheduler) skipDecodes() {
 	}
 	for _, req := range s.active {
 		switch {
-		case !req.wantsDecode() || age(req) > border:
+		case !s.asksToDecode(req) || age(req) > border:
 		case age(req) == border && left > 0:
 			left--
 		default:
@@ -315,7 +328,7 @@ func (s *scheduler) refund(req *request) {
 		req.ageQuota = 0
 	case !b.setAside:
 		b.left += req.scheduledTokens
-	case req.wantsDecode() && req.skippedIn != s.schedules && s.cfg.EnableMixedChunk == On:
+	case s.asksToDecode(req) && req.skippedIn != s.schedules && s.cfg.EnableMixedChunk == On:
 		b.left += b.decodeTokens
 	}
 }

@@ -35,6 +35,9 @@ func (su *Setup) Warnings() (warnings []string) {
 		"speculative_method and acceptance_length do nothing without num_speculative_tokens")
 	warn(s.Engine == engine.SGLang && s.NumSpeculativeTokens > 0 && s.EnableMixedChunk == engine.On,
 		"SGLang itself turns enable_mixed_chunk off under speculation, which this replay does not")
+	warn(s.LongPrefillTokenThreshold > 0 && s.LongPrefillTokenThreshold <= s.NumSpeculativeTokens,
+		"long_prefill_token_threshold %d also caps each stream, so not all of its %d drafts are verified",
+		s.LongPrefillTokenThreshold, s.NumSpeculativeTokens)
 	warn(s.RetractionPolicy != "" && s.Engine != engine.SGLang, "retraction_policy is ignored by engine %s", s.Engine)
 	for _, c := range s.Classes {
 		if c.Priority != 0 && s.SchedulingPolicy != engine.Priority {

@@ -39,7 +39,7 @@ func TestAnAssumedAcceptanceIsMarkedAndCanBeVaried(t *testing.T) {
 func TestSizeExplainsTheDraftModelAndTheGroups(t *testing.T) {
 	s := newShell(t)
 	s.mentions(s.ok("size", "--model", "qwen3.5-9b", "--num-speculative-tokens", "3", "--speculative-method", "mtp"),
-		"Draft model", "3 MTP drafts", "3 keep a recurrent state and 1 keeps every token", "from 16 to 528 tokens")
+		"Draft model", "3 MTP drafts", "3 keep a recurrent state and 1 keeps every token", "from 16 to 544 tokens")
 	s.mentions(s.ok("size", "--model", "gpt-oss-20b"), "1 keeps the last 128 tokens")
 	if plain := s.ok("size", "--model", "llama-3.1-8b"); strings.Contains(plain, "group") {
 		t.Errorf("a model without groups speaks of them:\n%s", plain)
