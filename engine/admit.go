@@ -46,23 +46,23 @@ func (s *scheduler) scheduleWaiting() {
 		return
 	}
 	s.surveyVacancies()
-	a.pads = s.rules.padsDecodes && s.cfg.NumSpeculativeTokens > 0 && s.budget.promptTokens == 0 && s.anyScheduled()
+	a.decodesAlone = s.budget.promptTokens == 0 && s.anyScheduled()
 	defer s.requeuePassedOver()
 
-	servedTier, lasting := int64(math.MaxInt64), true
+	servedTier, untilNews := int64(math.MaxInt64), true
 	for head := s.waiting.head(); head != nil; head = s.waiting.head() {
 		req := head.req
 		c, obstacle := s.canAdmit(req, 0)
 		if obstacle.letsOthersPass() {
 			req.lane.held = obstacle
-			lasting = lasting && obstacle == heldBack
+			untilNews = untilNews && obstacle == heldBack
 			continue
 		}
 		if !req.aged {
 			servedTier = min(servedTier, req.lane.tier)
 		}
 		if obstacle == noSlot {
-			s.block(CauseSlot, servedTier, lasting)
+			s.block(CauseSlot, servedTier, untilNews)
 			return
 		}
 		tooLong := s.mustRunWhole(req) && c.tokens < min(req.numTokens-c.start, s.budget.chunkCap)
@@ -71,7 +71,7 @@ func (s *scheduler) scheduleWaiting() {
 			a.passedOver = append(a.passedOver, *head)
 			req.lane.requests.remove(req)
 		case obstacle == noBlocks:
-			s.block(CauseKV, servedTier, lasting && s.cfg.StepTimeTarget == 0 && s.cfg.KVAdmission != AdmitRatio)
+			s.block(CauseKV, servedTier, untilNews && s.cfg.StepTimeTarget == 0 && s.cfg.KVAdmission != AdmitRatio)
 			return
 		case c.tokens == 0 || tooLong:
 			s.block(c.shortBy, servedTier, false)
@@ -79,15 +79,15 @@ func (s *scheduler) scheduleWaiting() {
 		default:
 			s.admit(req, &c)
 		}
-		lasting = false
+		untilNews = false
 	}
 	switch {
 	case len(a.passedOver) > 0:
 		s.block(CauseBudget, servedTier, false)
-	case a.sharesOnly:
+	case a.reservedOnly:
 		s.block(CauseKV, servedTier, false)
 	case s.waiting.len > 0:
-		s.block(CausePolicy, servedTier, lasting)
+		s.block(CausePolicy, servedTier, untilNews)
 	}
 }
 
@@ -112,10 +112,10 @@ func (s *scheduler) requeuePassedOver() {
 	s.admission.passedOver = s.admission.passedOver[:0]
 }
 
-// block notes why the queue waits through this step, and whether it will until a request comes or goes.
-func (s *scheduler) block(cause Cause, servedTier int64, lasting bool) {
+// block notes why the queue waits through this step. untilNews says that it will until a request comes or goes.
+func (s *scheduler) block(cause Cause, servedTier int64, untilNews bool) {
 	s.step.Blocked = cause
-	s.admission.unchanged = lasting
+	s.admission.unchanged = untilNews
 	s.waiting.attributeWait(s.now, cause, servedTier)
 }
 
@@ -155,10 +155,10 @@ func (s *scheduler) canAdmit(req *request, chunk int) (c candidate, _ obstacle) 
 	switch {
 	case alone && needs(min(planned, req.numTokens)) <= a.blocks:
 		return c, noObstacle
-	case a.sharesOnly && c.blocks > a.unusedShare(req.Class):
+	case a.reservedOnly && c.blocks > a.unusedShare(req.Class):
 		return c, yielding
 	case left < a.watermark && kept > 0 && !alone:
-		a.sharesOnly = true
+		a.reservedOnly = true
 		return c, yielding
 	case left < a.watermark:
 		return c, noBlocks
@@ -182,7 +182,7 @@ func (s *scheduler) sizeCandidate(req *request, c *candidate, chunk int) {
 		c.tokens = min(remaining, s.budget.chunkCap, chunk)
 	case c.hit.Pending:
 		c.shortBy = CauseStep
-	case remaining == 1 && s.admission.pads && !req.HandOff:
+	case s.admission.decodesAlone && s.mayPad(req, remaining):
 		// vLLM would rather wait than break a batch in which every request has as many tokens.
 		c.shortBy = CauseBudget
 		padded := 1 + s.cfg.NumSpeculativeTokens
@@ -193,6 +193,11 @@ func (s *scheduler) sizeCandidate(req *request, c *candidate, chunk int) {
 	default:
 		c.tokens, c.shortBy = s.promptOffer(req, c.start, c.hit.Junction)
 	}
+}
+
+// mayPad reports whether a request with so many tokens to compute is given drafts, if it joins a step of decodes alone.
+func (s *scheduler) mayPad(req *request, remainingTokens int) bool {
+	return remainingTokens == 1 && s.cfg.NumSpeculativeTokens > 0 && s.rules.padsDecodes && !req.HandOff
 }
 
 // admitsOnChunk is false where prefill goes first, whatever kv_admission says:
@@ -252,7 +257,14 @@ func (s *scheduler) peekAdmissible(chunk int, visit func(req *request, wants int
 			req.lane.held = obstacle
 			continue
 		}
-		if obstacle != noObstacle || !visit(req, min(req.numTokens-c.start, s.budget.chunkCap)) {
+		if obstacle != noObstacle {
+			break
+		}
+		wants := req.numTokens - c.start
+		if s.mayPad(req, wants) {
+			wants += s.cfg.NumSpeculativeTokens
+		}
+		if !visit(req, min(wants, s.budget.chunkCap)) {
 			break
 		}
 		a.occupy(req, c.blocks)

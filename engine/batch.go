@@ -98,3 +98,5 @@ type Batch struct {
 	Sequences []Sequence // in grant order
 	Preempted []int32    // requests that lost their blocks in this step, sorted
 }
+
+func ceilDiv(a, b int) int { return (a + b - 1) / b }

@@ -13,28 +13,29 @@ import (
 //
 // vLLM serves the running list in order from one budget. With one token a stream only the last in the list can come
 // up short, since max_num_seqs is within the budget and a prompt is admitted only with what the others left. So
-// setting the decodes' tokens aside first makes the same grants, and is what the other engines do anyway. Drafts,
-// and chunks that are cut to a block, end that likeness, and vLLM's list order is then followed as it is.
+// setting the decodes' tokens aside first makes the same grants, and is what the other engines do anyway. With drafts,
+// or chunks that are cut to a block, anyone can come up short, so vLLM's order is then followed: see inListOrder.
 type budget struct {
 	inListOrder    bool
 	stateBlockSize int // of recurrent groups, at whose boundaries chunks end; or 0
 
-	shares
+	stepBudget
 
 	aged      []*request // those that have an ageQuota
 	ageCounts []int      // scratch
 }
 
-// shares are how one step's budget stands.
-type shares struct {
+// stepBudget is how one step's budget stands.
+type stepBudget struct {
 	chunkCap      int  // on one request's tokens
 	decodeTokens  int  // that one stream asks for: one, and its drafts
 	decodes       int  // how many streams may decode
-	splitsStreams bool // some do and some do not
-	setAside      bool // their tokens are not in left
-	left          int
-	forAged       int // of left, what is kept for aged requests not yet served
-	promptTokens  int // that prompts have got
+	splitsStreams bool // some streams get no token in this step, while others do
+	reserved      int  // tokens that a policy keeps from the decodes
+
+	left         int // not yet granted; unless inListOrder, the decodes' tokens are taken off beforehand
+	forAged      int // of left, what is kept for aged requests not yet served
+	promptTokens int // that prompts have got
 
 	forecast Totals // the decodes and the prompts so far, under a step-time target
 }
@@ -52,36 +53,54 @@ func (b *budget) init(cfg *Config, spec *kv.Spec) {
 // shareBudget splits the budget between decodes and prompts.
 func (s *scheduler) shareBudget() {
 	b, total := &s.budget, s.cfg.budget()
-	b.shares = shares{chunkCap: orUnbounded(s.cfg.LongPrefillTokenThreshold), left: total}
+	b.stepBudget = stepBudget{chunkCap: orUnbounded(s.cfg.LongPrefillTokenThreshold), left: total}
 	if s.rules.loneIgnoresCap && len(s.running)+s.waiting.len == 1 {
 		b.chunkCap = math.MaxInt32
 	}
 	b.decodeTokens = min(1+s.cfg.NumSpeculativeTokens, b.chunkCap, total)
 	s.cohort.scheduled = false
 
-	streams := s.streams()
-	reserved := s.reserveForPrompts(streams)
-	b.decodes = streams
-	// A floor lets in more streams than the budget has drafts for, so under one they take turns.
-	starvesStreams := s.cfg.PrefillFloor > 0 && (streams-1)*b.decodeTokens >= total
-	if reserved > 0 || (!s.rules.unbudgetsDecode && (!b.inListOrder || starvesStreams)) {
-		if reserved < total {
-			b.decodeTokens = min(b.decodeTokens, total-reserved)
-		}
-		if streams*b.decodeTokens > total-reserved {
-			b.decodes = (total - reserved) / b.decodeTokens
-			s.skipDecodes()
-		}
+	b.decodes = s.streams()
+	b.reserved = s.reserveForPrompts(b.decodes)
+	if s.rationsDecodes() {
+		s.rationDecodes(total - b.reserved)
 	}
 	if !b.inListOrder {
-		b.setAside = true
 		b.left -= b.decodes * b.decodeTokens
 	}
-	if s.cfg.EnableMixedChunk == Off && reserved == 0 {
+	if s.cfg.EnableMixedChunk == Off && b.reserved == 0 {
 		b.left = 0
 	}
 	if s.cfg.StepTimeTarget > 0 {
 		s.forecastDecodes()
+	}
+}
+
+// rationsDecodes reports whether streams take turns when they do not all fit.
+func (s *scheduler) rationsDecodes() bool {
+	b := &s.budget
+	switch {
+	case b.reserved > 0:
+		return true
+	case s.rules.unbudgetsDecode:
+		return false
+	case b.inListOrder:
+		// Stock vLLM leaves those at the list's end without. A floor lets in more
+		// streams than the budget has drafts for, so under one that would be the rule.
+		return s.cfg.PrefillFloor > 0 && (b.decodes-1)*b.decodeTokens >= s.cfg.budget()
+	}
+	return true
+}
+
+// rationDecodes lets as many streams decode as fit in so many tokens.
+func (s *scheduler) rationDecodes(tokens int) {
+	b := &s.budget
+	if tokens > 0 {
+		b.decodeTokens = min(b.decodeTokens, tokens)
+	}
+	if b.decodes*b.decodeTokens > tokens {
+		b.decodes = tokens / b.decodeTokens
+		s.skipDecodes()
 	}
 }
 
@@ -222,7 +241,7 @@ func (s *scheduler) forecastDecodes() {
 
 // decodeOffer is the tokens that the next stream may have. Drafts that do not fit are dropped.
 func (b *budget) decodeOffer() int {
-	if b.setAside {
+	if !b.inListOrder {
 		return b.decodeTokens
 	}
 	return min(b.decodeTokens, b.left-b.forAged)
@@ -233,7 +252,7 @@ func (b *budget) grantDecode(req *request, tokens int) {
 	if !req.finishing {
 		req.sampledTokens = 1
 	}
-	if !b.setAside {
+	if b.inListOrder {
 		b.left -= tokens
 	}
 }
@@ -284,8 +303,9 @@ func (s *scheduler) alignToState(req *request, start, tokens, junction int) int 
 		return tokens
 	}
 	end := start + tokens
-	// A chunk short of a block waits for a step with more left, unless no step would give it more.
-	canWait := size <= min(s.cfg.budget(), s.budget.chunkCap) && !s.cfg.needsPlugin() && s.cfg.StepTimeTarget == 0
+	// A chunk short of a block waits for a step with more left, unless no step would give it more, or a policy set its size.
+	isSetByPolicy := s.budget.reserved > 0 || s.cfg.StepTimeTarget > 0
+	canWait := size <= min(s.cfg.budget(), s.budget.chunkCap) && !isSetByPolicy
 	if aligned := end / size * size; end < prefillEnd && (aligned > start || canWait) {
 		end = aligned
 	}
@@ -326,7 +346,7 @@ func (s *scheduler) refund(req *request) {
 		b.promptTokens -= req.scheduledTokens
 		b.forAged -= req.ageQuota
 		req.ageQuota = 0
-	case !b.setAside:
+	case b.inListOrder:
 		b.left += req.scheduledTokens
 	case s.asksToDecode(req) && req.skippedIn != s.schedules && s.cfg.EnableMixedChunk == On:
 		b.left += b.decodeTokens

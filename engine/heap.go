@@ -11,7 +11,8 @@ const (
 	ageHeap
 	numHeaps
 
-	finishHeap = queueHeap // nobody both waits and runs
+	// A request is in the queue or in the cohort and never in both, so those two can keep its index in one place.
+	finishHeap = queueHeap
 )
 
 // rank orders requests, smallest first.

@@ -24,13 +24,14 @@ type Layout struct {
 	// its length, such as the state of recurrent layers that is not cached.
 	StateBlocks int `json:"state_blocks,omitempty"`
 
-	// Groups all draw on the one pool. Where there are none, Window and WindowShare say what they are.
+	// Groups all draw on the one pool. Where there are none, Window and WindowShare say what they
+	// are: one of full attention and that many with the window, rounded to at least one, or a window alone.
 	Groups KVGroups `json:"groups,omitzero"`
 
 	// These follow from a Config: see Under.
 	BatchesInFlight int `json:"batches_in_flight,omitempty"` // that a window must be kept for
 	ChunkTokens     int `json:"chunk_tokens,omitempty"`      // the most that a prompt has in each
-	Drafts          int `json:"drafts,omitempty"`            // that a stream has in each
+	DraftsPerStream int `json:"drafts_per_stream,omitempty"` // in each
 	LookaheadTokens int `json:"lookahead_tokens,omitempty"`  // that a draft model needs blocks for
 }
 
@@ -81,7 +82,7 @@ func (l Layout) Under(c *Config) Layout {
 	if c.AsyncScheduling == On && c.traits().holdsTwoChunks {
 		l.BatchesInFlight = 2
 	}
-	l.ChunkTokens, l.Drafts = c.budget(), c.NumSpeculativeTokens
+	l.ChunkTokens, l.DraftsPerStream = c.budget(), c.NumSpeculativeTokens
 	l.LookaheadTokens = 0
 	if c.HasDraftModel() {
 		l.LookaheadTokens = c.NumSpeculativeTokens
@@ -92,7 +93,7 @@ func (l Layout) Under(c *Config) Layout {
 func (l *Layout) spec(blockSize int) kv.Spec {
 	spec := kv.Spec{
 		StateBlocks: l.StateBlocks, LookaheadTokens: l.LookaheadTokens,
-		Batches: max(1, l.BatchesInFlight), ChunkTokens: l.ChunkTokens, Drafts: l.Drafts,
+		Batches: max(1, l.BatchesInFlight), ChunkTokens: l.ChunkTokens, DraftsPerStream: l.DraftsPerStream,
 	}
 	for _, g := range l.groups() {
 		one := kv.Group{Window: g.Window, Recurrent: g.Recurrent, BlockSize: cmp.Or(g.BlockSize, blockSize)}
@@ -131,5 +132,3 @@ func (l *Layout) LongestSequence(blockSize int) int {
 		return spec.Peak((blocks+1)*blockSize) >= l.Blocks
 	})
 }
-
-func ceilDiv(a, b int) int { return (a + b - 1) / b }

@@ -201,7 +201,7 @@ func (p *ttftPredictor) queuedAhead(req *request, deadline time.Duration) demand
 	var passing demand
 	for _, l := range s.waiting.lanes {
 		if l.tier <= req.lane.tier {
-			ahead.add(l.demand.backlog, p.shareAhead(l, req))
+			ahead.add(l.demand.backlog, p.fractionAhead(l, req))
 		}
 		if inflow := &l.demand.inflow; l.tier < req.lane.tier {
 			passing.add(inflow.recent, inflow.fade(req.received)*float64(deadline-req.received)/float64(inflowMemory))
@@ -221,9 +221,9 @@ func (p *ttftPredictor) queuedAhead(req *request, deadline time.Duration) demand
 	return ahead
 }
 
-// shareAhead is how much of a lane's backlog goes before a request. The rest is
+// fractionAhead is how much of a lane's backlog goes before a request. The rest is
 // held back by a policy, and the request passes it.
-func (p *ttftPredictor) shareAhead(l *lane, req *request) float64 {
+func (p *ttftPredictor) fractionAhead(l *lane, req *request) float64 {
 	a, backlog := &p.scheduler.admission, l.demand.backlog.requests
 	admissible := backlog
 	if l.long && !req.lane.long {
@@ -269,6 +269,9 @@ func (p *ttftPredictor) promptTokensPerStep(decodes Totals, work demand) int {
 	}
 	if cfg.StepTimeTarget > 0 && decodes.Decodes > 0 && tokens > 0 {
 		tokens = p.scheduler.withinTarget(decodes, int(work.squares/work.tokens/2), tokens)
+	}
+	if size := p.scheduler.budget.stateBlockSize; size > 0 && size <= tokens {
+		tokens -= tokens % size // chunks are cut to whole blocks
 	}
 	return max(tokens, cfg.PrefillFloor, 1)
 }

@@ -286,6 +286,11 @@ func TestFloorWithinWhatPrefillGetsAnywayChangesNothing(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := floorWorld(t)
 		w.opts.Layout.Blocks = rapid.IntRange(40, 200).Draw(t, "blocks")
+		if groups := sometimes(t, "groups", rapid.IntRange(1, 2)); groups > 0 {
+			w.opts.Layout.Groups = KVGroups{{Count: 1, Recurrent: groups == 1, Window: (groups - 1) * 40}, {Count: 1}}
+			w.opts.Config.BlockSize = 4
+			w.opts.Layout.Blocks *= 8
+		}
 		c := &w.opts.Config
 		c.PrefillFloor = min(c.PrefillFloor, c.FreeFloor())
 		with, _ := w.play(t, nil)

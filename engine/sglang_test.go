@@ -62,6 +62,26 @@ func TestSGLangsVictimGoesToTheBackOfTheQueue(t *testing.T) {
 	}
 }
 
+func TestSGLangEstimatesItsRatioAgainFromThoseLeft(t *testing.T) {
+	w := sglangWorld(t, Config{}, 1000, Request{Prompt: 10, Output: 50, MaxTokens: 399})
+	var replica *Replica
+	ratio := 0.0
+	w.opts.Observe = func(step *Step, _ *Batch) error {
+		if s := &replica.scheduler; step.Start == 30*tick {
+			s.estimateRatio()
+			ratio = s.admission.ratio.current()
+		}
+		return nil
+	}
+	w.play(t, func(r *Replica) {
+		replica = r
+		r.scheduler.cohort.noFastPath = true // as it is in a step that preempts
+	})
+	if want := (30.0 + 20) / (399 + 1); ratio != want {
+		t.Errorf("after 30 tokens the ratio is %g, want %g", ratio, want)
+	}
+}
+
 func TestSGLangRetractsByPriorityOnlyWhenAsked(t *testing.T) {
 	for policy, victim := range map[Retraction]int32{"": 1, RetractByLength: 1, RetractByPriority: 0} {
 		p, _ := sglangWorld(t, Config{SchedulingPolicy: Priority, RetractionPolicy: policy}, 130,

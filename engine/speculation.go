@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"math"
 	"sort"
 )
@@ -63,6 +64,18 @@ func (c *Config) AcceptanceLengthWith(drafts int) float64 {
 		return UsualAcceptanceLength(drafts)
 	}
 	return toHundredths(curveWith(c.AcceptanceLength, c.NumSpeculativeTokens).length(drafts))
+}
+
+// CarryAcceptance adapts an acceptance length that c has kept from another configuration. For another number
+// of drafts it becomes what the same drafter would then have. With no drafts, or another method, it is unset.
+func (c *Config) CarryAcceptance(from *Config) {
+	switch drafts := c.NumSpeculativeTokens; {
+	case from.AcceptanceLength == 0 || from.NumSpeculativeTokens == 0:
+	case drafts == 0 || cmp.Or(c.SpeculativeMethod, EAGLE) != cmp.Or(from.SpeculativeMethod, EAGLE):
+		c.AcceptanceLength = 0
+	case drafts != from.NumSpeculativeTokens:
+		c.AcceptanceLength = from.AcceptanceLengthWith(drafts)
+	}
 }
 
 // rejectionSampler stands in for vLLM's RejectionSampler: it says how many drafts the model agrees with.

@@ -67,6 +67,27 @@ func TestDraftsCanTakeTheWholeBudgetWhileSlotsAreFree(t *testing.T) {
 	}
 }
 
+func TestAFloorMakesRoomForAPaddedAdmission(t *testing.T) {
+	requests := append(repeat(12, Request{Prompt: 2, Output: 1000}), Request{Arrival: 20 * tick, Prompt: 1, Output: 1})
+	for _, c := range []Config{{PrefillFloor: 8}, {PrefillFloor: 3}, {PrefillAgeAfter: 1}} {
+		c.MaxNumBatchedTokens, c.MaxNumSeqs, c.NumSpeculativeTokens = 32, 16, 2
+		if p, _ := plain(t, c, requests).play(t, nil); p.Records[12].FirstToken > 22*tick {
+			t.Errorf("floor %d: its first token came at %v", c.PrefillFloor, p.Records[12].FirstToken)
+		}
+	}
+}
+
+func TestAcceptanceIsNotCarriedToAnotherMethod(t *testing.T) {
+	from := Config{NumSpeculativeTokens: 3, AcceptanceLength: 4}
+	for method, want := range map[SpeculativeMethod]float64{"": 2, EAGLE: 2, NGram: 0} {
+		c := from
+		c.NumSpeculativeTokens, c.SpeculativeMethod = 1, method
+		if c.CarryAcceptance(&from); c.AcceptanceLength != want {
+			t.Errorf("%q gets a length of %g, want %g", method, c.AcceptanceLength, want)
+		}
+	}
+}
+
 func TestAcceptanceIsCarriedToAnotherNumberOfDrafts(t *testing.T) {
 	for length, want := range map[float64][2]float64{1: {1, 1}, 4: {2, 7}, 2.94: {1.87, 3.64}} {
 		c := Config{NumSpeculativeTokens: 3, AcceptanceLength: length}

@@ -13,8 +13,8 @@ type admission struct {
 	usable, watermark int
 	claims            bool // running requests have a claim on blocks that they do not yet hold
 	reservesKV        bool
-	reserving         []uint16 // the classes with reservations
-	reserved          []share  // by class
+	reserving         []uint16  // the classes with reservations
+	reserved          []holding // by class
 
 	// Learned as requests run.
 	outputs []meanOutput // by class
@@ -23,16 +23,20 @@ type admission struct {
 	// Set by surveyVacancies.
 	slots, blocks int
 	longPrefills  int
-	sharesOnly    bool    // a request ahead lacks blocks, so only reserved ones may be given out
-	used          []share // by class, where any class has reservations
+	reservedOnly  bool      // a request ahead lacks blocks, so only reserved ones may be given out
+	used          []holding // by class, where any class has reservations
 
-	pads      bool // the step so far holds decodes alone, so a newcomer of one token gets drafts like them
-	unchanged bool // the last admission ended in a way that decoding alone cannot change
+	decodesAlone bool // the running requests got decodes in this step, and no prefill
+
+	// unchanged says that admitting again would admit nobody, for the same cause, however
+	// many decode steps pass. Whatever else happens clears it. Only the accelerator reads it.
+	unchanged bool
 
 	passedOver, peeked []ranked // scratch
 }
 
-type share struct{ slots, blocks int }
+// holding is an amount of slots and blocks.
+type holding struct{ slots, blocks int }
 
 // meanOutput sums up the finished requests of a class.
 type meanOutput struct{ requests, tokens, mean int }
@@ -42,14 +46,14 @@ func (a *admission) init(opts *Options, manager *kv.Manager) {
 	a.usable = manager.Usable()
 	a.watermark = int(opts.Config.Watermark * float64(opts.Layout.Blocks))
 	a.claims = kind == AdmitEstimate || kind == AdmitMax || kind == AdmitRatio
-	a.reserved = make([]share, len(opts.Classes))
-	a.used = make([]share, len(opts.Classes))
+	a.reserved = make([]holding, len(opts.Classes))
+	a.used = make([]holding, len(opts.Classes))
 	a.outputs = make([]meanOutput, len(opts.Classes))
 	a.ratio.reset()
 	for i, c := range opts.Classes {
 		if c.ReservedSeqs > 0 || c.ReservedKV > 0 {
 			a.reserving = append(a.reserving, uint16(i))
-			a.reserved[i] = share{slots: c.ReservedSeqs, blocks: int(math.Floor(c.ReservedKV * float64(a.usable)))}
+			a.reserved[i] = holding{slots: c.ReservedSeqs, blocks: int(math.Floor(c.ReservedKV * float64(a.usable)))}
 			a.reservesKV = a.reservesKV || c.ReservedKV > 0
 		}
 	}
@@ -67,7 +71,7 @@ func (a *admission) learn(req *request) {
 func (s *scheduler) surveyVacancies() {
 	a := &s.admission
 	a.slots, a.blocks = s.cfg.MaxNumSeqs-len(s.running), s.kv.Free()
-	a.longPrefills, a.sharesOnly = 0, false
+	a.longPrefills, a.reservedOnly = 0, false
 	if s.cfg.MaxLongPrefills > 0 {
 		for _, req := range s.active {
 			if !req.decoding && req.lane.long {
@@ -124,7 +128,7 @@ func (a *admission) occupy(req *request, blocks int) {
 }
 
 // keptFrom is what the other classes have reserved and are not using.
-func (a *admission) keptFrom(class uint16) (kept share) {
+func (a *admission) keptFrom(class uint16) (kept holding) {
 	for _, other := range a.reserving {
 		if other != class {
 			kept.slots += max(0, a.reserved[other].slots-a.used[other].slots)

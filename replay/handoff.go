@@ -92,11 +92,13 @@ func (f *fleet) moveKV() error {
 	return nil
 }
 
-// kvBytes is what all of a replica's GPUs hold for a prompt that has been computed.
+// kvBytes is what a replica's GPUs send of a prompt: whole blocks, no more than the window of window layers, and one state.
 func (n *node) kvBytes(promptTokens int) int64 {
 	m := &n.setup.Memory
-	blockBytes := m.KVBytes / int64(m.Layout.Blocks)
-	return int64(m.Layout.Holds(promptTokens, m.BlockSize)*n.setup.Used.TensorParallelSize) * blockBytes
+	inBlocks := func(tokens int) int64 { return int64((tokens + m.BlockSize - 1) / m.BlockSize * m.BlockSize) }
+	full := inBlocks(promptTokens) * (m.KVBytesPerToken - m.WindowBytesPerToken)
+	windowed := inBlocks(min(promptTokens, m.Layout.Window)) * m.WindowBytesPerToken
+	return (full + windowed + m.StateBytes) * int64(n.setup.Used.TensorParallelSize)
 }
 
 func (f *fleet) serveLink(n *node) error {

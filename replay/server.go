@@ -139,20 +139,21 @@ func measureServer(ctx context.Context, traffic *traffic, opts Options) (*result
 	}
 }
 
-// draftWarnings say so if the server's metrics show other drafts than the scenario has.
+// draftWarnings say how far to trust what the server's metrics show of drafts, and where the scenario has others.
 func draftWarnings(seen *result.ServerSpeculation, drafts int) []string {
+	const madeUp = "the prompts are made up, so drafts were not accepted at the rate of your own traffic"
 	switch {
 	case seen == nil:
 		return nil
 	case drafts == 0:
-		return []string{fmt.Sprintf("the server speculates, with an acceptance length of %g; "+
+		return []string{madeUp, fmt.Sprintf("the server speculates, with an acceptance length of %g; "+
 			"set num_speculative_tokens and speculative_method for estimates of it", seen.AcceptanceLength)}
 	case seen.Drafts > 0 && seen.Drafts != drafts:
-		return []string{fmt.Sprintf("the server makes %d drafts a step, and num_speculative_tokens is %d; "+
+		return []string{madeUp, fmt.Sprintf("the server makes %d drafts a step, and num_speculative_tokens is %d; "+
 			"an estimate carries its acceptance length of %g over to that number",
 			seen.Drafts, drafts, seen.AcceptanceLength)}
 	}
-	return nil
+	return []string{madeUp}
 }
 
 func (t *traffic) liveLoad() live.Load {

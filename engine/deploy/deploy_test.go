@@ -244,6 +244,17 @@ func TestLayersAreGroupedAsInVLLM(t *testing.T) {
 		if m.Layout.Groups != c.want {
 			t.Errorf("%s with %d drafts has the groups %+v", c.model, c.drafts, m.Layout.Groups.List())
 		}
+		spelled := s
+		for _, g := range c.want.List() {
+			g.BlockSize = 0
+			if err := spelled.Groups.Add(g); err != nil {
+				t.Fatal(err)
+			}
+		}
+		// A list cannot say that groups are padded to match a draft model's layer.
+		if again := memory(t, d, spelled); c.drafts == 0 && again.Layout.Groups != c.want {
+			t.Errorf("%s: its own groups, spelled out, become %+v", c.model, again.Layout.Groups.List())
+		}
 		s.BlocksOverride = m.Override(m.Layout.Blocks)
 		if again := memory(t, d, s); again.Layout != m.Layout {
 			t.Errorf("%s: its own override gives %d blocks, not %d", c.model, again.Layout.Blocks, m.Layout.Blocks)

@@ -55,15 +55,27 @@ type grouping struct {
 	blockTokens int // in a block of the last group, which is of full attention if any is
 }
 
+func (s Sizing) isVLLM() bool { return cmp.Or(s.Engine.Engine, engine.VLLM).IsVLLM() }
+
+// enlargedBlockSize is the least multiple of the block size that has the bytes of a recurrent state, given in tokens.
+// Blocks of one token, as SGLang's are, also grow where there is a window, which would otherwise slide at every token.
+func (s Sizing) enlargedBlockSize(stateTokens float64, hasWindow bool) int {
+	const slidesBy = 16
+	if hasWindow && s.BlockSize == 1 && !s.isVLLM() {
+		stateTokens = max(stateTokens, slidesBy)
+	}
+	return s.BlockSize * max(1, int(math.Ceil(stateTokens/float64(s.BlockSize))))
+}
+
 // group lays out a model's own groups. The blocks of all groups have one size in bytes, so
 // smaller layers put more tokens in theirs, and attention's grow until they can hold a recurrent state.
 func (d Deployment) group(k kvShape, s Sizing) grouping {
 	states := k.recurrent
-	if !cmp.Or(s.Engine.Engine, engine.VLLM).IsVLLM() {
+	if !s.isVLLM() {
 		k.recurrent = kvLayers{} // other engines keep states apart from the blocks
 	}
 	layers, widest := k.layersInGroup(), max(k.full.each(), k.window.each())
-	blockSize := s.BlockSize * max(1, int(math.Ceil(k.recurrent.each()/widest/float64(s.BlockSize))))
+	blockSize := s.enlargedBlockSize(k.recurrent.each()/widest, k.window.count > 0)
 	g := grouping{blockBytes: float64(layers) * widest * float64(blockSize)}
 
 	var all []engine.KVGroup
@@ -88,14 +100,24 @@ func (d Deployment) group(k kvShape, s Sizing) grouping {
 // groupAsGiven shares all of a model's KV evenly among the groups of Sizing.Groups.
 func groupAsGiven(k kvShape, s Sizing) grouping {
 	given := s.Groups.List()
-	attention := 0
+	attention, recurrent, hasWindow := 0, 0, false
 	for _, group := range given {
-		if !group.Recurrent {
+		hasWindow = hasWindow || group.Window > 0
+		if group.Recurrent {
+			recurrent += group.Count
+		} else {
 			attention += group.Count
 		}
 	}
-	perToken := (k.full.bytes + k.window.bytes) / float64(max(attention, 1))
-	g := grouping{blockBytes: perToken * float64(s.BlockSize), blockTokens: s.BlockSize}
+	perToken, stateTokens := (k.full.bytes+k.window.bytes)/float64(max(attention, 1)), 0.0
+	if recurrent > 0 {
+		stateTokens = k.recurrent.bytes / float64(recurrent) / perToken
+	}
+	blockSize := s.enlargedBlockSize(stateTokens, hasWindow)
+	for i := 0; i < len(given) && blockSize != s.BlockSize; i++ {
+		given[i].BlockSize = blockSize
+	}
+	g := grouping{blockBytes: perToken * float64(blockSize), blockTokens: blockSize}
 	g.setGroups(given, k.recurrent, s)
 	return g
 }

@@ -379,6 +379,7 @@ class PolicyScheduler(LoggingScheduler):
 
     QUEUES: tuple[str, ...]  # the attributes that hold waiting requests, in vLLM's order of service
     RELIES_ON: frozenset[str]  # names that vLLM's schedule() must use, for the steering to work
+    PADS_ADMISSIONS = False  # whether a request that is admitted for one token must have room for drafts too
 
     waiting: Any
     policy: Any
@@ -554,7 +555,10 @@ class PolicyScheduler(LoggingScheduler):
             if free < (0 if alone else watermark):
                 return
             alone = False
-            yield request, min(request.num_tokens - cached, self._chunk_cap)
+            wants = request.num_tokens - cached
+            if wants == 1 and self.PADS_ADMISSIONS:
+                wants += self.num_spec_tokens
+            yield request, min(wants, self._chunk_cap)
 
     def _blocks_to_decode(self, streams: list[Request]) -> int:
         """Count the blocks that the streams need for their next tokens."""
@@ -657,6 +661,7 @@ class Scheduler2026(PolicyScheduler):
     """The policies on vLLM of 2026, where the hook that aligns Mamba's chunks can cut any grant."""
 
     QUEUES = ("skipped_waiting", "waiting")
+    PADS_ADMISSIONS = True
     RELIES_ON = frozenset(
         {"_mamba_block_aligned_split", "need_mamba_block_aligned_split", "scheduler_reserve_full_isl"}
     )

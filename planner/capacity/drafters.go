@@ -14,7 +14,8 @@ import (
 
 // tryDrafters sizes the planned layout for the worst and the best of the published drafters.
 func (p *planner) tryDrafters(ctx context.Context, planned *sizing) error {
-	cases, err := p.cases(ctx, planned, []float64{drafters.Worst, drafters.Best}, search.WithDrafter)
+	low, high := drafters.Range(p.base.HasDraftModel())
+	cases, err := p.cases(ctx, planned, []float64{low, high}, search.WithDrafter)
 	for i := range cases {
 		c := &cases[i]
 		c.AcceptanceLength = search.WithDrafter(p.base, c.Factor).AcceptanceLength

@@ -8,6 +8,7 @@ import (
 
 	"tailroom/engine"
 	"tailroom/engine/steptime"
+	"tailroom/internal/figure"
 	"tailroom/planner/trial"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
@@ -98,8 +99,8 @@ func draftLimit(run *result.Run) *Limit {
 	if budget == 0 || 2*taken <= budget {
 		return nil
 	}
-	const words = "while prompts wait for the budget, decodes and their drafts take %.0f%% of it"
-	return &Limit{Budget, fmt.Sprintf(words, 100*float64(taken)/float64(budget))}
+	const words = "while prompts wait for the budget, decodes and their drafts take %s of it"
+	return &Limit{Budget, fmt.Sprintf(words, figure.Percent(float64(taken)/float64(budget)))}
 }
 
 // portion is the time that went to one resource.

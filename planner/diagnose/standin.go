@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"tailroom/internal/version"
 	"tailroom/planner/internal/incident"
 	"tailroom/replay"
 	"tailroom/replay/result"
@@ -20,8 +21,27 @@ func (r *Report) replayable(ctx context.Context) (*view, error) {
 		return r.standIn, nil
 	case v.run.Timing == result.Measured || len(v.run.Requests) != len(v.trace.Requests):
 		return v.replay(ctx, v.modelled())
+	case v.run.Version != version.String():
+		return r.replayAnew(ctx)
 	}
 	return r.subject, nil
+}
+
+// replayAnew is the subject if this version gives what the one that stored it gave, and otherwise this version's
+// replay. A fix must not be credited with, or blamed for, a difference between the two.
+func (r *Report) replayAnew(ctx context.Context) (*view, error) {
+	again, err := r.subject.replay(ctx, r.subject.modelled())
+	if err != nil {
+		return nil, err
+	}
+	was, now := &r.subject.run.Summary, &again.run.Summary
+	if was.Requests == now.Requests && was.TTFT.Percentiles == now.TTFT.Percentiles && was.E2E.Percentiles == now.E2E.Percentiles {
+		return r.subject, nil
+	}
+	r.standIn = again
+	r.note("Another version of Tailroom stored this run. This one gives a TTFT p99 of %s for the same knobs, where "+
+		"that gave %s, and changes are judged against the new figure.", now.TTFT.P99, was.TTFT.P99)
+	return again, nil
 }
 
 // fitted is the view's requests in the fitted model, under a scenario and with a fault.

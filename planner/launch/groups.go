@@ -30,7 +30,7 @@ func oneGroup(flag string) rule {
 func vllmPool(flag, _ string, su *scenario.Setup) setting {
 	s := args(flag, itoa(su.Memory.Layout.Blocks))
 	if size := su.Memory.EnlargedBlockSize; size > 0 {
-		s.note = "in blocks of " + itoa(size) + " tokens, to which vLLM is expected to enlarge this model's"
+		return s.roughly("in blocks of " + itoa(size) + " tokens, to which vLLM is expected to enlarge this model's")
 	}
 	return s
 }

@@ -99,7 +99,7 @@ func policyOf(s *scenario.Scenario) vllmplugin.Policy {
 // pluginNotes say what the plug-in would add to a command without it, or what to know of a command with it.
 func (d *dialect) pluginNotes(asked, kept *scenario.Setup) (notes []string) {
 	if !d.hasPlugin() {
-		if names := policyNames(&asked.Used); names != "" && asked.Prefill == nil {
+		if names := policyNames(&asked.Used); names != "" && asked.Prefill == nil && !pluginRefuses(asked) {
 			notes = append(notes, fmt.Sprintf("Tailroom's plug-in for vLLM would keep %s exactly.", names))
 		}
 		return notes
@@ -108,8 +108,7 @@ func (d *dialect) pluginNotes(asked, kept *scenario.Setup) (notes []string) {
 		notes = append(notes, "Your command already loads the plug-in, so its folder must stay on "+pythonPath+".")
 	}
 	s := &kept.Used
-	alignsChunks := kept.Deployment.Model.Recurrent.Layers > 0 && s.EnablePrefixCaching == engine.On
-	if alignsChunks && (s.PrefillFloor > 0 || s.PrefillAgeAfter > 0) {
+	if pluginRefuses(kept) {
 		notes = append(notes, "This model has Mamba or linear-attention layers. While vLLM caches their prefixes in "+
 			"its align mode, the plug-in refuses to start with a floor or an age share: turn enable_prefix_caching off.")
 	}
@@ -117,6 +116,11 @@ func (d *dialect) pluginNotes(asked, kept *scenario.Setup) (notes []string) {
 		notes = append(notes, fmt.Sprintf("Give each replica on a host its own %s.", vllmplugin.StepLogVariable))
 	}
 	return notes
+}
+
+// pluginRefuses reports whether a policy would size the chunks that vLLM cuts to a recurrent state's blocks.
+func pluginRefuses(su *scenario.Setup) bool {
+	return su.CachesStates() && (su.Used.PrefillFloor > 0 || su.Used.PrefillAgeAfter > 0)
 }
 
 // policyNames lists the plug-in's policies that a scenario uses.

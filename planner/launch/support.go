@@ -19,8 +19,11 @@ func SupportOf(s *scenario.Scenario) trial.Support {
 	}
 	target := TargetOf(s.WithDefaults(false).Engine)
 	loads := target == VLLM || target == VLLM010 && s.AsyncScheduling != engine.On
-	if loads && s.PrefillReplicas == 0 && Deployable(&rest) {
-		return trial.Plugin
+	if !loads || s.PrefillReplicas > 0 || !Deployable(&rest) {
+		return trial.Unsupported
 	}
-	return trial.Unsupported
+	if setup, err := scenario.Resolve(*s); err == nil && pluginRefuses(setup) {
+		return trial.Unsupported
+	}
+	return trial.Plugin
 }

@@ -63,8 +63,9 @@ func (t *tuner) drafterChecks(ctx context.Context, s scenario.Scenario) (jobs []
 			return t.runner.Check(ctx, which+"_drafter", about, t.whole, other)
 		})
 	}
-	add("worse", drafters.Worst)
-	add("better", drafters.Best)
+	low, high := drafters.Range(s.HasDraftModel())
+	add("worse", low)
+	add("better", high)
 	return jobs
 }
 
@@ -93,7 +94,8 @@ func (t *tuner) noteAcceptance(ctx context.Context) error {
 	if place == 0 && r.Best != nil {
 		return nil
 	}
-	better := search.WithDrafter(s, drafters.Best)
+	_, high := drafters.Range(s.HasDraftModel())
+	better := search.WithDrafter(s, high)
 	check, err := t.runner.Check(ctx, "", "", t.whole, better)
 	if err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"tailroom/engine"
+	"tailroom/internal/figure"
 	"tailroom/internal/lazy"
 	"tailroom/replay/internal/scrape"
 )
@@ -93,8 +94,8 @@ func (f *filler) acceptanceLength() error {
 		return nil
 	case cmp.Or(measured.NumSpeculativeTokens, drafts) != drafts:
 		f.s.AcceptanceLength = measured.AcceptanceLengthWith(drafts)
-		f.notef("it measured an acceptance length of %g with %d drafts, from which %g is estimated for %d",
-			length, measured.NumSpeculativeTokens, f.s.AcceptanceLength, drafts)
+		f.notef("it measured an acceptance length of %g with %s, from which %g is estimated for %d",
+			length, figure.Plural(measured.NumSpeculativeTokens, "draft"), f.s.AcceptanceLength, drafts)
 	default:
 		f.s.AcceptanceLength = length
 		f.notef("acceptance_length %g is its own measurement, %s", length, f.acceptanceBasis())

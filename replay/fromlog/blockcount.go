@@ -68,7 +68,7 @@ func (p *serverPool) groupsAndSmallestBlock() (groups, smallestBlock float64) {
 		smallest = min(smallest, cmp.Or(g.BlockSize, p.Memory.BlockSize))
 	}
 	if !layout.Groups[0].Recurrent { // each group that is not cached is a state, and one more for each draft
-		count += layout.StateBlocks / (1 + layout.Drafts)
+		count += layout.StateBlocks / (1 + layout.DraftsPerStream)
 	}
 	return float64(max(count, 1)), float64(smallest)
 }

@@ -220,8 +220,6 @@ func (f *filler) yieldsToDrafter(knob string) bool {
 
 // impliedByDrafts sets what follows from speculation, and the drafts of an input that shows them only in its metrics.
 func (f *filler) impliedByDrafts() error {
-	// SGLang's handle_speculative_decoding has this default for every method.
-	const sglangSlots = 48
 	if f.withoutDrafts {
 		return nil
 	}
@@ -235,8 +233,7 @@ func (f *filler) impliedByDrafts() error {
 		f.s.AsyncScheduling = engine.Off
 	}
 	if f.s.Engine == engine.SGLang && f.value(methodKnob) != "" && f.s.MaxNumSeqs == 0 {
-		f.s.MaxNumSeqs = sglangSlots
-		f.notef("under speculation, SGLang's --max-running-requests is %d by default", sglangSlots)
+		f.notef("under speculation, SGLang's --max-running-requests is %d by default", f.s.WithDefaults(false).MaxNumSeqs)
 	}
 	return nil
 }

@@ -96,8 +96,8 @@ func TestSpeculationThatCannotBeReadIsAnError(t *testing.T) {
 func TestSGLangUnderSpeculation(t *testing.T) {
 	const flags = "--speculative-algorithm NEXTN --enable-priority-scheduling --retraction-policy priority"
 	s, _ := fill(t, t.TempDir(), sglangServe+flags, scenario.Scenario{})
-	if s.MaxNumSeqs != 48 || s.RetractionPolicy != engine.RetractByPriority || drafter(s) != "mtp 3" {
-		t.Errorf("%d slots, retraction by %q, %s", s.MaxNumSeqs, s.RetractionPolicy, drafter(s))
+	if resolve(t, s).Used.MaxNumSeqs != 48 || s.RetractionPolicy != engine.RetractByPriority || drafter(s) != "mtp 3" {
+		t.Errorf("%d slots, retraction by %q, %s", resolve(t, s).Used.MaxNumSeqs, s.RetractionPolicy, drafter(s))
 	}
 }
 

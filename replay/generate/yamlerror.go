@@ -60,10 +60,8 @@ func keysOf(part reflect.Type) []string {
 }
 
 func unknownKey(key string, known []string) error {
-	for _, k := range known {
-		if spelling.Edits(strings.ToLower(key), k) <= 1+len(k)/5 {
-			return fmt.Errorf("unknown key %q; did you mean %q?", key, k)
-		}
+	if k := spelling.Likely(strings.ToLower(key), known); k != "" {
+		return fmt.Errorf("unknown key %q; did you mean %q?", key, k)
 	}
 	return fmt.Errorf("unknown key %.40q; the keys here are %s", key, strings.Join(known, ", "))
 }

@@ -154,16 +154,29 @@ func (su *Setup) sizePool() (err error) {
 	}
 	fits := su.Memory.Layout.LongestSequence(s.BlockSize)
 	if fits < 1 {
-		return refuse("num_gpu_blocks_override gpu_memory_utilization", "a KV pool of %d blocks cannot hold one request; raise num_gpu_blocks_override or gpu_memory_utilization", su.Memory.Layout.Blocks)
+		return refuse("num_gpu_blocks_override gpu_memory_utilization", "a KV pool of %d blocks cannot hold one request; raise num_gpu_blocks_override or gpu_memory_utilization",
+			su.Memory.Override(su.Memory.Layout.Blocks))
 	}
 	if s.NumGPUBlocksOverride == 0 && s.MaxModelLen > fits+s.BlockSize {
-		return refuse("max_model_len gpu_memory_utilization", "max_model_len %d is more than the KV pool can hold for one request, %d tokens; lower it or leave it unset", s.MaxModelLen, fits)
+		return refuse("max_model_len gpu_memory_utilization", "max_model_len %d is more than the KV pool can hold for one request, %d tokens; lower it or leave it unset%s",
+			s.MaxModelLen, fits, su.chunkLever())
 	}
 	s.MaxModelLen = cmp.Or(s.MaxModelLen, max(2, min(length, fits)))
 	if s.Engine == engine.SGLang && su.Given.MaxNumSeqs+s.NumSpeculativeTokens == 0 {
 		s.MaxNumSeqs = sglangSlots(su.Memory.KVTokens, int64(length))
 	}
 	return nil
+}
+
+// chunkLever names the other way to make a long request fit, where window layers hold its chunks.
+func (su *Setup) chunkLever() string {
+	layout := su.Memory.Layout
+	withChunks := layout.LongestSequence(su.Used.BlockSize)
+	layout.ChunkTokens = 1
+	if layout.LongestSequence(su.Used.BlockSize) <= withChunks+su.Used.BlockSize {
+		return ""
+	}
+	return ", or lower max_num_batched_tokens, since window layers hold whole chunks as well as their window"
 }
 
 // sglangSlots mirrors SGLang's resolve_max_num_reqs.

@@ -1,7 +1,9 @@
 package scenario
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	"tailroom/engine"
 )
@@ -18,7 +20,7 @@ func (su *Setup) Warnings() (warnings []string) {
 	warn(assumed != "", "%s", assumed)
 	poor := s.ProfileWarning()
 	warn(poor != "", "%s", poor)
-	warn(s.PrefillFloor > 0 && s.PrefillFloor <= s.FreeFloor(),
+	warn(s.PrefillFloor > 0 && s.PrefillFloor <= s.FreeFloor() && !su.CachesStates(),
 		"prefill_floor %d takes nothing from decodes: with this budget and max_num_seqs a prompt that has a slot gets %d tokens a step anyway", s.PrefillFloor, s.FreeFloor())
 	warn(su.slotsRaisedBudget(),
 		"the budget was raised to max_num_seqs %d, which vLLM does not do: "+
@@ -38,6 +40,17 @@ func (su *Setup) Warnings() (warnings []string) {
 	warn(s.LongPrefillTokenThreshold > 0 && s.LongPrefillTokenThreshold <= s.NumSpeculativeTokens,
 		"long_prefill_token_threshold %d also caps each stream, so not all of its %d drafts are verified",
 		s.LongPrefillTokenThreshold, s.NumSpeculativeTokens)
+	warn(s.PrefillFloor > s.FreeFloor() && s.PrefillFloor <= s.NumSpeculativeTokens,
+		"prefill_floor %d is less than the %d tokens that vLLM needs to admit a request that has one token to compute",
+		s.PrefillFloor, s.NumSpeculativeTokens+1)
+	lever := su.chunkLever()
+	warn(lever != "" && given.MaxModelLen == 0 && s.MaxModelLen < su.Deployment.Model.MaxLen,
+		"the KV pool limits a request to %d tokens; to raise that, enlarge the pool%s", s.MaxModelLen, lever)
+	warn(s.PrefixCacheRetentionInterval.Set && su.Memory.Layout.Window == 0 && len(su.Memory.Layout.Groups.List()) < 2,
+		"prefix_cache_retention_interval does nothing without window or recurrent layers, and vLLM refuses it")
+	blockSize := cmp.Or(su.Memory.EnlargedBlockSize, s.BlockSize)
+	warn(s.PrefixCacheRetentionInterval.Value%blockSize != 0,
+		"vLLM refuses a prefix_cache_retention_interval that is not a multiple of its blocks' %d tokens", blockSize)
 	warn(s.RetractionPolicy != "" && s.Engine != engine.SGLang, "retraction_policy is ignored by engine %s", s.Engine)
 	for _, c := range s.Classes {
 		if c.Priority != 0 && s.SchedulingPolicy != engine.Priority {
@@ -46,6 +59,12 @@ func (su *Setup) Warnings() (warnings []string) {
 		}
 	}
 	return warnings
+}
+
+// CachesStates reports whether recurrent layers' states are cached. Chunks are then cut to whole
+// blocks, so a prompt may get nothing from a step, and the plug-in refuses a floor or an age share.
+func (su *Setup) CachesStates() bool {
+	return slices.ContainsFunc(su.Memory.Layout.Groups.List(), func(g engine.KVGroup) bool { return g.Recurrent })
 }
 
 // AcceptanceWarning says so if the drafts' acceptance is assumed, and is otherwise empty.

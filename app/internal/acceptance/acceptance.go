@@ -15,9 +15,6 @@ import (
 	"tailroom/replay/trace"
 )
 
-// ngramWithoutLuck is the acceptance length, at three drafts, that stands for n-gram drafts on text that hardly repeats.
-const ngramWithoutLuck = 1.1
-
 // Point is the answer at one acceptance length.
 type Point struct {
 	Length  float64        `json:"acceptance_length"`
@@ -72,10 +69,8 @@ func Around(ctx context.Context, tr *trace.Trace, run *result.Run, progress func
 
 // ends carries the worst and the best drafter to an engine's number of drafts.
 func ends(used *engine.Config) [2]float64 {
-	lengths := [...]float64{drafters.Worst, drafters.Best}
-	if !used.HasDraftModel() {
-		lengths[0] = ngramWithoutLuck
-	}
+	var lengths [2]float64
+	lengths[0], lengths[1] = drafters.Range(used.HasDraftModel())
 	for i, length := range lengths {
 		drafter := engine.Config{NumSpeculativeTokens: drafters.Drafts, AcceptanceLength: length}
 		lengths[i] = drafter.AcceptanceLengthWith(used.NumSpeculativeTokens)

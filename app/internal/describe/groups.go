@@ -30,15 +30,18 @@ func Groups(m deploy.Memory) (sentences []string) {
 	}
 	if n := m.Layout.StateBlocks; n > 0 {
 		state := "A request's recurrent state takes %s, whatever its length."
-		if m.Layout.Drafts > 0 {
+		if m.Layout.DraftsPerStream > 0 {
 			state = "Each draft needs a recurrent state of its own, so a request holds at least %s of state."
 		}
 		sentences = append(sentences, fmt.Sprintf(state, figure.Plural(n, "block")))
 	}
 	if size := m.EnlargedBlockSize; size > 0 {
 		why := "to match the bytes of the window layers' blocks"
-		if m.StateBytes > 0 {
+		switch {
+		case m.StateBytes > 0:
 			why = "so that one block can hold a recurrent state"
+		case m.BlockSize == 1:
+			why = "since windows that slide by single tokens would make a replay slow and change little"
 		}
 		sentences = append(sentences, fmt.Sprintf("Blocks of full attention are enlarged from %d to %s tokens, %s.",
 			m.BlockSize, figure.Count(size), why))

@@ -173,7 +173,7 @@ func (f *Flags) Scenario(base scenario.Scenario) (scenario.Scenario, error) {
 		s, err = f.withLog(s)
 	}
 	if err == nil {
-		f.carryAcceptance(&s, &base)
+		f.carryAcceptance(&s, base)
 	}
 	return s, err
 }

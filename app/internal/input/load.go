@@ -3,6 +3,7 @@ package input
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -148,6 +149,11 @@ func (f *Flags) loadRun(ctx context.Context, ref string, o Options) (*Input, err
 	s, err := f.Scenario(run.Setup.Given)
 	if err == nil && !s.TakesRealTime() { // a server will measure its drafts anew
 		s, err = f.Scenario(run.KnobsAsMeasured())
+		own, _ := f.over(scenario.Scenario{})
+		if run.Summary.Server != nil && s.AcceptanceLength > 0 && own.AcceptanceLength == 0 {
+			fmt.Fprintf(f.cmd.ErrOrStderr(), "note: acceptance_length %g comes from a run with made-up prompts; "+
+				"for your own traffic, take it from your server's log or metrics\n", s.AcceptanceLength)
+		}
 	}
 	if err != nil {
 		return nil, err

@@ -29,15 +29,15 @@ func (m *Manager) cacheShared(t *Table, tokens int) {
 				}
 			}
 			if retained {
-				m.share(t, i, extent{hash: hash, lo: at, hi: end, refs: 1})
+				m.carveExtent(t, i, extent{hash: hash, lo: at, hi: end, refs: 1})
 			}
 			at = end
 		}
 	}
 }
 
-// share carves an extent out of a group's last span.
-func (m *Manager) share(t *Table, group int, e extent) {
+// carveExtent makes an extent of a part of a group's last span.
+func (m *Manager) carveExtent(t *Table, group int, e extent) {
 	id := m.pool.create(e)
 	m.pool.register(id)
 	if m.pool.ids != nil {

@@ -44,7 +44,7 @@ type Spec struct {
 
 	Batches         int // in flight at once; what they read cannot be freed
 	ChunkTokens     int // the most that a prompt has in one batch
-	Drafts          int // that a stream has in one batch
+	DraftsPerStream int // in one batch
 	LookaheadTokens int // that a drafter needs blocks for, beyond those scheduled
 }
 
@@ -53,7 +53,7 @@ type Spec struct {
 func (s *Spec) Holds(tokens int) int {
 	total := s.StateBlocks
 	for i := range s.Groups {
-		total += s.blocks(&s.Groups[i], tokens, s.Batches*(1+s.Drafts)-1, 1)
+		total += s.blocks(&s.Groups[i], tokens, s.Batches*(1+s.DraftsPerStream)-1, 1)
 	}
 	return total
 }

@@ -31,18 +31,32 @@ func (m *Manager) hashAt(t *Table, group int, at, limit int32) (hash blockHash, 
 	return hashOf(group, t.prefix[index]), min(limit, int32(idEnd))
 }
 
+// finder looks up one group's positions in rising order. A window that slides over shared blocks leaves them
+// in many extents of one hash, so it goes on from where it last stopped, and not from the oldest each time.
+type finder struct {
+	table *Table
+	group int
+
+	hash   blockHash
+	extent int32 // that it last found, or 0
+	until  int32 // no older extent of the hash has a position below this that is still to come
+}
+
 // find returns the extent that has held a position's hash longest, or 0, and how far that stays so.
-func (m *Manager) find(t *Table, group int, at, limit int32) (id, end int32) {
-	hash, end := m.hashAt(t, group, at, limit)
-	if !t.parked && hash == t.ownHash(group) {
+func (m *Manager) find(f *finder, at, limit int32) (id, end int32) {
+	hash, end := m.hashAt(f.table, f.group, at, limit)
+	if !f.table.parked && hash == f.table.ownHash(f.group) {
 		return 0, end
 	}
-	for id = m.pool.oldest[hash]; id != 0; id = m.pool.extents[id].younger {
-		switch e := &m.pool.extents[id]; {
+	if f.extent == 0 || hash != f.hash || at >= f.until {
+		f.hash, f.extent, f.until = hash, m.pool.oldest[hash], Unbounded
+	}
+	for ; f.extent != 0; f.extent = m.pool.extents[f.extent].younger {
+		switch e := &m.pool.extents[f.extent]; {
 		case e.lo > at:
-			end = min(end, e.lo)
+			f.until = min(f.until, e.lo)
 		case e.hi > at:
-			return id, min(end, e.hi)
+			return f.extent, min(end, f.until, e.hi)
 		}
 	}
 	return 0, end
@@ -50,8 +64,9 @@ func (m *Manager) find(t *Table, group int, at, limit int32) (id, end int32) {
 
 // cachedRun follows a group's cached blocks from a position to the first that is missing, or to limit.
 func (m *Manager) cachedRun(t *Table, group int, at, limit int32) (end int32, idle int) {
+	f := finder{table: t, group: group}
 	for at < limit {
-		id, next := m.find(t, group, at, limit)
+		id, next := m.find(&f, at, limit)
 		if id == 0 {
 			break
 		}
@@ -155,8 +170,9 @@ func (m *Manager) Acquire(t *Table, hit Hit, startTokens int) {
 	for i := range t.groups {
 		g, blocks := &m.opts.Groups[i], &t.groups[i]
 		blocks.end = int32(g.skipped(startTokens))
+		f := finder{table: t, group: i}
 		for limit := int32(fullBlocks(hit.Tokens, g.BlockSize)); blocks.end < limit; {
-			id, end := m.find(t, i, blocks.end, limit)
+			id, end := m.find(&f, blocks.end, limit)
 			id = m.pool.cut(id, blocks.end)
 			if m.pool.extents[id].hi > end {
 				m.pool.split(id, end)

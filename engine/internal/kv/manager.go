@@ -78,7 +78,7 @@ func (m *Manager) BlocksToAdmit(hit Hit, startTokens, tokens, plannedTokens int)
 		has := max(fullBlocks(hit.Tokens, g.BlockSize), g.skipped(startTokens))
 		first += int(m.wants(g, tokens)) - has
 		whole := BlocksFor(plannedTokens, g.BlockSize)
-		if g.Window > 0 {
+		if g.Window > 0 { // as Spec.Peak, but vLLM leaves the lookahead out here
 			reach := min(g.lookBack()+m.opts.Batches*m.opts.ChunkTokens, m.opts.MaxModelLen)
 			whole = min(whole, BlocksFor(reach, g.BlockSize)+1)
 		}

@@ -12,14 +12,12 @@ import (
 // SetDrafts gives a scenario another number of drafts from the same drafter. An acceptance length
 // that was given is carried to that number, and one that was assumed stays so. With 0 no drafter is left.
 func SetDrafts(s *scenario.Scenario, drafts int) {
-	switch {
-	case drafts == 0:
-		s.SpeculativeMethod = ""
-		s.AcceptanceLength = 0
-	case s.AcceptanceLength > 0 && s.NumSpeculativeTokens > 0 && drafts != s.NumSpeculativeTokens:
-		s.AcceptanceLength = s.AcceptanceLengthWith(drafts)
-	}
+	before := s.Config
 	s.NumSpeculativeTokens = drafts
+	s.CarryAcceptance(&before)
+	if drafts == 0 {
+		s.SpeculativeMethod, s.AcceptanceLength = "", 0
+	}
 }
 
 // AssumesAcceptance reports whether replays draw accepted drafts around a length that nobody gave. tr may be nil.

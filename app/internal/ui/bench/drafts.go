@@ -10,10 +10,10 @@ func SetKnobIn(s *scenario.Scenario, name, text string) error {
 		return err
 	}
 	switch drafts := s.NumSpeculativeTokens; {
-	case s.AcceptanceLength == 0 || drafts == before.NumSpeculativeTokens:
-	case drafts == 0: // it is kept for when the drafts come back
+	case s.AcceptanceLength != before.AcceptanceLength:
+	case drafts == 0: // a slider passes through 0, so it is kept for when the drafts come back
 	case before.NumSpeculativeTokens > 0:
-		s.AcceptanceLength = before.AcceptanceLengthWith(drafts)
+		s.CarryAcceptance(&before)
 	case s.AcceptanceLength > float64(drafts+1):
 		s.AcceptanceLength = 0 // it was for more drafts, and nothing says how many
 	}
