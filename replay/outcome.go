@@ -110,12 +110,18 @@ func (f *fleet) summarize(run *result.Run, stopped bool) *result.Run {
 		warnings = append(warnings, f.device.annotate(run)...)
 	}
 	acceptance := run.Setup.AcceptanceWarning()
-	isAssumed := acceptance != "" && !f.traffic.trace.ListsAcceptance()
+	isListed := f.used.NumSpeculativeTokens > 0 && f.traffic.trace.ListsAcceptance()
+	isAssumed := acceptance != "" && !isListed
 	if isAssumed {
 		warnings = append(warnings, acceptance)
 	}
+	if isListed && run.Setup.Given.AcceptanceLength > 0 {
+		warnings = append(warnings,
+			"acceptance_length is ignored, since the trace lists every request's accepted_drafts")
+	}
 	run.Summarize(warnings)
 	run.Summary.AcceptanceAssumed = isAssumed
+	run.Summary.AcceptanceListed = isListed
 	// The doubt about a small pool matters only to a run that came within it of being full.
 	doubt, headroom := run.Setup.PoolWarning(), run.Summary.LowestHeadroom
 	if doubt != "" && headroom != nil && *headroom < run.Setup.Deployment.PoolDoubt(run.Setup.Memory) {

@@ -175,19 +175,39 @@ func (d Deployment) noRoom(s Sizing, m Memory) error {
 			break
 		}
 	}
-	fuller, smaller := s, s
+	fuller := s
 	fuller.Utilization = 0.95
-	smaller.Budget, smaller.MaxSeqs = min(s.Budget, 2048), min(s.MaxSeqs, 256)
 	if d.sum(fuller).fits() {
 		fixes = append(fixes, "gpu_memory_utilization 0.95")
 	}
-	if d.sum(smaller).fits() {
-		fixes = append(fixes, fmt.Sprintf("max_num_batched_tokens %d and max_num_seqs %d", smaller.Budget, smaller.MaxSeqs))
-	}
+	fixes = append(fixes, d.smallerBudgets(s)...)
 	advice := "it needs a larger GPU"
 	if len(fixes) > 0 {
 		advice = "it would fit with " + strings.Join(fixes, ", or ")
 	}
 	return fmt.Errorf("model %s does not fit: each GPU needs %.1f GiB for weights and %.1f GiB to work in, and gpu_memory_utilization %g allows %.1f GiB, which leaves no KV pool; %s",
 		d, float64(m.WeightsBytes)/gib, float64(m.fixedBytes()-m.WeightsBytes)/gib, s.Utilization, float64(m.UsableBytes)/gib, advice)
+}
+
+// smallerBudgets are the changes that leave a pool by taking less for activations. Where
+// the budget must hold a whole prompt, a smaller one needs chunks or a shorter context.
+func (d Deployment) smallerBudgets(s Sizing) (fixes []string) {
+	const modestBudget, modestSeqs = 2048, 256
+	needsWholePrompts := s.Engine.EnableChunkedPrefill == engine.Off && (s.isVLLM() || s.Engine.Engine == engine.TRTLLM)
+	smaller := s
+	smaller.Budget, smaller.MaxSeqs = min(s.Budget, modestBudget), min(s.MaxSeqs, modestSeqs)
+	if d.sum(smaller).fits() {
+		fix := fmt.Sprintf("max_num_batched_tokens %d and max_num_seqs %d", smaller.Budget, smaller.MaxSeqs)
+		if needsWholePrompts {
+			fix = "enable_chunked_prefill on with " + fix
+		}
+		fixes = append(fixes, fix)
+	}
+	for shorter := s; needsWholePrompts && shorter.Budget/2 >= max(modestBudget, s.MaxSeqs); {
+		shorter.Budget /= 2
+		if d.sum(shorter).Fit(shorter.Budget) > 0 {
+			return append(fixes, fmt.Sprintf("max_model_len and max_num_batched_tokens both %d", shorter.Budget))
+		}
+	}
+	return fixes
 }

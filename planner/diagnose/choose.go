@@ -26,7 +26,7 @@ func (f *Fix) risk() int {
 		return proven
 	case f.changes("kv_cache_dtype") || f.changes("gpu_memory_utilization"):
 		return intrusive
-	case f.changes("num_gpu_blocks_override"):
+	case f.liftsPool():
 		return speculative
 	}
 	return ordinary

@@ -247,9 +247,11 @@ func (v *view) findings(symptoms []Symptom, base *view) []Finding {
 // front where the change only exposed it, as when a few long prompts turn up.
 func (r *Report) lead(shifts []shift, asked bool) {
 	first := &r.Findings[0]
+	fewSlots := first.mechanism.limit == engine.CauseSlot && r.subject.draftsSetSlots()
+	failsAlone := first.Cause == StarvedPrefill || first.Cause == StarvedByPolicy || fewSlots
 	exposes := func(s shift) bool {
 		exposed := s.narrow && first.Cause != Load && first.Cause != s.cause && first.Cause != Unknown
-		if exposed = exposed || (!asked && s.cause != SlowerGPU && (first.Cause == StarvedPrefill || first.Cause == StarvedByPolicy)); exposed {
+		if exposed = exposed || (!asked && s.cause != SlowerGPU && failsAlone); exposed {
 			first.Evidence = append(first.Evidence, s.evidence[0])
 		}
 		return exposed

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"tailroom/engine"
@@ -37,6 +38,48 @@ func (m *mechanism) citeDrafts(t *stepSums) {
 		m.cite("Those steps verified %s drafts each and accepted %s of them, so a stream got %s tokens at a time.",
 			whole(t.drafts/t.steps), figure.Percent(t.accepted/t.drafts), figure.Number(1+t.accepted/t.decodes))
 	}
+}
+
+// explainHandedOver reports whether most of the slow requests waited longest after their hand-off from a prefill
+// replica, for room in steps that streams and their drafts had filled. Without drafts every slot has such room.
+func (v *view) explainHandedOver(m *mechanism, slow *groupMeans) bool {
+	if v.used.NumSpeculativeTokens == 0 {
+		return false
+	}
+	var after stepSums
+	watched, heldThere := spread(slow.ids, mostWatched), 0
+	for _, id := range watched {
+		q := &v.run.Requests[id]
+		i := slices.IndexFunc(v.run.Transfers, func(t result.Transfer) bool { return int(t.Request) == id })
+		if i < 0 {
+			continue
+		}
+		handOff, end := &v.run.Transfers[i], q.WaitEnd()-q.Parts[engine.CauseOverhead]
+		if end-handOff.End <= handOff.Queued-q.Arrival {
+			continue
+		}
+		heldThere++
+		for _, s := range v.run.Replicas[handOff.To].Steps.Between(handOff.End, end) {
+			after.add(s)
+		}
+	}
+	budget := v.used.MaxNumBatchedTokens
+	if 2*heldThere <= len(watched) || after.steps == 0 || after.decodeTokens() <= float64(budget)/2 {
+		return false
+	}
+	m.running = int(after.running / after.steps)
+	m.name(Load, "Their prompts are computed, and they queue on a decode replica, "+
+		"where decodes and their drafts take %s of the %s tokens in a step.",
+		whole(after.decodeTokens()), figure.Count(budget))
+	v.citeRoom(m, &after)
+	m.citeDrafts(&after)
+	v.citeLoad(m)
+	return true
+}
+
+// draftsSetSlots reports whether the slots are the few that SGLang allows under speculation.
+func (v *view) draftsSetSlots() bool {
+	return v.used.Engine == engine.SGLang && v.used.NumSpeculativeTokens > 0 && v.run.Setup.Given.MaxNumSeqs == 0
 }
 
 // citeRoom sets the streams that the budget holds beside the slots.
@@ -130,6 +173,7 @@ func (c comparison) poolWithoutNewDrafter() int64 {
 		s.NumSpeculativeTokens = c.base.used.NumSpeculativeTokens
 		s.SpeculativeMethod = c.base.used.SpeculativeMethod
 		s.AcceptanceLength = 0
+		_ = s.CarryPool(&c.now.used.Config) // a pool too small for that drafter stays as it is
 		if without, err := scenario.Resolve(s); err == nil {
 			return max(without.Memory.KVTokens, setup.Memory.KVTokens)
 		}

@@ -4,8 +4,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"tailroom/replay/scenario"
+	"tailroom/replay/trace"
 )
 
 const longAnswers = "{seed: 5, classes: [{count: 300, arrivals: {rate: 12}, input: 300, output: {mean: 800, sd: 200}}]}"
@@ -119,5 +121,44 @@ func TestAPoolInEnlargedBlocksCanBeLifted(t *testing.T) {
 	lifts := func(option candidate) bool { return option.scenario.NumGPUBlocksOverride == 0 }
 	if c.Run.Setup.Memory.EnlargedBlockSize == 0 || !slices.ContainsFunc(r.list, lifts) {
 		t.Errorf("blocks of %d tokens; tried %d changes", c.Run.Setup.Memory.EnlargedBlockSize, len(r.list))
+	}
+}
+
+func TestTurningDraftsOffGivesAGivenPoolItsMemoryBack(t *testing.T) {
+	c := generated(t, chat(10, ""), "num_speculative_tokens: 1, num_gpu_blocks_override: 12765")
+	r := &remedies{v: must(newView(c.Run, Window{}, c.Trace)), given: c.Run.Setup.Given}
+	r.fewerDrafts()
+	fix := Fix{Changes: r.list[0].changes}
+	if !slices.Contains(fix.Changes, Change{poolKnob, "12765", "13545"}) ||
+		fix.knobsTurned() != 1 || fix.risk() != ordinary {
+		t.Error(fix.Title())
+	}
+}
+
+func TestTheSlotsThatSGLangHasUnderSpeculationAreNamed(t *testing.T) {
+	// The prompts grow as the slots run out, which only brings on the queue.
+	tr := &trace.Trace{Name: "chats"}
+	for i := range int32(1500) {
+		input := 500 + i*397%600
+		if i >= 500 {
+			input += 1500
+		}
+		tr.Requests = append(tr.Requests, trace.NewRequest(time.Duration(i)*90*time.Millisecond, input, 700))
+	}
+	c := replayed(t, tr, nil, "engine: sglang, num_speculative_tokens: 3")
+	f := must(Examine(c)).Findings[0]
+	evidence := strings.Join(f.Evidence, " ")
+	if f.Cause != Load || !strings.Contains(evidence, "Speculation set that limit") ||
+		!strings.Contains(evidence, "Prompts average") {
+		t.Errorf("%s: %s", f.Cause, evidence)
+	}
+}
+
+func TestAWaitAfterTheHandOffIsPutDownToTheDecodeReplicasDrafts(t *testing.T) {
+	const knobs = "prefill_replicas: 1, max_num_batched_tokens: 256, num_speculative_tokens: 7, acceptance_length: 2"
+	f := first(t, generated(t, longAnswers, knobs), Load)
+	if !strings.Contains(f.Summary, "on a decode replica") || !offers(f, draftsKnob) ||
+		!strings.Contains(strings.Join(f.Evidence, " "), "the budget holds 32 streams") {
+		t.Errorf("%s %s", f.Summary, f.Evidence)
 	}
 }

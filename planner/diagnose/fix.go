@@ -207,7 +207,7 @@ func (f *Fix) drawbacks() (sentences []string) {
 	case f.restores:
 	case f.changes("kv_cache_dtype"):
 		sentences = append(sentences, "An fp8 KV cache can change the model's answers.")
-	case f.changes("num_gpu_blocks_override"):
+	case f.liftsPool():
 		sentences = append(sentences, "This holds only if the card has that memory free.")
 	case f.changes(draftsKnob) && f.changes(acceptanceKnob):
 		sentences = append(sentences, "The acceptance length is no setting, but an estimate for that many drafts.")

@@ -11,22 +11,35 @@ import (
 const (
 	draftsKnob     = "num_speculative_tokens"
 	acceptanceKnob = "acceptance_length"
+	methodKnob     = "speculative_method"
+	poolKnob       = "num_gpu_blocks_override"
 )
 
 // drafterKnobs describe the drafter, and mean something only beside a number of drafts.
-func drafterKnobs() []string { return []string{"speculative_method", acceptanceKnob} }
+func drafterKnobs() []string { return []string{methodKnob, acceptanceKnob} }
 
-// followsDrafts reports whether a knob changed only because the number of drafts did.
+// followsDrafts reports whether a knob changed only because the drafts did.
 func followsDrafts(knob string, changes []Change) bool {
-	return slices.Contains(drafterKnobs(), knob) &&
-		slices.ContainsFunc(changes, func(c Change) bool { return c.Knob == draftsKnob })
+	return slices.ContainsFunc(changes, func(c Change) bool {
+		if knob == poolKnob {
+			return c.Knob == draftsKnob || c.Knob == methodKnob
+		}
+		return c.Knob == draftsKnob && slices.Contains(drafterKnobs(), knob)
+	})
 }
 
-// restore copies a knob from another scenario. The number of drafts brings its drafter with it.
+// liftsPool reports whether a fix changes a given pool by more than the memory of a draft model.
+func (f *Fix) liftsPool() bool { return f.changes(poolKnob) && !followsDrafts(poolKnob, f.Changes) }
+
+// restore copies a knob from another scenario. The number of drafts brings
+// its drafter with it, and a drafter brings the pool that it stood beside.
 func restore(k *scenario.Knob, to, from *scenario.Scenario) error {
 	if k.Name == draftsKnob {
 		to.SpeculativeMethod = from.SpeculativeMethod
 		to.AcceptanceLength = from.AcceptanceLength
+	}
+	if k.Name == draftsKnob || k.Name == methodKnob {
+		to.NumGPUBlocksOverride = from.NumGPUBlocksOverride
 	}
 	return k.Copy(to, from)
 }
@@ -38,7 +51,9 @@ func (r *remedies) fewerDrafts() {
 		if drafts >= 0 && drafts < now {
 			s := r.given.Clone()
 			search.SetDrafts(&s, drafts)
-			r.adopt(Knob, s)
+			if s.CarryPool(&r.given.Config) == nil {
+				r.adopt(Knob, s)
+			}
 		}
 	}
 }

@@ -179,6 +179,7 @@ func (v *view) explainBudget(m *mechanism, slow *groupMeans, wc *waitContext) {
 	decodes, prompts, budget := wc.decodes/wc.steps, wc.prompts/wc.steps, float64(v.used.MaxNumBatchedTokens)
 	sharesSteps := budget > 0 && v.used.EnableMixedChunk != engine.Off
 	switch {
+	case v.explainHandedOver(m, slow):
 	case sharesSteps && wc.decodeTokens() > max(prompts, budget/2):
 		v.nameStarved(m, wc)
 		m.cite("Their prompts average %s tokens and took %s chunks, where the whole budget would need %s.",
@@ -216,6 +217,10 @@ func (v *view) explainSlots(m *mechanism, wc *waitContext) {
 	v.explainOverload(m, "sequence slots")
 	m.cite("All %s were taken, with %s decoding on average.",
 		figure.Plural(v.used.MaxNumSeqs, "slot"), whole(wc.decodes/wc.steps))
+	if v.draftsSetSlots() {
+		m.cite("Speculation set that limit: with drafts, SGLang runs only %s at once unless max_num_seqs is set.",
+			figure.Plural(v.used.MaxNumSeqs, "request"))
+	}
 }
 
 // explainBlocks tells a pool that holds the GPU back from one that is full because the GPU is.

@@ -85,6 +85,10 @@ func (e *editor) differences(have *scenario.Setup) (knobs []*scenario.Knob) {
 			if is != want && e.kept.Used.NumSpeculativeTokens > 0 {
 				knobs = append(knobs, k)
 			}
+		case k.Name == "enable_prefix_caching" && e.kept.RefusesCaching():
+			if have.Given.EnablePrefixCaching != engine.Off {
+				knobs = append(knobs, k)
+			}
 		case is != want && (isNamed || e.mustName(k, have)):
 			knobs = append(knobs, k)
 		}
@@ -98,6 +102,8 @@ func (e *editor) mustName(k *scenario.Knob, have *scenario.Setup) bool {
 	switch k.Name {
 	case "max_num_batched_tokens", "max_num_seqs", "speculative_method":
 		return true
+	case "enable_prefix_caching":
+		return e.kept.RefusesCaching()
 	case "max_model_len":
 		// A command that runs with no limit of its own shows that its pool is not the limit.
 		whole := e.kept.Deployment.Model.MaxLen

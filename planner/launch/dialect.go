@@ -207,6 +207,7 @@ func (d *dialect) keep(asked *scenario.Setup) (scenario.Scenario, error) {
 // settleConflicts gives up the knobs that the engine has, but not beside others that the scenario sets.
 func (d *dialect) settleConflicts(s *scenario.Scenario) {
 	d.yieldToDrafts(s)
+	yieldToWholePrompts(s)
 	ranksClasses := slices.ContainsFunc(s.Classes, func(c scenario.Class) bool { return c.Priority != 0 })
 	byPriority := s.SchedulingPolicy == engine.Priority || s.SchedulingPolicy == "" && ranksClasses
 	if s.RetractionPolicy == engine.RetractByPriority && !byPriority {

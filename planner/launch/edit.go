@@ -140,7 +140,7 @@ func (e *editor) checkThatItStarts(edited *fromlog.Import, after *scenario.Setup
 			"the flags after it. Remove any comment there, and make a backslash the line's last character.", line))
 	}
 	if slices.ContainsFunc(e.Changes, func(c Change) bool { return lacksDrafter(c.To) && !lacksDrafter(c.From) }) {
-		e.ByHand = append(e.ByHand, nameTheDrafter)
+		e.ByHand = append(e.ByHand, nameTheDrafter(e.kept))
 	}
 	if after.Given.PrefixCacheRetentionInterval.Set && !e.kept.Used.PrefixCacheRetentionInterval.Set {
 		e.ByHand = append(e.ByHand, "Remove "+retentionVariable+", which the replay does not have.")

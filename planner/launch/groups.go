@@ -35,6 +35,24 @@ func vllmPool(flag, _ string, su *scenario.Setup) setting {
 	return s
 }
 
+// yieldToWholePrompts turns prefix caching off where it was asked for, and vLLM would not start with it.
+func yieldToWholePrompts(s *scenario.Scenario) {
+	if s.EnableChunkedPrefill != engine.Off || s.EnablePrefixCaching != engine.On {
+		return
+	}
+	if su, err := scenario.Resolve(*s); err == nil && su.RefusesCaching() {
+		s.EnablePrefixCaching = engine.Off
+	}
+}
+
+// cachingNote says why a command turns off prefix caching that the scenario does not.
+func cachingNote(asked, kept *scenario.Setup) string {
+	if !kept.RefusesCaching() || asked.Given.EnablePrefixCaching == engine.Off {
+		return ""
+	}
+	return "Prefix caching is off, since vLLM does not start a recurrent model with it unless chunked prefill is on."
+}
+
 // retains reports whether a retention interval would have a group to act on. vLLM does not start with one otherwise.
 func retains(su *scenario.Setup) bool {
 	forgets := func(g engine.KVGroup) bool { return g.Window > 0 || g.Recurrent }

@@ -58,6 +58,8 @@ type Options struct {
 
 	// Origin is the user's own command, file or log, which the export's Edit gives back. It may be nil.
 	Origin *fromlog.Import
+
+	acceptanceListed bool // by the trace that the export was fitted to
 }
 
 // Fidelity is how closely an engine follows a knob.
@@ -161,6 +163,7 @@ func build(given scenario.Scenario, o Options, chosen *standIn) (*Export, error)
 		}
 	}
 	x.Notes = append([]string{weightsNote, kept.Used.ModelWarning(), d.contextNote(kept), x.floorNote(usual), d.caveat}, d.pluginNotes(asked, kept)...)
+	x.Notes = append(x.Notes, cachingNote(asked, kept))
 	x.Notes = append(x.Notes, x.speculationNotes(kept)...)
 	if kept.Prefill != nil {
 		x.Notes = append(x.Notes, d.splitNote)

@@ -38,6 +38,14 @@ func (x *Export) Replay(ctx context.Context, tr *trace.Trace) (*Promise, error) 
 // replays the few that could, and returns the export with those that keep the result best on this trace. They
 // are never worse than leaving the floor out. x itself stays as it is.
 func (x *Export) Fit(ctx context.Context, tr *trace.Trace) (*Export, *Promise, error) {
+	if o := x.options; x.given.NumSpeculativeTokens > 0 && o.acceptanceListed != tr.ListsAcceptance() {
+		o.acceptanceListed = !o.acceptanceListed
+		noted, err := build(x.given, o, x.chosen)
+		if err != nil {
+			return nil, nil, err
+		}
+		x = noted
+	}
 	if len(x.standIns) < 2 {
 		p, err := x.Replay(ctx, tr)
 		return x, p, err

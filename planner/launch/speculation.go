@@ -16,12 +16,27 @@ import (
 const (
 	speculativeConfig = "--speculative-config"
 
-	// unknownDrafter stands in a command for an EAGLE checkpoint, which the user has to name.
+	// unknownDrafter stands in a command for a drafter's checkpoint, which the user has to name.
 	unknownDrafter = "DRAFT_MODEL"
-	nameTheDrafter = "Put the Hugging Face id or folder of an EAGLE-3 checkpoint in place of " + unknownDrafter +
+)
+
+// nameTheDrafter says what to put in place of unknownDrafter.
+func nameTheDrafter(su *scenario.Setup) string {
+	if hasAssistant(su) {
+		return "Gemma 4's MTP drafter is a separate checkpoint, such as google/gemma-4-31B-it-assistant. " +
+			"Put the id or folder of your model's in place of " + unknownDrafter + "."
+	}
+	return "Put the Hugging Face id or folder of an EAGLE-3 checkpoint in place of " + unknownDrafter +
 		". It must have been trained for this model, and Tailroom does not know one. " +
 		"For an earlier EAGLE checkpoint, also take the 3 off the method's name."
-)
+}
+
+var gemma4 = lazy.Regexp(`(?i)gemma[-_]?4([-_/]|$)`)
+
+// hasAssistant reports whether the drafts come from MTP layers that are not among the model's own weights.
+func hasAssistant(su *scenario.Setup) bool {
+	return su.Used.SpeculativeMethod == engine.MTP && gemma4().MatchString(su.Deployment.Model.Name)
+}
 
 // vllmDrafts is the rule for num_speculative_tokens, given this release's name for MTP.
 func vllmDrafts(mtp string) rule {
@@ -31,6 +46,9 @@ func vllmDrafts(mtp string) rule {
 			engine.MTP:   `"method":"` + mtp + `"`,
 			engine.NGram: `"method":"ngram"`,
 		}[su.Used.SpeculativeMethod]
+		if hasAssistant(su) {
+			drafter += `,"model":"` + unknownDrafter + `"`
+		}
 		return args(flag, `{`+drafter+`,"num_speculative_tokens":`+drafts+`}`)
 	}}
 }
@@ -79,6 +97,8 @@ func sglangDrafter(flag, _ string, su *scenario.Setup) setting {
 	switch {
 	case su.Used.NumSpeculativeTokens == 0:
 		return setting{}
+	case hasAssistant(su):
+		return args(flag, "NEXTN", "--speculative-draft-model-path", unknownDrafter)
 	case su.Used.SpeculativeMethod == engine.MTP:
 		return args(flag, "NEXTN")
 	case su.Used.SpeculativeMethod == engine.NGram:
@@ -108,6 +128,15 @@ func (d *dialect) yieldToDrafts(s *scenario.Scenario) {
 
 func lacksDrafter(word string) bool { return strings.Contains(word, unknownDrafter) }
 
+// loadsDrafter reports whether a command names a drafter's checkpoint other than the model's own weights.
+func loadsDrafter(args []string) bool {
+	var config struct{ Model string }
+	if i := slices.Index(args, speculativeConfig); i >= 0 && json.Unmarshal([]byte(args[i+1]), &config) == nil {
+		return config.Model != "" && !slices.Contains(args, config.Model)
+	}
+	return slices.ContainsFunc(args, lacksDrafter)
+}
+
 // speculationNotes say what the user must supply or check for a command with drafts.
 func (x *Export) speculationNotes(kept *scenario.Setup) (notes []string) {
 	s := &kept.Used
@@ -116,10 +145,14 @@ func (x *Export) speculationNotes(kept *scenario.Setup) (notes []string) {
 	}
 	isEdited := x.Edit != nil && x.Edit.Text != "" // which has its own warning
 	if !isEdited && slices.ContainsFunc(x.Commands[0].Args, lacksDrafter) {
-		notes = append(notes, nameTheDrafter)
+		notes = append(notes, nameTheDrafter(kept))
 	}
-	if s.SpeculativeMethod == engine.MTP {
+	if s.SpeculativeMethod == engine.MTP && !loadsDrafter(x.Commands[0].Args) {
 		notes = append(notes, "The command starts only if the weights include a multi-token prediction layer.")
+	}
+	if x.options.acceptanceListed {
+		return append(notes, "The replay takes its acceptance from the trace's accepted_drafts, "+
+			"and holds where the drafter does as well.")
 	}
 	return append(notes, cmp.Or(kept.AcceptanceWarning(), fmt.Sprintf(
 		"No flag sets acceptance_length. The replay holds where the drafter reaches %g on your traffic.",

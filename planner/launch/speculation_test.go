@@ -99,3 +99,39 @@ func TestFewerSlotsStandInForAFloorByWholeStreams(t *testing.T) {
 		t.Errorf("%d slots leave a prompt %d tokens", s.MaxNumSeqs, s.FreeFloor())
 	}
 }
+
+func TestARecurrentModelWithoutChunksStartsWithoutCaching(t *testing.T) {
+	const knobs, off = "model=qwen3.5-9b enable_chunked_prefill=false max_model_len=8192", "--no-enable-prefix-caching"
+	both := with(t, knobs+" enable_prefix_caching=true")
+	if x := export(t, both, Options{}); !strings.Contains(x.line(0), off) || !x.Changed || Deployable(&both) {
+		t.Errorf("asked for both: %s", x.line(0))
+	}
+	if x := export(t, with(t, knobs), Options{}); !strings.Contains(x.line(0), off) || x.Changed {
+		t.Errorf("by default: %s", x.line(0))
+	}
+	const own = "vllm serve qwen3.5-9b --max-model-len 8192 --no-enable-chunked-prefill "
+	for _, caching := range []string{"", "--enable-prefix-caching", off} {
+		if text := edited(t, "", own+caching, "", Options{}).Text(); strings.TrimSpace(text) != own+off {
+			t.Errorf("from %q: %s", caching, text)
+		}
+	}
+}
+
+func TestGemma4sDrafterIsACheckpointOfItsOwn(t *testing.T) {
+	const layer, mtp = "multi-token prediction layer", " num_speculative_tokens=4 speculative_method=mtp"
+	notes := func(x *Export) string { return strings.Join(x.Notes, "\n") }
+	for _, name := range []string{"vllm", "sglang"} {
+		x := export(t, with(t, "model=gemma-4-12b engine="+name+mtp), Options{})
+		if !lacksDrafter(x.line(0)) || !strings.Contains(notes(x), "-assistant") || strings.Contains(notes(x), layer) {
+			t.Errorf("%s\n%s", x.line(0), notes(x))
+		}
+	}
+	const own = `vllm serve google/gemma-4-12B-it --speculative-config ` +
+		`'{"model": "google/gemma-4-12B-it-assistant", "num_speculative_tokens": 4}'`
+	if x := edited(t, "", own, "", Options{}); x.Text() != own || strings.Contains(notes(x), layer) {
+		t.Errorf("%s\n%s", x.Text(), notes(x))
+	}
+	if x := export(t, with(t, "model=qwen3.5-9b"+mtp), Options{}); !strings.Contains(notes(x), layer) {
+		t.Error(notes(x))
+	}
+}

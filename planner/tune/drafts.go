@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"tailroom/engine"
 	"tailroom/internal/drafters"
 	"tailroom/planner/internal/search"
 	"tailroom/planner/trial"
@@ -14,11 +15,10 @@ import (
 // isDrafts reports whether the range is of the number of drafts.
 func (r Range) isDrafts() bool { return r.Knob == draftsKnob }
 
-// namesAcceptance reports whether the user holds or varies the acceptance length.
-// It then does not follow the drafts.
-func (o *Options) namesAcceptance() bool {
-	varies := func(r Range) bool { return r.Knob == acceptanceKnob }
-	return slices.Contains(o.Hold, acceptanceKnob) || slices.ContainsFunc(o.Ranges, varies)
+// names reports whether the user holds or varies a knob. It then does not follow the drafts.
+func (o *Options) names(knob string) bool {
+	varies := func(r Range) bool { return r.Knob == knob }
+	return slices.Contains(o.Hold, knob) || slices.ContainsFunc(o.Ranges, varies)
 }
 
 // withMostDrafts is the setup as the default SLOs must see it: speculating, if any setting of the search does.
@@ -32,13 +32,18 @@ func withMostDrafts(setup scenario.Setup, ranges []Range) *scenario.Setup {
 	return &setup
 }
 
-// carryDrafter keeps the base's drafter in a scenario whose number of drafts the search has set.
-func (sp *space) carryDrafter(s *scenario.Scenario) {
+// carryDrafter keeps the base's drafter in a scenario whose number of drafts the search has set,
+// and has a given pool share its memory with the draft model.
+func (sp *space) carryDrafter(s *scenario.Scenario) error {
 	drafts := s.NumSpeculativeTokens
 	if sp.axis(draftsKnob) >= 0 && (drafts == 0 || sp.carriesAcceptance) {
 		s.NumSpeculativeTokens = sp.base.NumSpeculativeTokens
 		search.SetDrafts(s, drafts)
 	}
+	if !sp.carriesPool {
+		return nil
+	}
+	return s.CarryPool(&sp.base.Config)
 }
 
 // hasIdleFloor reports whether the search has itself set a floor that prompts would get anyway. Under speculation
@@ -69,6 +74,23 @@ func (t *tuner) drafterChecks(ctx context.Context, s scenario.Scenario) (jobs []
 	return jobs
 }
 
+const sameAcceptanceNote = "Every speculative_method was replayed at the same acceptance. That favours ngram, " +
+	"whose drafts cost no GPU time, but which is accepted as often only on text that repeats its prompt. " +
+	"Compare the methods in separate searches, each with its own acceptance_length."
+
+// comparesNGram reports whether the search sets n-gram drafts against a draft model's.
+func (sp *space) comparesNGram() bool {
+	axis := sp.axis(methodKnob)
+	if axis < 0 {
+		return false
+	}
+	methods := sp.ranges[axis].Values
+	if sp.start[axis] < 0 && sp.base.NumSpeculativeTokens > 0 {
+		methods = append(slices.Clip(methods), string(sp.base.SpeculativeMethod))
+	}
+	return len(methods) > 1 && slices.Contains(methods, string(engine.NGram))
+}
+
 // noteAcceptance says what the best setting with drafts takes for granted. Where
 // that is no winner, and so has no checks, it says what a better drafter would do.
 func (t *tuner) noteAcceptance(ctx context.Context) error {
@@ -77,9 +99,13 @@ func (t *tuner) noteAcceptance(ctx context.Context) error {
 	if place < 0 {
 		return nil
 	}
+	if t.space.comparesNGram() {
+		r.Notes = append(r.Notes, sameAcceptanceNote)
+	}
 	s, base := r.Trials[place].Scenario, &t.space.base
 	if !search.AssumesAcceptance(t.whole, &s) {
-		if place == 0 && t.space.carriesAcceptance && s.AcceptanceLength != base.AcceptanceLength {
+		isCarried := t.space.carriesAcceptance && s.AcceptanceLength != base.AcceptanceLength
+		if place == 0 && isCarried && !t.whole.ListsAcceptance() {
 			const words = "The acceptance length of %g at %s %d is an estimate, from the %g that was given at %d."
 			r.Notes = append(r.Notes, fmt.Sprintf(words, s.AcceptanceLength, draftsKnob, s.NumSpeculativeTokens,
 				base.AcceptanceLength, base.NumSpeculativeTokens))

@@ -85,3 +85,20 @@ func TestDraftsAreSearchedOnlyWhereTheyMayMove(t *testing.T) {
 		}
 	}
 }
+
+func TestAPoolThatIsHeldDoesNotFollowTheDrafter(t *testing.T) {
+	const knobs = "num_speculative_tokens: 3, num_gpu_blocks_override: 12765, slo: [tpot.p50=20ms]"
+	for hold, withNGram := range map[string]int{seqsKnob: 13545, poolKnob: 12765} {
+		o := Options{Sweep: true, Ranges: ranges(t, "speculative_method=eagle,ngram"), Hold: []string{hold}}
+		r := mustRun(t, searchtest.Traffic(t, 10, 20), knobs, o)
+		for _, weighed := range r.Trials {
+			want := map[string]int{"eagle": 12765, "ngram": withNGram}[weighed.Values[0]]
+			if got := weighed.Scenario.NumGPUBlocksOverride; got != want {
+				t.Errorf("holding %s, %s has %d blocks", hold, weighed.Values, got)
+			}
+		}
+		if len(r.Trials) != 2 || !slices.Contains(r.Notes, sameAcceptanceNote) {
+			t.Errorf("%d trials, with %q", len(r.Trials), r.Notes)
+		}
+	}
+}

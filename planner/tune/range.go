@@ -40,6 +40,8 @@ const (
 
 	draftsKnob     = "num_speculative_tokens"
 	acceptanceKnob = "acceptance_length"
+	methodKnob     = "speculative_method"
+	poolKnob       = "num_gpu_blocks_override"
 )
 
 const unset = "default"

@@ -24,6 +24,7 @@ type space struct {
 	deployable   bool
 
 	carriesAcceptance bool // a given acceptance length follows the number of drafts
+	carriesPool       bool // a given pool follows the draft model
 	skipsIdleFloors   bool // see hasIdleFloor
 }
 
@@ -47,7 +48,8 @@ func newSpace(tr *trace.Trace, base scenario.Scenario, setup *scenario.Setup, o 
 	if !o.Sweep {
 		sp.ranges = standardRanges(tr, &used, sp.classes)
 	}
-	sp.carriesAcceptance = !o.namesAcceptance()
+	sp.carriesAcceptance = !o.names(acceptanceKnob)
+	sp.carriesPool = !o.names(poolKnob)
 	if !sp.carriesAcceptance {
 		sp.ranges = slices.DeleteFunc(sp.ranges, Range.isDrafts)
 	}
@@ -186,7 +188,9 @@ func (sp *space) resolve(p point) (*scenario.Setup, error) {
 			return nil, err
 		}
 	}
-	sp.carryDrafter(&s)
+	if err := sp.carryDrafter(&s); err != nil {
+		return nil, err
+	}
 	if sp.followBudget && s.MaxNumBatchedTokens > 0 {
 		s.MaxNumSeqs = min(s.MaxNumSeqs, s.MaxNumBatchedTokens)
 	}

@@ -105,8 +105,6 @@ func (f *filler) knobs() error {
 		f.stale = "quantization"
 	case s.GPUMemoryUtilization != 0 && s.GPUMemoryUtilization != f.utilization():
 		f.stale = "gpu_memory_utilization"
-	case f.hasOtherDrafter() && (s.HasDraftModel() || logged.HasDraftModel()) && f.poolBytes == 0:
-		f.stale = "draft model"
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"go.yaml.in/yaml/v3"
 
@@ -161,6 +162,8 @@ func editConfigLine(line string, key, value *yaml.Node, f Flag) (string, error) 
 		written = " " + written
 	case !f.isSwitch() && isPlain(f.Value):
 		written = quote + written + quote
+	case quote == "'" && !f.isSwitch() && !strings.ContainsFunc(f.Value, unicode.IsControl):
+		written = quote + strings.ReplaceAll(f.Value, "'", "''") + quote
 	}
 	if line = splice(line, at, at+len(old), written); f.isSwitch() {
 		line = strings.Replace(line, key.Value, name, 1)

@@ -112,7 +112,10 @@ func (f *filler) pool() error {
 		return nil
 	}
 	p, err := f.serverPool()
-	if err != nil {
+	switch {
+	case err != nil && given > 0:
+		return nil // the count stands as it was written, and resolving the scenario reports the knobs at fault
+	case err != nil:
 		return err
 	}
 	f.noteWeights(p)
@@ -165,7 +168,8 @@ func (f *filler) loggedBlocks(p *serverPool, bytes float64) float64 {
 
 // setPool gives the scenario so many of the server's blocks, or as many bytes where its blocks are of another size.
 func (f *filler) setPool(p *serverPool, blocks float64) error {
-	setup, err := withAnyPool(f.s)
+	logged := f.withServersDrafter(p)
+	setup, err := withAnyPool(logged)
 	if err != nil {
 		return err
 	}
@@ -183,5 +187,24 @@ func (f *filler) setPool(p *serverPool, blocks float64) error {
 	if err := f.s.Set(poolKnob, strconv.Itoa(m.Override(int(blocks)))); err != nil {
 		return f.refuse(poolKnob, "its KV pool: %v", err)
 	}
+	was := f.s.NumGPUBlocksOverride
+	if err := f.s.CarryPool(&logged.Config); err != nil {
+		return f.refuse(poolKnob, "%v", err)
+	}
+	if now := f.s.NumGPUBlocksOverride; now != was {
+		f.notef("its KV pool shares its memory with the draft model, so %s goes from %d to %d", poolKnob, was, now)
+	}
 	return nil
+}
+
+// withServersDrafter is the scenario with the drafter that the input's pool stood beside. A pool
+// that a flag gives in bytes stays as large beside any, and metrics do not say which there was.
+func (f *filler) withServersDrafter(p *serverPool) scenario.Scenario {
+	s := f.s
+	onlyInMetrics := f.acceptance.Drafts > 0 && f.value(draftsKnob) == ""
+	if f.hasOtherDrafter() && f.poolBytes == 0 && !onlyInMetrics {
+		s.NumSpeculativeTokens, s.SpeculativeMethod = p.Used.NumSpeculativeTokens, p.Used.SpeculativeMethod
+		s.AcceptanceLength, s.AsyncScheduling, s.PrefillFloor = 0, engine.Unset, 0 // which those drafts may refuse
+	}
+	return s
 }

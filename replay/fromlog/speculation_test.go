@@ -115,14 +115,37 @@ func TestEditingSpeculationReplacesEverySpelling(t *testing.T) {
 	}
 }
 
-func TestThePoolOutlivesOtherDraftsButNotAnotherDrafter(t *testing.T) {
+func TestThePoolGetsTheMemoryOfADrafterThatIsTakenAway(t *testing.T) {
 	im := readString(t, logFile(t, "hybrid-mtp.log"))
 	s, _, err := im.Fill(scenario.Scenario{Config: engine.Config{NumSpeculativeTokens: 2}})
 	if err != nil || !resolve(t, s).Memory.Overridden {
 		t.Errorf("with two drafts, the pool is %d: %v", s.NumGPUBlocksOverride, err)
 	}
+	with := resolve(t, s).Memory
 	s, _, err = im.WithoutSpeculation().Fill(scenario.Scenario{})
-	if err != nil || s.NumGPUBlocksOverride != 0 || drafter(s) != " 0" || s.AcceptanceLength != 0 {
-		t.Errorf("without drafts: %+v, %v", s, err)
+	if err != nil || drafter(s) != " 0" || s.AcceptanceLength != 0 {
+		t.Fatalf("without drafts: %+v, %v", s, err)
+	}
+	without := resolve(t, s).Memory
+	spare := with.KVBytes + with.DrafterBytes - without.KVBytes
+	if !without.Overridden || float64(max(spare, -spare)) > blockBytes(without) {
+		t.Errorf("the pool goes from %+v to %+v", with, without)
+	}
+}
+
+func TestAConfigFileKeepsItsSingleQuotes(t *testing.T) {
+	const start, edit = "model: qwen3-8b\nspeculative-config: ", `{"model":"it's","num_speculative_tokens":2}`
+	im := readString(t, start+`'{"method":"ngram","num_speculative_tokens":3}'`)
+	edited, _, err := im.Edit([]Flag{{"--speculative-config", edit}}, nil)
+	if err != nil || edited.Text() != start+`'{"model":"it''s","num_speculative_tokens":2}'` {
+		t.Errorf("%+v, %v", edited, err)
+	}
+}
+
+func TestACommandThatCannotStartIsReadWithOrWithoutAPool(t *testing.T) {
+	const cannotStart = vllmServe + "--no-enable-chunked-prefill --max-model-len 4096 --max-num-batched-tokens 256"
+	s, _, err := readString(t, cannotStart+" --num-gpu-blocks-override 9000").Fill(scenario.Scenario{})
+	if _, refusal := scenario.Resolve(s); err != nil || refusal == nil || s.NumGPUBlocksOverride != 9000 {
+		t.Errorf("%d blocks: %v, %v", s.NumGPUBlocksOverride, err, refusal)
 	}
 }

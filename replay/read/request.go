@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"math"
+	"slices"
 	"time"
 
 	"tailroom/replay/read/internal/scalar"
@@ -329,9 +330,14 @@ func (d *decoder) prefix() error {
 
 // acceptedDrafts reads a list of how many drafts each step accepts.
 func (d *decoder) acceptedDrafts() ([]uint8, error) {
-	var accepted []uint8
-	if err := json.Unmarshal(d.cells.text(acceptedDrafts), &accepted); err != nil {
+	var numbers []*float64
+	isNoCount := func(n *float64) bool { return n == nil || *n != math.Trunc(*n) || *n < 0 || *n > math.MaxUint8 }
+	if json.Unmarshal(d.cells.text(acceptedDrafts), &numbers) != nil || slices.ContainsFunc(numbers, isNoCount) {
 		return nil, d.cells.values[acceptedDrafts].fault("which is not a list of whole numbers from 0 to 255")
+	}
+	accepted := make([]uint8, len(numbers))
+	for i, n := range numbers {
+		accepted[i] = uint8(*n)
 	}
 	return accepted, nil
 }

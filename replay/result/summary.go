@@ -32,6 +32,8 @@ type Summary struct {
 
 	// AcceptanceAssumed says that drafts were accepted around a length that neither the user nor the trace gave.
 	AcceptanceAssumed bool `json:"acceptance_assumed,omitempty"`
+	// AcceptanceListed says that the trace gave every request's accepted drafts, so no acceptance length was used.
+	AcceptanceListed bool `json:"acceptance_listed,omitempty"`
 
 	SLOs   []Verdict `json:"slos"`
 	SLOMet *bool     `json:"slo_met"` // nil without SLOs

@@ -81,7 +81,7 @@ func (su *Setup) fillDefaults() error {
 		su.Deployment.Speculation = deploy.Speculation{Method: s.SpeculativeMethod, Tokens: s.NumSpeculativeTokens}
 	}
 	isRecurrent := su.Deployment.Model.Recurrent.Layers > 0
-	if isRecurrent && vllmrelease.Of(s.VLLMVersion) < vllmrelease.RecurrentPrefixCaching {
+	if isRecurrent && vllmrelease.Of(s.VLLMVersion) < vllmrelease.RecurrentPrefixCaching || su.RefusesCaching() {
 		s.EnablePrefixCaching = cmp.Or(su.Given.EnablePrefixCaching, engine.Off)
 	}
 	if s.Engine == engine.VLLM {
@@ -109,6 +109,13 @@ func (su *Setup) fillDefaults() error {
 		s.StepMS = cmp.Or(s.StepMS, 10)
 	}
 	return nil
+}
+
+// RefusesCaching reports whether the engine would not start with prefix caching on. It mirrors
+// vLLM's MambaModelConfig, which caches recurrent states only at the ends of chunks.
+func (su *Setup) RefusesCaching() bool {
+	s := &su.Used
+	return s.Engine == engine.VLLM && s.EnableChunkedPrefill == engine.Off && su.Deployment.Model.Recurrent.Layers > 0
 }
 
 // entryReplicas is how many replicas the router chooses from.

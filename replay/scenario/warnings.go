@@ -26,6 +26,7 @@ func (su *Setup) Warnings() (warnings []string) {
 		"the budget was raised to max_num_seqs %d, which vLLM does not do: "+
 			"it will start only if max_num_batched_tokens is set too",
 		s.MaxNumSeqs)
+	warnings = append(warnings, su.ChunkingWarnings()...)
 	ignored := su.VersionWarning()
 	warn(ignored != "", "%s", ignored)
 	warn(s.Engine == engine.Orca && given.MaxNumBatchedTokens > 0, "engine orca has no token budget, so max_num_batched_tokens is ignored")
@@ -44,7 +45,7 @@ func (su *Setup) Warnings() (warnings []string) {
 		"prefill_floor %d is less than the %d tokens that vLLM needs to admit a request that has one token to compute",
 		s.PrefillFloor, s.NumSpeculativeTokens+1)
 	lever := su.chunkLever()
-	warn(lever != "" && given.MaxModelLen == 0 && s.MaxModelLen < su.Deployment.Model.MaxLen,
+	warn(lever != "" && given.MaxModelLen == 0 && s.MaxModelLen < su.Deployment.Model.MaxLen && !su.budgetCutsContext(),
 		"the KV pool limits a request to %d tokens; to raise that, enlarge the pool%s", s.MaxModelLen, lever)
 	warn(s.PrefixCacheRetentionInterval.Set && su.Memory.Layout.Window == 0 && len(su.Memory.Layout.Groups.List()) < 2,
 		"prefix_cache_retention_interval does nothing without window or recurrent layers, and vLLM refuses it")
@@ -59,6 +60,31 @@ func (su *Setup) Warnings() (warnings []string) {
 		}
 	}
 	return warnings
+}
+
+// ChunkingWarnings say what else changes, or keeps vLLM from starting, because enable_chunked_prefill is off.
+func (su *Setup) ChunkingWarnings() (warnings []string) {
+	if su.budgetCutsContext() {
+		warnings = append(warnings, fmt.Sprintf("with enable_chunked_prefill off, max_num_batched_tokens cuts the "+
+			"context from the model's %d tokens to %d; turn chunking on, or set max_model_len if that is enough",
+			su.Deployment.Model.MaxLen, su.Used.MaxModelLen))
+	}
+	const refusal = "vLLM does not start a recurrent model with prefix caching on and enable_chunked_prefill off"
+	switch asked := su.Given.EnablePrefixCaching; {
+	case !su.RefusesCaching():
+	case asked == engine.On:
+		warnings = append(warnings, refusal+", though this replay has both")
+	case asked == engine.Unset:
+		warnings = append(warnings, refusal+", so enable_prefix_caching is off here")
+	}
+	return warnings
+}
+
+// budgetCutsContext reports whether an unset max_model_len was lowered to a budget that must hold whole prompts.
+func (su *Setup) budgetCutsContext() bool {
+	s := &su.Used
+	return s.Engine.IsVLLM() && s.EnableChunkedPrefill == engine.Off && su.Given.MaxModelLen == 0 &&
+		s.MaxModelLen == su.Given.MaxNumBatchedTokens && s.MaxModelLen < su.Deployment.Model.MaxLen
 }
 
 // CachesStates reports whether recurrent layers' states are cached. Chunks are then cut to whole

@@ -101,7 +101,7 @@ func runFacts(entry *store.Entry, run *result.Run) *table.Table {
 	add("Throughput", figure.Number(s.OutputTokensPerS)+" output tokens/s", "goodput "+figure.Number(s.GoodputPerS)+" requests/s",
 		ifAny(s.JoulesPerToken, func(j float64) string { return figure.Number(j) + " J a token" }))
 	add("KV",
-		ifAny(s.KVTokens, func(n int64) string { return figure.Plural(n, "token") }),
+		ifAny(s.KVTokens, func(n int64) string { return describe.PoolTokens(n, run.Setup.Memory) }),
 		ifAny(s.LowestHeadroom, func(share float64) string { return "lowest headroom " + figure.Percent(share) }),
 		ifAny(s.Preemptions, func(n int64) string { return figure.Plural(n, "preemption") }),
 		ifAny(s.PrefixHitRate, func(share float64) string { return when(share > 0, "prefix hits "+figure.Percent(share)) }))

@@ -95,14 +95,14 @@ func Engine(used *engine.Config) string {
 	return "vllm " + used.VLLMVersion
 }
 
-// MemoryWarnings says when the model is assumed, the version is ignored, a given pool
-// cannot really be there, or an estimated one is in doubt.
+// MemoryWarnings says when the model is assumed, the version is ignored, a given pool cannot
+// really be there, an estimated one is in doubt, or chunking that is off has changed other knobs.
 func MemoryWarnings(su *scenario.Setup) []string {
 	m, pool := su.Memory, su.PoolWarning()
 	if need := m.WeightsBytes + m.KVBytes; need > m.TotalBytes {
 		pool = fmt.Sprintf("the weights and the given pool take %s, more than the GPU's %s", figure.Bytes(need), figure.Bytes(m.TotalBytes))
 	}
-	warnings := []string{su.Used.ModelWarning(), su.VersionWarning(), pool}
+	warnings := append([]string{su.Used.ModelWarning(), su.VersionWarning(), pool}, su.ChunkingWarnings()...)
 	return slices.DeleteFunc(warnings, func(warning string) bool { return warning == "" })
 }
 
@@ -116,6 +116,17 @@ func Pool(m deploy.Memory) string {
 		line += fmt.Sprintf(", plus %s of state for each request", figure.Bytes(m.StateBytes))
 	}
 	return line
+}
+
+// PoolTokens is a pool's size in a few words. Requests longer than a sliding window can hold more tokens than that.
+func PoolTokens(tokens int64, m deploy.Memory) string {
+	words := figure.Plural(tokens, "token")
+	if m.WindowBytesPerToken > 0 && m.Layout.Groups != (engine.KVGroups{{Count: 1}}) {
+		freed := float64(m.WindowBytesPerToken) / float64(m.KVBytesPerToken)
+		words += fmt.Sprintf(" (more in long requests: %s of a token's KV is freed beyond the window)",
+			figure.Percent(freed))
+	}
+	return words
 }
 
 // Fit is how many requests of one length run at once.

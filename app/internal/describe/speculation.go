@@ -28,6 +28,8 @@ func Speculation(run *result.Run) string {
 	}
 	line := Drafts(&used.Config) + " a step"
 	switch {
+	case run.Summary.AcceptanceListed:
+		line += ", acceptance as the trace lists it"
 	case run.Summary.AcceptanceAssumed:
 		line += fmt.Sprintf(", acceptance length %g (assumed)", used.AcceptanceLength)
 	case run.Setup.Given.AcceptanceLength > 0 && run.Timing != result.Measured:

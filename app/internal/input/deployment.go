@@ -11,7 +11,6 @@ import (
 
 	"tailroom/app/internal/text"
 	"tailroom/engine"
-	"tailroom/internal/figure"
 	"tailroom/internal/lazy"
 	"tailroom/replay/fromlog"
 	"tailroom/replay/read"
@@ -81,39 +80,6 @@ func (f *Flags) withLog(s scenario.Scenario) (scenario.Scenario, error) {
 		}
 	}
 	return s, nil
-}
-
-// turnsDraftsOff reports whether the command line sets num_speculative_tokens to 0.
-func (f *Flags) turnsDraftsOff() bool {
-	s, err := f.over(scenario.Scenario{Config: engine.Config{NumSpeculativeTokens: 1}})
-	return err == nil && s.NumSpeculativeTokens == 0
-}
-
-// carryAcceptance adapts an acceptance length that s has from the --scenario file or else from base, where s has other
-// drafts than that had. One that its flag gives stays as it is.
-func (f *Flags) carryAcceptance(s *scenario.Scenario, base scenario.Scenario) {
-	if slices.ContainsFunc(f.settings, func(given setting) bool { return given.knob.Name == "acceptance_length" }) {
-		return
-	}
-	if own, _ := f.over(scenario.Scenario{}); own.AcceptanceLength > 0 { // its errors have been reported
-		base = scenario.Scenario{}
-		_ = base.Apply(f.file, filepath.Dir(f.file), f.fileText)
-	}
-	if s.AcceptanceLength != base.AcceptanceLength {
-		return
-	}
-	s.CarryAcceptance(&base.Config)
-	was := fmt.Sprintf("note: acceptance_length %g was for %s", base.AcceptanceLength,
-		figure.Plural(base.NumSpeculativeTokens, "draft"))
-	switch {
-	case f.carryNoted || s.AcceptanceLength == base.AcceptanceLength || s.NumSpeculativeTokens == 0:
-		return
-	case s.AcceptanceLength == 0:
-		fmt.Fprintf(f.cmd.ErrOrStderr(), "%s, so it is not used for another method\n", was)
-	default:
-		fmt.Fprintf(f.cmd.ErrOrStderr(), "%s, from which %g is estimated for %d\n", was, s.AcceptanceLength, s.NumSpeculativeTokens)
-	}
-	f.carryNoted = true
 }
 
 // serverCommand tells a command from the name of a file.

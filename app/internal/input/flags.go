@@ -38,6 +38,7 @@ type Flags struct {
 	noted   bool // the notes have been shown
 
 	carryNoted bool // the note on an acceptance length for other drafts has been shown
+	poolNoted  bool // and that on a pool for other drafts
 
 	download bool // --download-config is given, and has yet to be served
 }
@@ -168,12 +169,17 @@ func (f *Flags) Scenario(base scenario.Scenario) (scenario.Scenario, error) {
 		}
 		f.download = false
 	}
+	s, err := f.layers(base)
+	if err == nil {
+		err = f.carryDrafter(&s, base)
+	}
+	return s, err
+}
+
+func (f *Flags) layers(base scenario.Scenario) (scenario.Scenario, error) {
 	s, err := f.over(base)
 	if err == nil && f.logFile != "" {
-		s, err = f.withLog(s)
-	}
-	if err == nil {
-		f.carryAcceptance(&s, base)
+		return f.withLog(s)
 	}
 	return s, err
 }

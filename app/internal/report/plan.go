@@ -40,7 +40,7 @@ func (d *Document) addPlan(r *capacity.Report) {
 		if c.Limit != nil {
 			holds += fmt.Sprintf(" Its limit is %s: %s.", searches.Resource(c.Limit.Resource), c.Limit.Evidence)
 		}
-		pictures := charts(half, plot(scenario.TTFT), plot(scenario.ITL))
+		pictures := charts(half, plot(scenario.TTFT), plot(searches.CurvePace(c)))
 		d.add("The "+c.Name+" under load", append(pictures, Block{Text: holds})...)
 		loads = append(loads, Block{Table: searches.Points(c).Titled("The " + c.Name + ", load by load")})
 	}

@@ -148,7 +148,7 @@ func Latency(curve *capacity.Curve, metric scenario.Metric, target float64) Plot
 		if metric == scenario.TTFT {
 			return result.Percentiles{P50: p.TTFT.P50.OrNever(), P99: p.TTFT.P99.OrNever()}
 		}
-		return p.ITL
+		return paceOf(&p.Score, metric)
 	}
 	line := func(name string, color chart.Color, y func(*capacity.Point) float64) {
 		l := chart.Line{Name: name, Color: color, Dots: true}

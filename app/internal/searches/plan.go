@@ -196,9 +196,18 @@ func Cases(r *capacity.Report) *table.Table {
 	return t
 }
 
+// CurvePace is the metric to show of a curve's tokens after the first.
+func CurvePace(c *capacity.Curve) scenario.Metric {
+	if len(c.Points) == 0 {
+		return scenario.ITL
+	}
+	return paceMetric(&c.Points[0].Score)
+}
+
 // Points lists a curve's latencies by load.
 func Points(c *capacity.Curve) *table.Table {
-	t := table.New(">Load", ">Requests/s", ">Tokens/s", ">TTFT p99", ">ITL p99", "SLOs")
+	pace := CurvePace(c)
+	t := table.New(">Load", ">Requests/s", ">Tokens/s", ">TTFT p99", tailColumn(pace), "SLOs")
 	for i := range c.Points {
 		p := &c.Points[i]
 		verdict := Room(&p.Score)
@@ -214,7 +223,7 @@ func Points(c *capacity.Curve) *table.Table {
 		t.Rows = append(t.Rows, table.Row{
 			Cells: []string{
 				figure.Times(p.Load), figure.Number(p.RequestsPerS), figure.Number(p.OutputTokensPerS),
-				tailWait(&p.Score), p.ITL.P99.String(), verdict,
+				tailWait(&p.Score), paceOf(&p.Score, pace).P99.String(), verdict,
 			},
 			Missed: !p.Met, Scenario: new(c.At(p)),
 		})

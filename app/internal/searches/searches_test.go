@@ -1,6 +1,7 @@
 package searches
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -90,5 +91,15 @@ func TestALayoutNamesTheChunksThatItTurnsOn(t *testing.T) {
 	f := &capacity.Fleet{Shape: capacity.Shape{TensorParallel: 1, KVType: "auto"}, Replicas: 2}
 	if f.Scenario.EnableMixedChunk = engine.On; Layout(f) != "2 replicas of 1 GPU, mixed chunks" {
 		t.Error(Layout(f))
+	}
+}
+
+func TestTablesShowTPOTWhereOnlyThatHasAnSLO(t *testing.T) {
+	score := trial.Score{SLOs: []result.Verdict{{SLO: scenario.SLO{Metric: scenario.TPOT, Percentile: 99}}}}
+	score.ITL.P99, score.TPOT.P99 = result.Latency(3*time.Second), result.Latency(time.Second)
+	checks := Checks([]trial.Check{{Score: score}}, Room)
+	curve := Points(&capacity.Curve{Points: []capacity.Point{{Score: score}}})
+	if got := fmt.Sprint(checks, curve); strings.Count(got, "TPOT p99") != 2 || strings.Count(got, "1.00 s") != 2 {
+		t.Error(got)
 	}
 }

@@ -4,10 +4,12 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"tailroom/app/internal/table"
 	"tailroom/internal/figure"
 	"tailroom/planner/trial"
+	"tailroom/replay/result"
 	"tailroom/replay/scenario"
 )
 
@@ -36,14 +38,38 @@ func tailWait(s *trial.Score) string {
 	return s.TTFT.P99.OrNever().String()
 }
 
+// paceMetric is the metric to show of the tokens after the first: TPOT where only that has an SLO, and otherwise ITL.
+func paceMetric(s *trial.Score) scenario.Metric {
+	bounds := func(metric scenario.Metric) bool {
+		return slices.ContainsFunc(s.SLOs, func(v result.Verdict) bool { return v.SLO.Metric == metric })
+	}
+	if bounds(scenario.TPOT) && !bounds(scenario.ITL) && s.TPOT != (result.Percentiles{}) {
+		return scenario.TPOT
+	}
+	return scenario.ITL
+}
+
+func paceOf(s *trial.Score, pace scenario.Metric) result.Percentiles {
+	if pace == scenario.TPOT {
+		return s.TPOT
+	}
+	return s.ITL
+}
+
+func tailColumn(metric scenario.Metric) string { return ">" + strings.ToUpper(string(metric)) + " p99" }
+
 // Verdict is Room at length, with each SLO that was missed.
 func Verdict(s *trial.Score) string { return s.String() }
 
 // Checks lists the replays that tested a pick, judged by Room or Verdict.
 func Checks(checks []trial.Check, judge func(*trial.Score) string) *table.Table {
-	t := table.New("Checked on", ">TTFT p99", ">ITL p99", "SLOs")
+	pace := scenario.ITL
+	if len(checks) > 0 {
+		pace = paceMetric(&checks[0].Score)
+	}
+	t := table.New("Checked on", ">TTFT p99", tailColumn(pace), "SLOs")
 	for _, c := range checks {
-		cells := []string{c.About, tailWait(&c.Score), c.Score.ITL.P99.String(), judge(&c.Score)}
+		cells := []string{c.About, tailWait(&c.Score), paceOf(&c.Score, pace).P99.String(), judge(&c.Score)}
 		t.Rows = append(t.Rows, table.Row{Cells: cells, Missed: !c.Score.Met})
 	}
 	return t

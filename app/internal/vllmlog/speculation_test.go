@@ -76,3 +76,11 @@ func TestThePoolIsTakenInVLLMsOwnBlocks(t *testing.T) {
 		}
 	}
 }
+
+func TestStepsThatCannotBeReadAreSaidToLeaveTheAcceptanceAssumed(t *testing.T) {
+	broken := editedFrom(t, speculativeLog, replacing(`"emitted":[3]`, `"emitted":[4]`))
+	s, warnings, err := vllmlog.Scenario(broken, scenario.Scenario{})
+	if err != nil || s.AcceptanceLength != 0 || !strings.Contains(strings.Join(warnings, " "), "that emits 4") {
+		t.Errorf("%g, %q, %v", s.AcceptanceLength, warnings, err)
+	}
+}

@@ -51,16 +51,19 @@ func Scenario(path string, own scenario.Scenario) (scenario.Scenario, []string, 
 		return own, nil, err
 	}
 	log := &vllmplugin.Log{Engine: *e}
-	if e.Drafts > 0 { // only its steps show the acceptance, which stays assumed if they cannot be read
+	var unread []string
+	if e.Drafts > 0 { // only its steps show the acceptance
 		if whole, err := open(context.Background(), path); err == nil {
 			log = whole
+		} else {
+			unread = []string{"the acceptance length is assumed, since the steps cannot be read: " + err.Error()}
 		}
 	}
 	setup, assumed, err := setupOf(log, own)
 	if err != nil {
 		return own, nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return setup.Given, assumed, nil
+	return setup.Given, append(assumed, unread...), nil
 }
 
 // Archive is Read for a database to import.

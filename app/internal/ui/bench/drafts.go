@@ -4,9 +4,14 @@ import "tailroom/replay/scenario"
 
 // SetKnobIn sets one knob of a scenario as a control does. An acceptance length that was given belongs to
 // a number of drafts, so when that changes, it becomes the length that the same drafter would then have.
+// A pool that was given makes room for a draft model, or gets its memory back.
 func SetKnobIn(s *scenario.Scenario, name, text string) error {
 	before := s.Config
 	if err := s.Set(name, text); err != nil {
+		return err
+	}
+	if err := s.CarryPool(&before); err != nil {
+		s.Config = before
 		return err
 	}
 	switch drafts := s.NumSpeculativeTokens; {

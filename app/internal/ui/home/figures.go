@@ -18,8 +18,23 @@ import (
 
 // figures are the run's headline numbers, each with its change from the pinned run.
 type figures struct {
-	ttft, itl             [3]*kit.Stat
+	latencies             []latencyStat
 	never, headroom, slos *kit.Stat
+}
+
+// latencyStat shows one percentile of a latency.
+type latencyStat struct {
+	*kit.Stat
+	metric     scenario.Metric
+	percentile int // an index into percentileNames
+}
+
+// latency adds a figure for a percentile, by its name.
+func (f *figures) latency(metric scenario.Metric, name string) *kit.Stat {
+	names := percentileNames()
+	stat := kit.NewStat(strings.ToUpper(string(metric)) + " " + name)
+	f.latencies = append(f.latencies, latencyStat{stat, metric, slices.Index(names[:], name)})
+	return stat
 }
 
 func percentileNames() [3]string { return [...]string{"p50", "p95", "p99"} }
@@ -30,9 +45,6 @@ func percentilesOf(p *result.Percentiles) [3]result.Latency {
 
 func newFigures(b *bench.Bench) fyne.CanvasObject {
 	f := &figures{never: kit.NewStat("Never served"), headroom: kit.NewStat("KV low"), slos: kit.NewStat("SLOs")}
-	for i, name := range percentileNames() {
-		f.ttft[i], f.itl[i] = kit.NewStat("TTFT "+name), kit.NewStat("ITL "+name)
-	}
 	card := func(stats ...*kit.Stat) fyne.CanvasObject {
 		row := kit.Row(6)
 		for _, s := range stats {
@@ -40,7 +52,14 @@ func newFigures(b *bench.Bench) fyne.CanvasObject {
 		}
 		return kit.Grow(float32(len(stats)), kit.NewPressable(kit.NewSurface(kit.Inset(12, 6, row)), func() { showDetails(b) }))
 	}
+	ttft := card(f.latency(scenario.TTFT, "p50"), f.latency(scenario.TTFT, "p95"), f.latency(scenario.TTFT, "p99"))
+	gaps := card(f.latency(scenario.ITL, "p50"), f.latency(scenario.ITL, "p95"), f.latency(scenario.ITL, "p99"))
+	// Drafts lengthen the gaps while they speed a stream up, and only TPOT shows the second.
+	pace := card(f.latency(scenario.TPOT, "p50"), f.latency(scenario.TPOT, "p99"), f.latency(scenario.ITL, "p99"))
 	update := func() {
+		showsPace := speculates(b.Run()) || speculates(b.Pinned())
+		kit.SetVisible(gaps, !showsPace)
+		kit.SetVisible(pace, showsPace)
 		if run := b.Run(); run != nil {
 			var before *result.Summary
 			if pinned := b.Pinned(); pinned != nil && pinned != run {
@@ -51,28 +70,28 @@ func newFigures(b *bench.Bench) fyne.CanvasObject {
 	}
 	b.On(bench.RunChanged|bench.PinChanged, update)
 	update()
-	return kit.Row(kit.Gap, card(f.ttft[:]...), card(f.itl[:]...), card(f.never, f.headroom, f.slos))
+	return kit.Row(kit.Gap, ttft, gaps, pace, card(f.never, f.headroom, f.slos))
 }
 
+func speculates(run *result.Run) bool { return run != nil && run.Setup.Used.NumSpeculativeTokens > 0 }
+
 func (f *figures) show(now, before *result.Summary) {
-	for metric, stats := range map[scenario.Metric][3]*kit.Stat{scenario.TTFT: f.ttft, scenario.ITL: f.itl} {
-		tail := now.Tail(metric)
-		for i, stat := range stats {
-			value := percentilesOf(&tail.Percentiles)[i]
-			note, tone := "", kit.Muted
-			switch {
-			case before != nil:
-				note, tone = latencyChange(percentilesOf(&before.Tail(metric).Percentiles)[i], value)
-			case value == result.Never:
-				note = "served: " + percentilesOf(&tail.Served)[i].String()
-			case tail.IsThin(percentileNames()[i]):
-				note = "few samples"
-			default:
-				note = slowestClass(now, metric, i)
-			}
-			stat.Value.Tone = toneIf(value == result.Never, kit.Bad)
-			stat.Set(value.String(), note, tone)
+	for _, stat := range f.latencies {
+		tail, i := now.Tail(stat.metric), stat.percentile
+		value := percentilesOf(&tail.Percentiles)[i]
+		note, tone := "", kit.Muted
+		switch {
+		case before != nil:
+			note, tone = latencyChange(percentilesOf(&before.Tail(stat.metric).Percentiles)[i], value)
+		case value == result.Never:
+			note = "served: " + percentilesOf(&tail.Served)[i].String()
+		case tail.IsThin(percentileNames()[i]):
+			note = "few samples"
+		default:
+			note = slowestClass(now, stat.metric, i)
 		}
+		stat.Value.Tone = toneIf(value == result.Never, kit.Bad)
+		stat.Set(value.String(), note, tone)
 	}
 	f.showNever(now, before)
 	f.showHeadroom(now, before)

@@ -21,11 +21,11 @@ func turn(t *testing.T, w *uitest.Window, pairs ...string) {
 func TestDraftsShowOnlyInRunsThatHaveThem(t *testing.T) {
 	w, _ := open(t)
 	legend := func() string { return viewTitled(t, w, "Tokens per iteration").Picture().Chart.InWords() }
-	if strings.Contains(w.Text()+legend(), "draft") {
+	if strings.Contains(w.Text()+legend(), "draft") || strings.Contains(w.Text(), "TPOT p99") {
 		t.Errorf("a run without drafts speaks of them: %s %s", w.Text(), legend())
 	}
 	turn(t, w, "num_speculative_tokens=3", "max_num_batched_tokens=512", "max_num_seqs=64", "prefill_floor=16")
-	shows(t, w, "3 EAGLE drafts a step, acceptance length 2.94 (assumed)", "No effect up to 260")
+	shows(t, w, "3 EAGLE drafts a step, acceptance length 2.94 (assumed)", "No effect up to 260", "TPOT p99")
 	if !strings.Contains(legend(), "prefill, wasted drafts, accepted drafts, decode") {
 		t.Error(legend())
 	}
@@ -49,6 +49,20 @@ func TestTheAcceptanceLengthFollowsTheDrafts(t *testing.T) {
 		got := w.Bench.Scenario().AcceptanceLength
 		if got < step.want-0.015 || got > step.want+0.015 || w.Bench.Problem() != nil {
 			t.Errorf("%s drafts: %v, want about %v; %v", step.drafts, got, step.want, w.Bench.Problem())
+		}
+	}
+}
+
+func TestAGivenPoolFollowsTheDraftModel(t *testing.T) {
+	w, _ := open(t)
+	turn(t, w, "model=llama-3.1-8b", "num_gpu_blocks_override=13545")
+	for _, step := range []struct {
+		drafts string
+		blocks int
+	}{{"3", 12765}, {"1", 12765}, {"0", 13545}} {
+		turn(t, w, "num_speculative_tokens="+step.drafts)
+		if got := w.Bench.Scenario().NumGPUBlocksOverride; got != step.blocks {
+			t.Errorf("%s drafts: %d blocks", step.drafts, got)
 		}
 	}
 }

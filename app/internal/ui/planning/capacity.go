@@ -202,6 +202,6 @@ func (c *capacityScreen) drawCurve(r *capacity.Report, pending string) {
 	c.whose.Value.SetText("the " + curve.Name)
 	c.holds.SetText(holds)
 	c.ttft.show(searches.Latency(curve, scenario.TTFT, r.Load))
-	c.itl.show(searches.Latency(curve, scenario.ITL, r.Load))
+	c.itl.show(searches.Latency(curve, searches.CurvePace(curve), r.Load))
 	c.points.Set(searches.Points(curve), pending)
 }

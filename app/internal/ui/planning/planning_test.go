@@ -192,3 +192,27 @@ func TestTunesWinnerCanBeTriedOnTheUsersEngine(t *testing.T) {
 		t.Errorf("the dialog says %s", w.Text())
 	}
 }
+
+func TestTuneOffersToHoldTheDraftsOfAScenarioThatHasThem(t *testing.T) {
+	w := open(t, "slo: [tpot.p99=30ms]")
+	screen, content := newTuneScreen(w.Bench)
+	w.Put(content)
+	isDrafts := func(box *widget.Check) bool { return box.Text == "Drafts" }
+	if slices.ContainsFunc(uitest.All[*widget.Check](w), isDrafts) {
+		t.Error("there is a box for drafts that are not searched")
+	}
+	if err := w.Bench.SetKnob("num_speculative_tokens", "3"); err != nil {
+		t.Fatal(err)
+	}
+	w.Settle()
+	boxes := uitest.All[*widget.Check](w)
+	boxes[slices.IndexFunc(boxes, isDrafts)].SetChecked(false)
+	screen.options.Trials = 20
+	screen.run()
+	finish(w, screen.session)
+	for _, weighed := range screen.search.Tune.Trials {
+		if drafts := weighed.Scenario.NumSpeculativeTokens; drafts != 3 {
+			t.Errorf("%d drafts were tried", drafts)
+		}
+	}
+}

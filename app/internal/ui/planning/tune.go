@@ -68,11 +68,18 @@ func (t *tuneScreen) form() fyne.CanvasObject {
 			kit.SetEnabled(k.box, !alone)
 		}
 	})
+	// A search varies the drafts only of a scenario that has some.
+	draftsBox := knob("Drafts", "num_speculative_tokens")
+	drafts := kit.Grow(1, kit.Column(0, draftsBox))
+	showDrafts := func() { kit.SetVisible(draftsBox, t.b.Scenario().NumSpeculativeTokens > 0) }
+	t.b.On(bench.ScenarioChanged, showDrafts)
+	showDrafts()
 	return newForm(t.b,
 		section("Knobs to search"),
 		kit.Row(0,
 			kit.Grow(1, kit.Column(0, knob("Budget", "max_num_batched_tokens"), knob("Max seqs", "max_num_seqs"), knob("Admission", "kv_admission", "watermark", "admit_ttft", "max_num_queued_reqs"))),
-			kit.Grow(1, kit.Column(0, knob("Floor", "prefill_floor"), knob("Chunk cap", "long_prefill_token_threshold"), kit.Grow(1, nil)))),
+			kit.Grow(1, kit.Column(0,
+				knob("Floor", "prefill_floor"), knob("Chunk cap", "long_prefill_token_threshold"), drafts))),
 		t.deployable,
 		newChoice("Weigh", &t.options.Trials, option[int]{"200 settings", tune.DefaultTrials}, option[int]{"60 settings", 60}, option[int]{"600 settings", 600}),
 		newChoice("Hold out", &t.options.HoldOut, option[float64]{"nothing", 0}, option[float64]{"the last quarter", 0.25}, option[float64]{"the last half", 0.5}),
