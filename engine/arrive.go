@@ -8,7 +8,9 @@ import (
 func (s *scheduler) newRequest(given *Request, now time.Duration) *request {
 	s.serials++
 	req := s.spareRequests.get()
-	*req = request{Request: *given, serial: s.serials, received: now}
+	*req = request{}
+	req.Request = *given
+	req.serial, req.received = s.serials, now
 	req.lane = s.laneFor(req)
 	return req
 }
@@ -19,7 +21,10 @@ func (s *scheduler) open(req *request) {
 		return
 	}
 	p := s.spareProgress.get()
-	*p = progress{table: p.table, record: NewRecord(), accountedTo: req.received}
+	table := p.table // for its memory
+	*p = progress{}
+	p.table, p.record = table, NewRecord()
+	p.accountedTo = req.received
 	p.numTokens = int(req.Prompt)
 	p.stopAt = min(int(req.Prompt)+int(max(req.Output, 1)), s.cfg.MaxModelLen)
 	s.kv.Open(&p.table, req.ID, req.Prefix, p.numTokens)

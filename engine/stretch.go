@@ -58,12 +58,13 @@ func (r *Replica) accelerate(t time.Duration) bool {
 // setCohortStep records a step of the cohort alone that starts now, without its duration.
 func (r *Replica) setCohortStep() {
 	s := &r.scheduler
-	r.step = Step{
-		Start: r.now, DecodeContext: s.cohort.totals().DecodeContext, Decodes: int32(s.cohort.size),
-		Running: int32(len(s.running)), Waiting: int32(s.waiting.len), FreeBlocks: int32(s.kv.Free()),
-	}
+	step := &r.step
+	*step = Step{} // and filled in place, which is several times faster than a literal that is built and copied
+	step.Start, step.DecodeContext = r.now, s.cohort.context+int64(s.cohort.size)
+	step.Decodes, step.Running = int32(s.cohort.size), int32(len(s.running))
+	step.Waiting, step.FreeBlocks = int32(s.waiting.len), int32(s.kv.Free())
 	if s.waiting.len > 0 {
-		r.step.Blocked = s.step.Blocked
+		step.Blocked = s.step.Blocked
 	}
 }
 

@@ -24,22 +24,25 @@ type Bin struct {
 	MaxRunning, MaxWaiting int32
 }
 
-func binOf(s *engine.Step) Bin {
-	tokens := s.Tokens()
-	return Bin{
-		Steps: 1, Busy: s.Duration, Longest: s.Duration,
-		PrefillTokens: int64(s.PrefillTokens), DecodeTokens: int64(s.Decodes), Preemptions: int64(s.Preemptions),
-		Drafts: int64(s.Drafts), AcceptedDrafts: int64(s.AcceptedDrafts),
-		MinTokens: tokens, MaxTokens: tokens, MinPrefill: s.PrefillTokens, MaxPrefill: s.PrefillTokens,
-		MinDecodes: s.Decodes, MaxDecodes: s.Decodes, MinFree: s.FreeBlocks, MaxFree: s.FreeBlocks,
-		MaxRunning: s.Running, MaxWaiting: s.Waiting,
-	}
-}
-
 // Add counts one step.
 func (b *Bin) Add(s *engine.Step) {
-	one := binOf(s)
-	b.Merge(&one)
+	tokens := s.Tokens()
+	if b.Steps == 0 {
+		*b = Bin{MinTokens: tokens, MinPrefill: s.PrefillTokens, MinDecodes: s.Decodes, MinFree: s.FreeBlocks}
+	}
+	b.Steps++
+	b.Busy += s.Duration
+	b.PrefillTokens += int64(s.PrefillTokens)
+	b.DecodeTokens += int64(s.Decodes)
+	b.Preemptions += int64(s.Preemptions)
+	b.Drafts += int64(s.Drafts)
+	b.AcceptedDrafts += int64(s.AcceptedDrafts)
+	b.Longest = max(b.Longest, s.Duration)
+	b.MinTokens, b.MaxTokens = min(b.MinTokens, tokens), max(b.MaxTokens, tokens)
+	b.MinPrefill, b.MaxPrefill = min(b.MinPrefill, s.PrefillTokens), max(b.MaxPrefill, s.PrefillTokens)
+	b.MinDecodes, b.MaxDecodes = min(b.MinDecodes, s.Decodes), max(b.MaxDecodes, s.Decodes)
+	b.MinFree, b.MaxFree = min(b.MinFree, s.FreeBlocks), max(b.MaxFree, s.FreeBlocks)
+	b.MaxRunning, b.MaxWaiting = max(b.MaxRunning, s.Running), max(b.MaxWaiting, s.Waiting)
 }
 
 // Merge adds the steps of another bin.

@@ -26,9 +26,14 @@ type bucket struct {
 	largest time.Duration
 }
 
+// bucketShift is how many of a duration's low bits its bucket ignores.
+func bucketShift(d time.Duration) uint {
+	return uint(max(0, bits.Len64(uint64(d))-subBucketBits-1)) & 63
+}
+
 func bucketOf(d time.Duration) int {
-	shift := max(0, bits.Len64(uint64(d))-subBucketBits-1)
-	return shift<<subBucketBits + int(d>>uint(shift&63))
+	shift := bucketShift(d)
+	return int(shift)<<subBucketBits + int(d>>shift)
 }
 
 // Add counts a duration n times. A negative one counts as 0.
@@ -45,10 +50,10 @@ func (h *Histogram) Add(d time.Duration, n int64) {
 
 // AddAll counts each of the durations n times.
 func (h *Histogram) AddAll(durations []time.Duration, n int64) {
-	// Neighbouring steps nearly always share a bucket.
+	// Neighbouring steps nearly always share a bucket, and so their leading bits.
 	for len(durations) > 0 {
-		index, largest, run := bucketOf(durations[0]), durations[0], 1
-		for ; run < len(durations) && bucketOf(durations[run]) == index; run++ {
+		largest, run := durations[0], 1
+		for shift := bucketShift(largest); run < len(durations) && durations[run]>>shift == largest>>shift; run++ {
 			largest = max(largest, durations[run])
 		}
 		h.Add(largest, n*int64(run))

@@ -51,17 +51,6 @@ func (f *fields) setNext(s *engine.Step) {
 	f[0], f[2] = int64(s.End()), s.DecodeContext+int64(s.Decodes)
 }
 
-// drifts reports whether a step is like the last one, as those of a stretch are.
-func (c *stepCoder) drifts(s *engine.Step) bool {
-	if s.Prefills+s.Drafts > 0 || s.Decodes != c.last.Decodes || s.FreeBlocks > c.last.FreeBlocks {
-		return false
-	}
-	next := c.last
-	next.Start, next.Duration, next.FreeBlocks = c.last.End(), s.Duration, s.FreeBlocks
-	next.DecodeContext += int64(next.Decodes)
-	return next == *s && s.PrefillTokens+s.Preemptions+s.AcceptedDrafts == 0
-}
-
 func (c *stepCoder) append(out []byte, s *engine.Step) []byte {
 	var want, got fields
 	want.setNext(&c.last)
@@ -88,11 +77,10 @@ func (c *stepCoder) append(out []byte, s *engine.Step) []byte {
 // a stretch's do. It adds them to sum, which must hold the last one.
 func (c *stepCoder) appendDrift(out []byte, durations []time.Duration, free []int32, sum *Bin) []byte {
 	s := &c.last
-	sum.Steps += int64(len(durations))
-	sum.DecodeTokens += int64(len(durations)) * int64(s.Decodes)
+	busy, longest, minFree := time.Duration(0), sum.Longest, sum.MinFree
 	for i, d := range durations {
-		sum.Busy += d
-		sum.Longest, sum.MinFree = max(sum.Longest, d), min(sum.MinFree, free[i])
+		busy += d
+		longest, minFree = max(longest, d), min(minFree, free[i])
 		taken := s.FreeBlocks - free[i]
 		if uint32(taken) > mostTaken {
 			next := *s
@@ -109,6 +97,10 @@ func (c *stepCoder) appendDrift(out []byte, durations []time.Duration, free []in
 		}
 		c.drift(growth, taken)
 	}
+	sum.Steps += int64(len(durations))
+	sum.DecodeTokens += int64(len(durations)) * int64(s.Decodes)
+	sum.Busy += busy
+	sum.Longest, sum.MinFree = longest, minFree
 	return out
 }
 

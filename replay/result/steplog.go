@@ -45,12 +45,8 @@ func (l *StepLog) open(start time.Duration) *page {
 // Append adds a step that starts no earlier than the last one ended.
 func (l *StepLog) Append(s *engine.Step) {
 	p := l.open(s.Start)
-	if p.summary.Steps > 0 && l.coder.drifts(s) {
-		p.data = l.coder.appendDrift(p.data, []time.Duration{s.Duration}, []int32{s.FreeBlocks}, &p.summary)
-	} else {
-		p.data = l.coder.append(p.data, s)
-		p.summary.Add(s)
-	}
+	p.data = l.coder.append(p.data, s)
+	p.summary.Add(s)
 	p.end = s.End()
 }
 
