@@ -100,12 +100,14 @@ type Range struct {
 	DecodeContext int64 `json:"decode_context_tokens"`
 	PrefillTokens int   `json:"prefill_tokens"`
 	PrefillPairs  int64 `json:"prefill_attention_pairs"`
+	Drafts        int   `json:"drafts,omitempty"`
 }
 
 // Cover widens the range to take in a batch.
 func (r *Range) Cover(t engine.Totals) {
 	r.Decodes, r.DecodeContext = max(r.Decodes, t.Decodes), max(r.DecodeContext, t.DecodeContext)
 	r.PrefillTokens, r.PrefillPairs = max(r.PrefillTokens, t.PrefillTokens), max(r.PrefillPairs, t.PrefillPairs)
+	r.Drafts = max(r.Drafts, t.Drafts)
 }
 
 // HeldOut is the median absolute error of one quantity, on samples that the fit did not see.
@@ -175,6 +177,10 @@ func (m *Model) Warnings(largest engine.Totals) []string {
 	if p.usedFactors() != p.Factors {
 		warnings = append(warnings, "the profile is of a GPU probe, so its factors for Tailroom's own kernels "+
 			"were not used, only those for the card; calibrating again finds the card's more exactly")
+	}
+	if largest.Drafts > 0 && p.Range.Drafts == 0 {
+		warnings = append(warnings, "the profile was measured without speculative decoding, so what drafts add "+
+			"to a step is still an estimate; calibrate on a run with drafts")
 	}
 	if beyond := p.Range.beyond(largest); beyond != "" {
 		warnings = append(warnings, "the run left the profile's calibrated range, so its largest steps are extrapolated: "+beyond)

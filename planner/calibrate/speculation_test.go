@@ -8,7 +8,9 @@ import (
 	"tailroom/engine"
 	"tailroom/engine/deploy"
 	"tailroom/planner/calibrate"
+	"tailroom/replay"
 	"tailroom/replay/read"
+	"tailroom/replay/scenario"
 )
 
 func TestDraftsInStepLogsAreNotReadAsPrompts(t *testing.T) {
@@ -46,6 +48,24 @@ func TestAFitSaysWhenItRestsOnAnAssumedAcceptance(t *testing.T) {
 		}
 		if warnings := strings.Join(fit.Warnings, " "); strings.Contains(warnings, "assumed acceptance") != want {
 			t.Errorf("with %g: %s", length, warnings)
+		}
+	}
+}
+
+func TestAProfileWithoutDraftsIsSaidNotToCoverThem(t *testing.T) {
+	tr, drafting := traffic(60, time.Second), onL40S()
+	drafting.NumSpeculativeTokens, drafting.AcceptanceLength = 3, 2.5
+	for _, machine := range []scenario.Scenario{onL40S(), drafting} {
+		fitted, _ := calibrated(t, measuredOn(t, tr, machine), machine)
+		s := drafting
+		s.Profile = fitted.Profile
+		run, err := replay.Run(t.Context(), tr, s, replay.Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		warnings := strings.Join(run.Summary.Warnings, " ")
+		if strings.Contains(warnings, "without speculative decoding") != (machine.NumSpeculativeTokens == 0) {
+			t.Errorf("measured with %d drafts: %s", machine.NumSpeculativeTokens, warnings)
 		}
 	}
 }

@@ -149,8 +149,7 @@ func (v *Validation) predictSteps(steps []Step, setup *scenario.Setup) error {
 // largest is a batch as large, field by field, as any of the steps.
 func largest(steps []Step) (t engine.Totals) {
 	for _, s := range steps {
-		t.Decodes, t.DecodeContext = max(t.Decodes, s.Totals.Decodes), max(t.DecodeContext, s.Totals.DecodeContext)
-		t.PrefillTokens, t.PrefillPairs = max(t.PrefillTokens, s.Totals.PrefillTokens), max(t.PrefillPairs, s.Totals.PrefillPairs)
+		t.Cover(&s.Totals)
 	}
 	return t
 }
