@@ -1,0 +1,11 @@
+model: llama-3.1-8b
+gpu: h100
+profile: profile.json
+max_num_batched_tokens: 64
+max_num_seqs: 32
+num_speculative_tokens: 3
+speculative_method: eagle
+acceptance_length: 2.6
+prefill_floor: 16
+kv_groups: 128,0
+slo: [tpot.p99=20ms]
