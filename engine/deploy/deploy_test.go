@@ -223,6 +223,15 @@ func TestADraftModelTakesWeightsAndKV(t *testing.T) {
 	}
 }
 
+func TestGemma4sAssistantKeepsNoKV(t *testing.T) {
+	d, s := deployment(t, "gemma-4-31b", "h200", 1), usualSizing()
+	plain := memory(t, d, s)
+	d.Speculation = Speculation{Method: engine.MTP, Tokens: 3}
+	if m := memory(t, d, s); m.KVBytesPerToken != plain.KVBytesPerToken || m.DrafterBytes == 0 {
+		t.Errorf("without drafts a token takes %d bytes, and with them the sum is %+v", plain.KVBytesPerToken, m)
+	}
+}
+
 func TestLayersAreGroupedAsInVLLM(t *testing.T) {
 	for _, c := range []struct {
 		model  string

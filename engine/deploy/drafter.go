@@ -49,6 +49,11 @@ func (d Deployment) Drafter() (drafter Deployment, shard Shard, ok bool) {
 	return drafter, shard, true
 }
 
+// HasAssistant reports whether the drafts come from a separate MTP checkpoint: see Model.AssistantMTP.
+func (d Deployment) HasAssistant() bool {
+	return d.Speculation.Method == engine.MTP && d.Model.AssistantMTP
+}
+
 // drafterBytes is the draft model's weights on one GPU.
 func (d Deployment) drafterBytes() int64 {
 	drafter, shard, ok := d.Drafter()

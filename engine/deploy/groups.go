@@ -27,7 +27,7 @@ func (d Deployment) kvShape(shard Shard) kvShape {
 		window:    kvLayers{m.Window.Layers, shard.Windowed.KVBytes},
 		recurrent: kvLayers{m.Recurrent.Layers, shard.StateBytes},
 	}
-	if drafter, its, ok := d.Drafter(); ok {
+	if drafter, its, ok := d.Drafter(); ok && !d.HasAssistant() {
 		k.full.count += drafter.Model.fullLayers()
 		k.full.bytes += its.Full.KVBytes
 		k.window.count += drafter.Model.Window.Layers

@@ -42,6 +42,9 @@ type Model struct {
 	Recurrent Recurrent `json:"recurrent,omitzero"`
 	Experts   Experts   `json:"experts,omitzero"`
 
+	// AssistantMTP says that its MTP drafter is a separate checkpoint, which reads the model's KV and keeps none.
+	AssistantMTP bool `json:"assistant_mtp,omitempty"`
+
 	// EncoderParams counts vision and audio towers, which take memory but no time on text.
 	EncoderParams int64 `json:"encoder_params,omitempty"`
 

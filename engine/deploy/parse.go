@@ -47,6 +47,7 @@ func parseModel(data []byte) (Model, error) {
 		PlainFFN:       hasPlainFFN(family),
 		EncoderParams:  encoderParams(outer),
 		FP16:           strings.TrimPrefix(c.text("torch_dtype", "dtype"), "torch.") == "float16",
+		AssistantMTP:   family == "gemma4" || family == "gemma4_unified",
 		QKVBias:        family == "qwen2",
 		QKNorm:         family == "qwen3",
 	}

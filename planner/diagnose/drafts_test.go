@@ -162,3 +162,12 @@ func TestAWaitAfterTheHandOffIsPutDownToTheDecodeReplicasDrafts(t *testing.T) {
 		t.Errorf("%s %s", f.Summary, f.Evidence)
 	}
 }
+
+func TestAFixsFlagsRepeatWhatOtherDraftsWouldMove(t *testing.T) {
+	fix := Fix{Changes: []Change{{Knob: "num_speculative_tokens", From: "2", To: "3"}}}
+	fix.Scenario.NumGPUBlocksOverride, fix.Scenario.AcceptanceLength = 2200, 2.5
+	const want = "--num-speculative-tokens=3 --num-gpu-blocks-override=2200 --acceptance-length=2.5"
+	if got, _ := fix.Flags(); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

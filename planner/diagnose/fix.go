@@ -121,8 +121,9 @@ func (f *Fix) covers(other *Fix) bool {
 
 // Flags writes the changes for a command line, if each is a plain value of a flag.
 func (f *Fix) Flags() (flags string, ok bool) {
-	words := make([]string, len(f.Changes))
-	for i, c := range f.Changes {
+	changes := slices.Concat(f.Changes, f.keptBesideDrafts())
+	words := make([]string, len(changes))
+	for i, c := range changes {
 		k, err := scenario.Lookup(c.Knob)
 		if err != nil || strings.Trim(c.To, "abcdefghijklmnopqrstuvwxyz0123456789.-") != "" {
 			return "", false

@@ -31,6 +31,21 @@ func followsDrafts(knob string, changes []Change) bool {
 // liftsPool reports whether a fix changes a given pool by more than the memory of a draft model.
 func (f *Fix) liftsPool() bool { return f.changes(poolKnob) && !followsDrafts(poolKnob, f.Changes) }
 
+// keptBesideDrafts is the given values that a fix leaves as they are while it changes the
+// drafts. A command line must repeat them, or it would adapt them to the new drafts.
+func (f *Fix) keptBesideDrafts() (kept []Change) {
+	if !f.changes(draftsKnob) && !f.changes(methodKnob) {
+		return nil
+	}
+	if blocks := f.Scenario.NumGPUBlocksOverride; blocks > 0 && !f.changes(poolKnob) {
+		kept = append(kept, Change{Knob: poolKnob, To: strconv.Itoa(blocks)})
+	}
+	if length := f.Scenario.AcceptanceLength; length > 0 && !f.changes(acceptanceKnob) {
+		kept = append(kept, Change{Knob: acceptanceKnob, To: strconv.FormatFloat(length, 'f', -1, 64)})
+	}
+	return kept
+}
+
 // restore copies a knob from another scenario. The number of drafts brings
 // its drafter with it, and a drafter brings the pool that it stood beside.
 func restore(k *scenario.Knob, to, from *scenario.Scenario) error {

@@ -190,6 +190,9 @@ func (d *dialect) keep(asked *scenario.Setup) (scenario.Scenario, error) {
 	}
 	if asked.Used.NumSpeculativeTokens > 0 && s.NumSpeculativeTokens == 0 {
 		s.AcceptanceLength = 0
+		if err := s.CarryPool(&asked.Given.Config); err != nil {
+			return s, err
+		}
 	}
 	if asked.Deployment.Model.Recurrent.Layers > 0 {
 		s.KVGroups = engine.KVGroups{} // a state cannot be kept as attention's KV is

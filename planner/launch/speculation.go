@@ -22,20 +22,13 @@ const (
 
 // nameTheDrafter says what to put in place of unknownDrafter.
 func nameTheDrafter(su *scenario.Setup) string {
-	if hasAssistant(su) {
+	if su.Deployment.HasAssistant() {
 		return "Gemma 4's MTP drafter is a separate checkpoint, such as google/gemma-4-31B-it-assistant. " +
 			"Put the id or folder of your model's in place of " + unknownDrafter + "."
 	}
 	return "Put the Hugging Face id or folder of an EAGLE-3 checkpoint in place of " + unknownDrafter +
 		". It must have been trained for this model, and Tailroom does not know one. " +
 		"For an earlier EAGLE checkpoint, also take the 3 off the method's name."
-}
-
-var gemma4 = lazy.Regexp(`(?i)gemma[-_]?4([-_/]|$)`)
-
-// hasAssistant reports whether the drafts come from MTP layers that are not among the model's own weights.
-func hasAssistant(su *scenario.Setup) bool {
-	return su.Used.SpeculativeMethod == engine.MTP && gemma4().MatchString(su.Deployment.Model.Name)
 }
 
 // vllmDrafts is the rule for num_speculative_tokens, given this release's name for MTP.
@@ -46,7 +39,7 @@ func vllmDrafts(mtp string) rule {
 			engine.MTP:   `"method":"` + mtp + `"`,
 			engine.NGram: `"method":"ngram"`,
 		}[su.Used.SpeculativeMethod]
-		if hasAssistant(su) {
+		if su.Deployment.HasAssistant() {
 			drafter += `,"model":"` + unknownDrafter + `"`
 		}
 		return args(flag, `{`+drafter+`,"num_speculative_tokens":`+drafts+`}`)
@@ -97,7 +90,7 @@ func sglangDrafter(flag, _ string, su *scenario.Setup) setting {
 	switch {
 	case su.Used.NumSpeculativeTokens == 0:
 		return setting{}
-	case hasAssistant(su):
+	case su.Deployment.HasAssistant():
 		return args(flag, "NEXTN", "--speculative-draft-model-path", unknownDrafter)
 	case su.Used.SpeculativeMethod == engine.MTP:
 		return args(flag, "NEXTN")

@@ -49,6 +49,12 @@ func TestSizeExplainsTheDraftModelAndTheGroups(t *testing.T) {
 
 const oneRequest = `{"timestamp":0,"input_length":100,"output_length":20`
 
+func TestALaunchThatDropsTheDraftsGivesTheirMemoryBack(t *testing.T) {
+	s := newShell(t)
+	file := s.write("s.yaml", "num_gpu_blocks_override: 13545")
+	s.mentions(s.ok("launch", "--engine", "llama.cpp", "--scenario", file, "--num-speculative-tokens", "3"), "216720")
+}
+
 func TestEverySourceOfAPoolMakesRoomForTheDraftModel(t *testing.T) {
 	// 13,545 blocks of 2 MiB, less 0.74 GiB of weights, hold 12,765 that have a 33rd layer.
 	const plain, drafted = "216,720 tokens", "204,240 tokens"
