@@ -49,8 +49,7 @@ type tickGap struct {
 // canAccelerate is the one test of eligibility. Every stream must get one token a step, take
 // one block at a fixed interval and free none, and nobody may need to see its blocks.
 func canAccelerate(opts *Options, manager *kv.Manager) bool {
-	isPlainKV := len(manager.Spec().Groups) == 1 && !manager.Slides()
-	return isPlainKV && opts.Layout.Window == 0 && opts.Config.NumSpeculativeTokens == 0 && opts.Executor == nil
+	return manager.IsPlain() && opts.Layout.Window == 0 && opts.Config.NumSpeculativeTokens == 0 && opts.Executor == nil
 }
 
 func (c *cohort) init(opts *Options, manager *kv.Manager) {

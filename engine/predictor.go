@@ -179,7 +179,7 @@ func (p *ttftPredictor) tokensPerStep() float64 {
 // state what it comes to for a request of the queued ones' mean length.
 func (p *ttftPredictor) tokensPerBlock(queued demand) float64 {
 	spec := p.scheduler.kv.Spec()
-	if len(spec.Groups) == 1 && spec.StateBlocks == 0 && !p.scheduler.kv.Slides() {
+	if p.scheduler.kv.IsPlain() && spec.StateBlocks == 0 {
 		return float64(spec.Groups[0].BlockSize)
 	}
 	mean := (queued.tokens + queued.transferred) / queued.requests

@@ -19,8 +19,10 @@ func TestInvariants(t *testing.T) {
 		if len(p.Records) != len(w.requests) || p.repeats > 0 {
 			t.Fatalf("%d of %d requests ended, %d of them twice", len(p.Records), len(w.requests), p.repeats)
 		}
-		if r.scheduler.kv.Free() != r.scheduler.kv.Usable() || r.ledger.outstanding != 0 || r.ledger.queuedPromptTokens != 0 {
-			t.Fatalf("at the end %d of %d blocks are free, with %d requests and %d prompt tokens inside", r.scheduler.kv.Free(), r.scheduler.kv.Usable(), r.ledger.outstanding, r.ledger.queuedPromptTokens)
+		free, usable := r.scheduler.kv.Free(), r.scheduler.kv.Usable()
+		if free != usable || r.ledger.outstanding != 0 || r.ledger.queuedPromptTokens != 0 {
+			t.Fatalf("at the end %d of %d blocks are free, with %d requests and %d prompt tokens inside",
+				free, usable, r.ledger.outstanding, r.ledger.queuedPromptTokens)
 		}
 		if r.scheduler.waiting.len != 0 || r.scheduler.waiting.aborted != 0 {
 			t.Fatalf("at the end the queue counts %d requests, %d of them aborted", r.scheduler.waiting.len, r.scheduler.waiting.aborted)
@@ -215,8 +217,10 @@ func (m *memory) Execute(b *Batch) (time.Duration, error) {
 		held = append(held, s.table.IDs...)
 	}
 	slices.Sort(held)
-	if held = slices.Compact(held); len(held)+m.replica.scheduler.kv.Free() != m.replica.scheduler.kv.Usable() || held[0] < 1 {
-		return 0, fmt.Errorf("%d blocks are held and %d free, of %d", len(held), m.replica.scheduler.kv.Free(), m.replica.scheduler.kv.Usable())
+	held = slices.Compact(held)
+	free, usable := m.replica.scheduler.kv.Free(), m.replica.scheduler.kv.Usable()
+	if len(held)+free != usable || held[0] < 1 {
+		return 0, fmt.Errorf("%d blocks are held and %d free, of %d", len(held), free, usable)
 	}
 	return m.world.opts.Model.StepTime(b.Totals), nil
 }

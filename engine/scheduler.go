@@ -2,6 +2,7 @@ package engine
 
 import (
 	"slices"
+	"sort"
 	"time"
 
 	"tailroom/engine/internal/kv"
@@ -208,16 +209,7 @@ func (s *scheduler) listSequences() {
 
 // position is where req is, or would be, in a list in order of admission.
 func position(list []*request, req *request) int {
-	lo, hi := 0, len(list)
-	for lo < hi {
-		mid := (lo + hi) / 2
-		if list[mid].admitted < req.admitted {
-			lo = mid + 1
-		} else {
-			hi = mid
-		}
-	}
-	return lo
+	return sort.Search(len(list), func(i int) bool { return list[i].admitted >= req.admitted })
 }
 
 func insertInOrder(list []*request, req *request) []*request {

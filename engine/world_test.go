@@ -41,6 +41,7 @@ func millis(lo, hi int) *rapid.Generator[time.Duration] {
 
 func drawConfig(t *rapid.T) Config {
 	onOff := rapid.SampledFrom([]Switch{On, Off})
+	admission := rapid.SampledFrom([]Admission{AdmitChunk, AdmitPrompt, AdmitEstimate, AdmitMax, AdmitRatio})
 	c := Config{
 		Engine:                    rapid.SampledFrom(Names()).Draw(t, "engine"),
 		MaxNumBatchedTokens:       rapid.SampledFrom([]int{4, 8, 16, 64, 256, 1024}).Draw(t, "budget"),
@@ -55,7 +56,7 @@ func drawConfig(t *rapid.T) Config {
 		Watermark:                 sometimes(t, "watermark", rapid.Float64Range(0, 0.6)),
 		MaxLongPrefills:           sometimes(t, "long prefills", rapid.IntRange(1, 2)),
 		LongPromptTokens:          100,
-		KVAdmission:               sometimes(t, "admission", rapid.SampledFrom([]Admission{AdmitChunk, AdmitPrompt, AdmitEstimate, AdmitMax, AdmitRatio})),
+		KVAdmission:               sometimes(t, "admission", admission),
 		DefaultMaxTokens:          rapid.IntRange(1, 200).Draw(t, "max tokens"),
 		AdmitTTFT:                 sometimes(t, "admit", millis(1, 500)),
 		MaxNumQueuedReqs:          sometimes(t, "queued requests", rapid.IntRange(5, 60)),

@@ -67,9 +67,12 @@ func (s Sizing) enlargedBlockSize(stateTokens float64, hasWindow bool) int {
 	return s.BlockSize * max(1, int(math.Ceil(stateTokens/float64(s.BlockSize))))
 }
 
-// group lays out a model's own groups. The blocks of all groups have one size in bytes, so
-// smaller layers put more tokens in theirs, and attention's grow until they can hold a recurrent state.
+// group lays out the groups that are given, or else the model's own. The blocks of all groups have one size in
+// bytes, so smaller layers put more tokens in theirs, and attention's grow until they can hold a recurrent state.
 func (d Deployment) group(k kvShape, s Sizing) grouping {
+	if len(s.Groups.List()) > 0 {
+		return groupAsGiven(k, s)
+	}
 	states := k.recurrent
 	if !s.isVLLM() {
 		k.recurrent = kvLayers{} // other engines keep states apart from the blocks

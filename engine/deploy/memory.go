@@ -76,7 +76,7 @@ func (m Memory) fits() bool { return m.Fit(1) > 0 }
 
 func (d Deployment) sum(s Sizing) Memory {
 	shard := d.Shard()
-	kept := d.kvShape(shard)
+	kept, drafterBytes := d.kvShape(shard), d.drafterBytes()
 	m := Memory{
 		BlockSize:           s.BlockSize,
 		KVBytesPerToken:     int64(kept.full.bytes + kept.window.bytes),
@@ -84,8 +84,8 @@ func (d Deployment) sum(s Sizing) Memory {
 		StateBytes:          int64(shard.StateBytes),
 		TotalBytes:          d.GPU.MemoryBytes,
 		UsableBytes:         int64(float64(d.GPU.MemoryBytes) * s.Utilization),
-		WeightsBytes:        d.weightBytes(shard) + d.Model.rotaryBytes() + d.drafterBytes(),
-		DrafterBytes:        d.drafterBytes(),
+		WeightsBytes:        d.weightBytes(shard) + d.Model.rotaryBytes() + drafterBytes,
+		DrafterBytes:        drafterBytes,
 		ActivationBytes:     d.activationBytes(s),
 		OverheadBytes:       d.overheadBytes(s.release()),
 		GraphBytes:          d.Model.graphBytes(s.release()),
@@ -93,9 +93,6 @@ func (d Deployment) sum(s Sizing) Memory {
 	}
 
 	g := d.group(kept, s)
-	if len(s.Groups.List()) > 0 {
-		g = groupAsGiven(kept, s)
-	}
 	if g.blockTokens != s.BlockSize {
 		m.EnlargedBlockSize = g.blockTokens
 	}

@@ -76,7 +76,9 @@ func (m *Model) StepTime(t engine.Totals) time.Duration {
 	seqs, tokens := t.Decodes+t.Prefills, t.Tokens()
 	traffic, arithmetic := m.mixedAttention(&t)
 	device := m.pass(seqs+t.Drafts, tokens) + traffic + arithmetic // each draft has logits of its own
-	if t.Prefills > 0 {                                            // a step that only verifies runs as a full CUDA graph, as a decode does
+
+	// A step that only verifies runs as a full CUDA graph, as a decode does.
+	if t.Prefills > 0 {
 		device = max(device, m.launches)
 	}
 	if m.drafter != nil {

@@ -45,7 +45,10 @@ func anyModel(t *rapid.T) *Model {
 	}
 	if rapid.Bool().Draw(t, "speculates") {
 		methods := []engine.SpeculativeMethod{engine.EAGLE, engine.MTP, engine.NGram}
-		d.Speculation = deploy.Speculation{Method: rapid.SampledFrom(methods).Draw(t, "method"), Tokens: rapid.IntRange(1, 8).Draw(t, "drafts")}
+		d.Speculation = deploy.Speculation{
+			Method: rapid.SampledFrom(methods).Draw(t, "method"),
+			Tokens: rapid.IntRange(1, 8).Draw(t, "drafts"),
+		}
 	}
 	o := Options{Async: rapid.Bool().Draw(t, "async")}
 	if rapid.Bool().Draw(t, "calibrated") {

@@ -81,7 +81,8 @@ func deploymentKnobs() []*Knob {
 			Real: RealFlags{VLLM: "--max-model-len", SGLang: "--context-length", TRTLLM: "--max_seq_len", LlamaCpp: "--ctx-size"},
 		}.integer(func(s *Scenario) *int { return &s.MaxModelLen }),
 		Knob{Name: keyKVGroups, Label: "KV groups", Default: "the model's",
-			Help: "The window of each group of layers, with 0 for full attention, as in 128,0; it changes how blocks are held, not how long a step takes.",
+			Help: "The window of each group of layers, with 0 for full attention, as in 128,0; " +
+				"it changes how blocks are held, not how long a step takes.",
 		}.groups(func(s *Scenario) *engine.KVGroups { return &s.KVGroups }),
 	}
 }
@@ -184,9 +185,11 @@ func policyKnobs() []*Knob {
 			Help: "Under the shortest order, how many tokens shorter a prompt counts for each second it has waited.",
 		}.integer(func(s *Scenario) *int { return &s.ShortestAgeing }),
 		choice(Knob{Name: "kv_admission", Label: "KV admission", Default: "the engine's, prompt for vllm",
-			Help: "What must fit before a request is admitted: its first chunk, its prompt, or the prompt with an estimate or the maximum of its output; ratio is SGLang's kind of maximum.",
+			Help: "What must fit before a request is admitted: its first chunk, its prompt, " +
+				"or the prompt with an estimate or the maximum of its output; ratio is SGLang's kind of maximum.",
 			Real: RealFlags{VLLM: "--scheduler-reserve-full-isl", SGLang: "--schedule-conservativeness"},
-		}, func(s *Scenario) *engine.Admission { return &s.KVAdmission }, engine.AdmitChunk, engine.AdmitPrompt, engine.AdmitEstimate, engine.AdmitMax, engine.AdmitRatio),
+		}, func(s *Scenario) *engine.Admission { return &s.KVAdmission },
+			engine.AdmitChunk, engine.AdmitPrompt, engine.AdmitEstimate, engine.AdmitMax, engine.AdmitRatio),
 		Knob{Name: "default_max_tokens", Label: "Default max tokens", Unit: "tokens", Default: "2048", Min: 1, Max: mostTokens,
 			Help: "The output that admission plans for when a request has no max_tokens of its own.",
 		}.integer(func(s *Scenario) *int { return &s.DefaultMaxTokens }),

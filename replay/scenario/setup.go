@@ -161,11 +161,14 @@ func (su *Setup) sizePool() (err error) {
 	}
 	fits := su.Memory.Layout.LongestSequence(s.BlockSize)
 	if fits < 1 {
-		return refuse("num_gpu_blocks_override gpu_memory_utilization", "a KV pool of %d blocks cannot hold one request; raise num_gpu_blocks_override or gpu_memory_utilization",
+		return refuse("num_gpu_blocks_override gpu_memory_utilization",
+			"a KV pool of %d blocks cannot hold one request; raise num_gpu_blocks_override or gpu_memory_utilization",
 			su.Memory.Override(su.Memory.Layout.Blocks))
 	}
 	if s.NumGPUBlocksOverride == 0 && s.MaxModelLen > fits+s.BlockSize {
-		return refuse("max_model_len gpu_memory_utilization", "max_model_len %d is more than the KV pool can hold for one request, %d tokens; lower it or leave it unset%s",
+		return refuse("max_model_len gpu_memory_utilization",
+			"max_model_len %d is more than the KV pool can hold for one request, %d tokens; "+
+				"lower it or leave it unset%s",
 			s.MaxModelLen, fits, su.chunkLever())
 	}
 	s.MaxModelLen = cmp.Or(s.MaxModelLen, max(2, min(length, fits)))

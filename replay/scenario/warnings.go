@@ -44,9 +44,11 @@ func (su *Setup) Warnings() (warnings []string) {
 	warn(s.PrefillFloor > s.FreeFloor() && s.PrefillFloor <= s.NumSpeculativeTokens,
 		"prefill_floor %d is less than the %d tokens that vLLM needs to admit a request that has one token to compute",
 		s.PrefillFloor, s.NumSpeculativeTokens+1)
-	lever := su.chunkLever()
-	warn(lever != "" && given.MaxModelLen == 0 && s.MaxModelLen < su.Deployment.Model.MaxLen && !su.budgetCutsContext(),
-		"the KV pool limits a request to %d tokens; to raise that, enlarge the pool%s", s.MaxModelLen, lever)
+	if given.MaxModelLen == 0 && s.MaxModelLen < su.Deployment.Model.MaxLen && !su.budgetCutsContext() {
+		lever := su.chunkLever()
+		warn(lever != "",
+			"the KV pool limits a request to %d tokens; to raise that, enlarge the pool%s", s.MaxModelLen, lever)
+	}
 	warn(s.PrefixCacheRetentionInterval.Set && su.Memory.Layout.Window == 0 && len(su.Memory.Layout.Groups.List()) < 2,
 		"prefix_cache_retention_interval does nothing without window or recurrent layers, and vLLM refuses it")
 	blockSize := cmp.Or(su.Memory.EnlargedBlockSize, s.BlockSize)

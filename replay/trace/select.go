@@ -63,7 +63,9 @@ func (t *Trace) Select(s Selection, seed uint64) (*Trace, error) {
 		if width := t.Bucket(); width > 0 {
 			warnings = slices.DeleteFunc(warnings, func(w string) bool { return w == bucketWarning(width) })
 			requests = spread(requests, width, seed)
-			warnings = append(warnings, fmt.Sprintf("arrivals were recorded in buckets of %v and have been spread at random within them", figure.Duration(width)))
+			warnings = append(warnings, fmt.Sprintf(
+				"arrivals were recorded in buckets of %v and have been spread at random within them",
+				figure.Duration(width)))
 		} else {
 			s.Spread = false
 			warnings = append(warnings, "the arrivals of "+t.Name+" do not sit in buckets, so they were not spread")

@@ -62,7 +62,8 @@ func TestBuildKeepsRequestsInStableOrderAndChainsHashes(t *testing.T) {
 		ids := map[string]int32{}
 		for i, e := range entries {
 			r := &tr.Requests[i]
-			if diff := cmp.Diff(e.Request, *r, cmpopts.IgnoreFields(Request{}, "Class", "Model", "HashStart", "HashCount", "Acceptance")); diff != "" {
+			indices := cmpopts.IgnoreFields(Request{}, "Class", "Model", "HashStart", "HashCount", "Acceptance")
+			if diff := cmp.Diff(e.Request, *r, indices); diff != "" {
 				t.Fatal(diff)
 			}
 			if got := tr.AcceptedDraftsOf(r); !slices.Equal(got, e.AcceptedDrafts) {

@@ -34,6 +34,11 @@ func (g *Group) skipped(computedTokens int) int {
 	return fullBlocks(max(0, computedTokens-g.lookBack()), g.BlockSize)
 }
 
+// spared counts the leading blocks that an admission need not take, since they are hit or skipped.
+func (g *Group) spared(hit Hit, startTokens int) int {
+	return max(fullBlocks(hit.Tokens, g.BlockSize), g.skipped(startTokens))
+}
+
 // hitBlocks is how many blocks in a row a prefix hit must end with, in a group that slides.
 func (g *Group) hitBlocks() int { return max(1, BlocksFor(g.lookBack(), g.BlockSize)) }
 

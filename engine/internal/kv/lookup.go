@@ -7,8 +7,9 @@ type Hit struct {
 	Tokens int
 	Idle   int // how many of its blocks are in the free queue
 
-	// Junction is where the hit of full attention, or else of the first group, ends if that is further on, and otherwise 0. Another
-	// request shares the prefix that far, so it is worth caching in every group. It is vLLM's shared_prefix_boundary.
+	// Junction is where the hit of full attention, or else of the first group, ends if that is further on,
+	// and otherwise 0. Another request shares the prefix that far, so it is worth caching in every group.
+	// It is vLLM's shared_prefix_boundary.
 	Junction int
 
 	// Pending says that the hit is of a recurrent state which this very step computes, so it must wait a step.
@@ -85,7 +86,7 @@ func (m *Manager) Lookup(t *Table, numTokens int) (hit Hit) {
 		return hit
 	}
 	limit := numTokens - 1
-	if len(t.groups) == 1 && !m.slides && !m.opts.DropsLastHit {
+	if m.IsPlain() && !m.opts.DropsLastHit {
 		blocks, idle := m.cachedRun(t, 0, 0, int32(fullBlocks(limit, m.alignment)))
 		return Hit{Tokens: int(blocks) * m.alignment, Idle: idle}
 	}

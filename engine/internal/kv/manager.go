@@ -57,6 +57,9 @@ func (m *Manager) Usable() int { return m.opts.Blocks }
 // Slides reports whether any group frees blocks while its request runs.
 func (m *Manager) Slides() bool { return m.slides }
 
+// IsPlain reports whether there is one group, of full attention.
+func (m *Manager) IsPlain() bool { return len(m.opts.Groups) == 1 && !m.slides }
+
 // StartStep mirrors new_step_starts.
 func (m *Manager) StartStep() { m.freshStates = m.freshStates[:0] }
 
@@ -75,7 +78,7 @@ func (m *Manager) BlocksToAdmit(hit Hit, startTokens, tokens, plannedTokens int)
 			planned++
 			continue
 		}
-		has := max(fullBlocks(hit.Tokens, g.BlockSize), g.skipped(startTokens))
+		has := g.spared(hit, startTokens)
 		first += int(m.wants(g, tokens)) - has
 		whole := BlocksFor(plannedTokens, g.BlockSize)
 		if g.Window > 0 { // as Spec.Peak, but vLLM leaves the lookahead out here
@@ -92,8 +95,7 @@ func (m *Manager) BlocksToPrefill(hit Hit, startTokens, numTokens int) int {
 	blocks := hit.Idle + m.opts.StateBlocks
 	for i := range m.opts.Groups {
 		g := &m.opts.Groups[i]
-		has := max(fullBlocks(hit.Tokens, g.BlockSize), g.skipped(startTokens))
-		blocks += min(int(m.wants(g, numTokens))-has, m.opts.peak(g, numTokens))
+		blocks += min(int(m.wants(g, numTokens))-g.spared(hit, startTokens), m.opts.peak(g, numTokens))
 	}
 	return blocks
 }
@@ -149,7 +151,7 @@ func (m *Manager) Grow(t *Table, tokens int) {
 // Take removes free blocks for sequences that will Adopt them.
 func (m *Manager) Take(blocks int) { m.pool.take(blocks) }
 
-// Adopt counts blocks from Take as a table's, up to so many tokens. It needs one full-attention group.
+// Adopt counts blocks from Take as a table's, up to so many tokens. It needs IsPlain.
 func (m *Manager) Adopt(t *Table, tokens int) {
 	size, blocks := m.opts.Groups[0].BlockSize, &t.groups[0]
 	if end := int32(BlocksFor(tokens, size)); end > blocks.end {
