@@ -24,10 +24,7 @@ func TestTheModelPicksAServer(t *testing.T) {
 		"vllm serve Qwen/Qwen3-32B -tp 4 --max-num-seqs 8 &\n" + serve + "-tp 2",
 		"services:\n a: {command: vllm serve Qwen/Qwen3-32B -tp 4 --max-num-seqs 8}\n b: {command: " + serve + "-tp 2}",
 	} {
-		first, err := Read("input", t.TempDir(), strings.NewReader(text))
-		if err != nil {
-			t.Fatal(err)
-		}
+		first := readString(t, text)
 		for _, model := range []string{"", "qwen3-32b", "qwen3-8b"} {
 			if first.ServerOf(scenario.Source{Name: model}) != first {
 				t.Errorf("the model %q picked another server of %q", model, text)

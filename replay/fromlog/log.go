@@ -305,7 +305,7 @@ func (l *logReader) crashDump(rest string) {
 // dump reads a list of every setting, most at their defaults, and so passes over those it does not know.
 func (l *logReader) dump(items []setting) {
 	notable := []string{
-		"model", "served_model_name", "dtype", "enforce_eager", "enable_lora", "disable_hybrid_kv_cache_manager",
+		"model", "served_model_name", "dtype", "enforce_eager", "enable_lora", noHybridManager,
 		"enable_expert_parallel", "cpu_offload_gb", "pipeline_parallel_size", "data_parallel_size",
 	}
 	for _, s := range items {

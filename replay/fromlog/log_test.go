@@ -59,13 +59,16 @@ func TestThePoolByTheRulesOfItsRelease(t *testing.T) {
 		"hybrid, in the server's blocks": {strings.Replace(hybrid, "args: {", "args: {'num_gpu_blocks_override': 1200, ", 1), 57.4},
 		"window, blocks of every layer": {"Initializing an LLM engine (v0.6.3) with config: model='google/gemma-2-9b-it', " +
 			"chunked_prefill_enabled=False multi_step_stream_outputs=True\nINFO # GPU blocks: 2048, # CPU blocks: 9\n", 10.5},
-		"window, in two stages":    {startOf("0.19.0", gemma, ", 'pipeline_parallel_size': 2") + "Available KV cache memory: 9.00 GiB\n", 18},
-		"a script's second model":  {withoutArguments(startOf("0.8.5", gemma, "")) + "GPU KV cache size: 9 tokens\n" + withoutArguments(dense), 10},
+		"window, in two stages": {startOf("0.19.0", gemma, ", 'pipeline_parallel_size': 2") +
+			"Available KV cache memory: 9.00 GiB\n", 18},
+		"a script's second model": {withoutArguments(startOf("0.8.5", gemma, "")) + "GPU KV cache size: 9 tokens\n" +
+			withoutArguments(dense), 10},
 		"a checkpoint's FP8 cache": {dense + "INFO dtypes: prefill=torch.bfloat16, kv_cache_dtype=torch.float8_e4m3fn\n", 5},
 		"a search for the line":    {dense + "$ grep 'GPU KV cache size: ' vllm.log\n", 10},
 		"a crash keeps the pool":   {dense + crash, 10},
 		"a crash with no start":    {"GPU KV cache size: 72,816 tokens\n" + crash, 10},
-		"the least of the workers": {startOf("0.19.0", gemma, "") + "Available KV cache memory: 9.00 GiB\nAvailable KV cache memory: 9.50 GiB\n", 9},
+		"the least of the workers": {startOf("0.19.0", gemma, "") +
+			"Available KV cache memory: 9.00 GiB\nAvailable KV cache memory: 9.50 GiB\n", 9},
 		"the V0 engine": {"Initializing a V0 LLM engine (v0.8.5) with config: model='Qwen/Qwen3-8B'\n" +
 			"model weights take 15.27GiB; the rest of the memory reserved for KV Cache is 4.25GiB.\n", 4.25},
 	} {
@@ -93,12 +96,15 @@ func TestAPoolThatCannotBeTrustedIsNoted(t *testing.T) {
 		"depends on the release": startOf("dev", "google/gemma-3-27b-it", "") + "GPU KV cache size: 29,952 tokens\n",
 		"set vllm_version": startOf("0.1.dev9", "google/gemma-3-27b-it", "") +
 			"GPU KV cache size: 113,650 tokens, Maximum concurrency for 65,536 tokens per request: 1.73x\n",
-		"holds tokens that take 2":  startOf("0.19.0", "Qwen/Qwen3-8B", "") + "Available KV cache memory: 10.00 GiB\nGPU KV cache size: 145,632 tokens\n",
-		"failed or is cut off":      startOf("0.19.0", "Qwen/Qwen3-8B", "") + "Available KV cache memory: -1.20 GiB\n",
-		"is cut short":              "INFO non-default args: {'model': 'Qwen/Qwen3-8B', 'max_num_seqs': 1>\n",
-		"V0 engine's scheduler":     "Initializing a V0 LLM engine (v0.8.5) with config: model='Qwen/Qwen3-8B'\n",
-		"holds tokens that take 16": startOf("0.19.0", "google/gemma-3-27b-it", "") + "Available KV cache memory: 8.00 GiB\nGPU KV cache size: 29,952 tokens\n",
-		"kept every token":          startOf("0.19.0", "openai/gpt-oss-20b", "") + "Hybrid KV cache manager is disabled\nAvailable KV cache memory: 10.00 GiB\n",
+		"holds tokens that take 2": startOf("0.19.0", "Qwen/Qwen3-8B", "") +
+			"Available KV cache memory: 10.00 GiB\nGPU KV cache size: 145,632 tokens\n",
+		"failed or is cut off":  startOf("0.19.0", "Qwen/Qwen3-8B", "") + "Available KV cache memory: -1.20 GiB\n",
+		"is cut short":          "INFO non-default args: {'model': 'Qwen/Qwen3-8B', 'max_num_seqs': 1>\n",
+		"V0 engine's scheduler": "Initializing a V0 LLM engine (v0.8.5) with config: model='Qwen/Qwen3-8B'\n",
+		"holds tokens that take 16": startOf("0.19.0", "google/gemma-3-27b-it", "") +
+			"Available KV cache memory: 8.00 GiB\nGPU KV cache size: 29,952 tokens\n",
+		"kept every token": startOf("0.19.0", "openai/gpt-oss-20b", "") +
+			"Hybrid KV cache manager is disabled\nAvailable KV cache memory: 10.00 GiB\n",
 	} {
 		if _, notes := fill(t, t.TempDir(), log, scenario.Scenario{}); !strings.Contains(notes, want) {
 			t.Errorf("no %q in: %s", want, notes)
@@ -141,19 +147,23 @@ func TestTheCardFromEveryClue(t *testing.T) {
 }
 
 func TestDefaultsThatOtherFlagsMove(t *testing.T) {
+	const (
+		a100       = "GPU 0: NVIDIA A100-SXM4-80GB (UUID: 1)\n"
+		rayWarning = "WARNING Async scheduling will be disabled because it is not supported with the `ray` backend.\n"
+	)
 	start := startOf("0.27.0", "Qwen/Qwen3-8B", "")
 	for text, want := range map[string]string{
 		start: "8192 1024 async",
-		start + "Chunked prefill is enabled with max_num_batched_tokens=2048.\n":                                         "2048 256 async",
-		start + "GPU 0: NVIDIA A100-SXM4-80GB (UUID: 1)\nChunked prefill is enabled with max_num_batched_tokens=8192.\n": "8192 1024 async",
-		"Initializing a V0 LLM engine (v0.8.5) with config: model='Qwen/Qwen3-8B'\n":                                     "8192 256 sync",
-		start + "WARNING Async scheduling will be disabled because it is not supported with the `ray` backend.\n":        "8192 1024 sync",
-		startOf("0.27.0", "Qwen/Qwen3-8B", ", 'speculative_config': {'method': 'ngram'}"):                                "8192 1024 sync",
-		`vllm serve Qwen/Qwen3-8B --speculative-config '{"method":"ngram"}'`:                                             "8192 1024 sync",
-		`vllm serve Qwen/Qwen3-8B --speculative-config '{"method":"ngram_gpu"}'`:                                         "8192 1024 async",
-		"vllm serve Qwen/Qwen3-8B --performance-mode throughput":                                                         "16384 2048 async",
-		"vllm serve Qwen/Qwen3-8B --performance-mode throughput --max-num-batched-tokens 1500":                           "1500 1500 async",
-		"vllm serve Qwen/Qwen3-8B --performance-mode balanced":                                                           "8192 1024 async",
+		start + "Chunked prefill is enabled with max_num_batched_tokens=2048.\n":        "2048 256 async",
+		start + a100 + "Chunked prefill is enabled with max_num_batched_tokens=8192.\n": "8192 1024 async",
+		"Initializing a V0 LLM engine (v0.8.5) with config: model='Qwen/Qwen3-8B'\n":    "8192 256 sync",
+		start + rayWarning: "8192 1024 sync",
+		startOf("0.27.0", "Qwen/Qwen3-8B", ", 'speculative_config': {'method': 'ngram'}"):      "8192 1024 sync",
+		`vllm serve Qwen/Qwen3-8B --speculative-config '{"method":"ngram"}'`:                   "8192 1024 sync",
+		`vllm serve Qwen/Qwen3-8B --speculative-config '{"method":"ngram_gpu"}'`:               "8192 1024 async",
+		"vllm serve Qwen/Qwen3-8B --performance-mode throughput":                               "16384 2048 async",
+		"vllm serve Qwen/Qwen3-8B --performance-mode throughput --max-num-batched-tokens 1500": "1500 1500 async",
+		"vllm serve Qwen/Qwen3-8B --performance-mode balanced":                                 "8192 1024 async",
 	} {
 		s, _ := fill(t, t.TempDir(), text, scenario.Scenario{})
 		u := resolve(t, s).Used

@@ -32,10 +32,10 @@ func (sv *server) takeCommand(c *command) error {
 	s := &script{server: sv}
 	s.follow(c.flat, c.start)
 	before := sv.expandWords(c.before)
-	if c.nested && slices.ContainsFunc(before, func(w string) bool { return strings.HasPrefix(w, "--env-file") }) {
-		addOnce(&sv.unreadEnv, "its --env-file")
-	}
 	if c.nested {
+		if slices.ContainsFunc(before, func(w string) bool { return strings.HasPrefix(w, "--env-file") }) {
+			addOnce(&sv.unreadEnv, "its --env-file")
+		}
 		for _, w := range before { // as docker's -e gives them to the script
 			if name, value, _ := strings.Cut(w, "="); assignment().MatchString(w) && name != s.holder {
 				sv.env.set(name, value)
@@ -228,8 +228,10 @@ func (s *script) call(call *syntax.CallExpr, certain bool) {
 		s.env.setParameters(s.parameters(call.Args[2:]))
 	case program == "read" || program == "unset":
 		for _, w := range call.Args[1:] {
-			if s.env.conditional[w.Lit()] = !certain; certain {
-				delete(s.env.values, w.Lit())
+			name := w.Lit()
+			s.env.conditional[name] = !certain
+			if certain {
+				delete(s.env.values, name)
 			}
 		}
 	}

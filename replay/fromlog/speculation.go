@@ -171,8 +171,11 @@ func (im *Import) setDrafter(method string, drafts setting) {
 	nearest, difference := nearestDrafter(strings.ToLower(method))
 	if isUnresolved(method) || method == "true" {
 		im.leaveOpen(methodKnob, setting{"its method of speculation", method})
-	} else if im.set(methodKnob, string(nearest)); difference != "" {
-		im.notef("its speculation by %.40s is modelled as %s, the nearest method: %s", method, nearest, difference)
+	} else {
+		im.set(methodKnob, string(nearest))
+		if difference != "" {
+			im.notef("its speculation by %.40s is modelled as %s, the nearest method: %s", method, nearest, difference)
+		}
 	}
 	if drafts.value == "" {
 		drafts.value = "3"

@@ -38,6 +38,7 @@ func TestSpellingsOfSpeculation(t *testing.T) {
 	}
 	const config = "model: Qwen/Qwen3-8B\n"
 	const printed = "Initializing a V1 LLM engine (v0.25.1) with config: model='Qwen/Qwen3-8B', speculative_config="
+	const loggedArguments = ", 'speculative_config': {'method': 'mtp', 'model': None, 'num_speculative_tokens': 3}"
 	for _, c := range []struct{ text, want, note string }{
 		{vllmServe + eagleConfig, "eagle 3", ""},
 		{vllmServe + `-sc '{"method": "qwen3_next_mtp", "num-speculative-tokens": 2}'`, "mtp 2", ""},
@@ -58,12 +59,13 @@ func TestSpellingsOfSpeculation(t *testing.T) {
 		{printed + "SpeculativeConfig(method='dflash', model='a/b', num_spec_tokens=15), x=1", "eagle 15", "dflash is modelled"},
 		{printed + "SpeculativeConfig(draft_model='[ngram]', num_spec_tokens=5), x=1", "ngram 5", ""},
 		{printed + "None, x=1", " 0", ""},
-		{startOf("0.25.1", "Qwen/Qwen3-8B", ", 'speculative_config': {'method': 'mtp', 'model': None, 'num_speculative_tokens': 3}"), "mtp 3", ""},
+		{startOf("0.25.1", "Qwen/Qwen3-8B", loggedArguments), "mtp 3", ""},
 		{sglangServe + "--speculative-algo EAGLE3 --speculative-draft-model a/b --speculative-num-steps 4", "eagle 4", ""},
 		{sglangServe + "--speculative-algorithm EAGLE --speculative-num-draft-tokens 3", "mtp 2", ""},
 		{sglangServe + "--speculative-algorithm NEXTN --speculative-num-steps 5 --speculative-eagle-topk 4", "mtp 5", "tree of drafts"},
 		{sglangServe + "--speculative-algorithm NGRAM", "ngram 11", ""},
-		{sglangServe + "--speculative-algorithm DFLASH --speculative-num-steps 1 --speculative-dflash-block-size 8", "eagle 7", "dflash is modelled"},
+		{sglangServe + "--speculative-algorithm DFLASH --speculative-num-steps 1 --speculative-dflash-block-size 8",
+			"eagle 7", "dflash is modelled"},
 		{sglangServe + "--speculative-num-steps 3", " 0", ""},
 		{"trtllm-serve Qwen/Qwen3-8B --extra_llm_api_options options.yaml", "mtp 2", ""},
 	} {

@@ -42,7 +42,8 @@ func TestAZipArchiveIsOneLog(t *testing.T) {
 			t.Fatal(err)
 		}
 		wantRequests(t, tr, "0s 1/1", "5s 2/2")
-		if wantWarnings(t, tr, "left out README.md, in which no requests were recognised"); report.Files[0].Container != "JSON Lines, zip, gzip" {
+		wantWarnings(t, tr, "left out README.md, in which no requests were recognised")
+		if report.Files[0].Container != "JSON Lines, zip, gzip" {
 			t.Errorf("the first file is %+v", report.Files[0])
 		}
 	}

@@ -49,9 +49,15 @@ func FuzzTable(f *testing.F) {
 }
 
 func FuzzJSONLines(f *testing.F) {
-	fuzzFiles(f, "*.jsonl", `{"timestamp":1.5,"input_length":40,"output_length":2,"class":"a","priority":-1,"cancel_ms":9,"hash_block_size":16,"hash_ids":["x",2,3]}`,
-		jsonLines(`{"t":1,`+anthropicMessage("a", 40, 0)+"}", `{"t":2,`+anthropicMessage("a", 40, 9)+"}", `{"t":3,"e":{"isl":50,"osl":9}}`),
-		`{"t":1,"input":{"inputTokenCount":6},"output":{"outputBodyJson":[{"usage":{"output_tokens":3}},1],"outputTokenCount":3}}`)
+	const native = `{"timestamp":1.5,"input_length":40,"output_length":2,"class":"a","priority":-1,` +
+		`"cancel_ms":9,"hash_block_size":16,"hash_ids":["x",2,3]}`
+	const bedrock = `{"t":1,"input":{"inputTokenCount":6},` +
+		`"output":{"outputBodyJson":[{"usage":{"output_tokens":3}},1],"outputTokenCount":3}}`
+	repeatedReply := jsonLines(
+		`{"t":1,`+anthropicMessage("a", 40, 0)+"}",
+		`{"t":2,`+anthropicMessage("a", 40, 9)+"}",
+		`{"t":3,"e":{"isl":50,"osl":9}}`)
+	fuzzFiles(f, "*.jsonl", native, repeatedReply, bedrock)
 }
 
 func FuzzJSONDocuments(f *testing.F) {

@@ -201,7 +201,8 @@ func (s *session) build(sources []string) (*trace.Trace, error) {
 		s.warn("the first bad row was %v", s.firstBad)
 	}
 	if s.noOutput > 0 {
-		s.warn("kept %s that had a prompt and no output, as offered load with one output token", figure.Plural(s.noOutput, "failed request"))
+		s.warn("kept %s that had a prompt and no output, as offered load with one output token",
+			figure.Plural(s.noOutput, "failed request"))
 	}
 	for _, labels := range [][]string{t.Classes, t.Models} {
 		if a, b, found := lookalikes(labels); found {

@@ -89,7 +89,8 @@ func (d *decoder) readLlamaLog(in *stream.Text) error {
 		}
 	}
 	if partial > 0 {
-		d.warn("%s lacks the lines that show cached tokens for %s, whose prompts may have been longer", d.base, figure.Plural(partial, "request"))
+		d.warn("%s lacks the lines that show cached tokens for %s, whose prompts may have been longer",
+			d.base, figure.Plural(partial, "request"))
 	}
 	if estimated > 0 {
 		d.warn("%s does not tell prompt from output for %s, so what was generated may count as prompt; "+

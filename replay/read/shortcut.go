@@ -74,7 +74,8 @@ func (s *shortCut) readRows(in *stream.Text) {
 	if !s.clock.started || s.dates.example != nil || in.Newline() != '\n' {
 		return
 	}
-	if s.mark = s.decimal; s.mark == s.separator {
+	s.mark = s.decimal
+	if s.mark == s.separator {
 		s.mark = 0
 	}
 	text, used := in.Buffered(), 0
