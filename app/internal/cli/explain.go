@@ -58,7 +58,9 @@ func (a *app) printStory(s *explain.Story) {
 	if s.Parts != nil && s.Parts.Total() > 0 {
 		parts := table.New("CAUSE", ">TIME", ">SHARE", "")
 		for _, cause := range s.Parts.Ranked() {
-			parts.Add(cause.String(), result.Latency(s.Parts[cause]).String(), figure.Percent(float64(s.Parts[cause])/float64(s.Parts.Total())), explain.Meaning(cause))
+			spent := s.Parts[cause]
+			share := float64(spent) / float64(s.Parts.Total())
+			parts.Add(cause.String(), result.Latency(spent).String(), figure.Percent(share), explain.Meaning(cause))
 		}
 		a.printPart(parts)
 	}
@@ -90,7 +92,9 @@ func (a *app) printTimeline(spans []explain.Span) {
 		case skipped < 2 || i < eachEnd || i >= eachEnd+skipped:
 			timeline.Add(span.From.String(), (span.To - span.From).String(), string(span.State), span.Detail())
 		case i == eachEnd:
-			timeline.Add(span.From.String(), (spans[eachEnd+skipped].From - span.From).String(), "…", figure.Count(skipped)+" more spans, which --json lists")
+			length := spans[eachEnd+skipped].From - span.From
+			detail := figure.Count(skipped) + " more spans, which --json lists"
+			timeline.Add(span.From.String(), length.String(), "…", detail)
 		}
 	}
 	a.printPart(timeline)

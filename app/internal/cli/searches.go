@@ -133,7 +133,8 @@ func newPickJSON(p *trial.Pick) *pickJSON {
 }
 
 func (a *app) printSearchHead(verb, id, headline string, o *trial.Outcome) {
-	a.printf("%s %s%s  [%s, %s]\n\n%s\n", verb, o.Trace.Name, when(id != "", ", search "+id), o.Timing, figure.Plural(o.Replays, "replay"), headline)
+	a.printf("%s %s%s  [%s, %s]\n\n%s\n",
+		verb, o.Trace.Name, when(id != "", ", search "+id), o.Timing, figure.Plural(o.Replays, "replay"), headline)
 	for _, why := range o.Why {
 		a.printf("  %s\n", why)
 	}

@@ -86,7 +86,9 @@ func runFacts(entry *store.Entry, run *result.Run) *table.Table {
 		add("Server", append([]string{used.URL}, serverFacts(s.Server)...)...)
 	} else {
 		add("Deployment", entry.Deployment, when(len(run.Replicas) > 1, figure.Plural(len(run.Replicas), "replica")))
-		add("Engine", describe.Engine(&used.Config), when(used.MaxNumBatchedTokens > 0, "budget "+figure.Count(used.MaxNumBatchedTokens)), figure.Plural(used.MaxNumSeqs, "seq"),
+		add("Engine", describe.Engine(&used.Config),
+			when(used.MaxNumBatchedTokens > 0, "budget "+figure.Count(used.MaxNumBatchedTokens)),
+			figure.Plural(used.MaxNumSeqs, "seq"),
 			ifAny(s.Steps, func(n int64) string { return figure.Plural(n, "step") }))
 	}
 	add("Speculation", describe.Speculation(run))
@@ -164,7 +166,8 @@ func (a *app) printLatencies(run *result.Run) {
 		t.Add(metric, who, cell(tail.P50, "p50"), cell(tail.P90, "p90"), cell(tail.P95, "p95"), cell(tail.P99, "p99"), tail.Max.String(),
 			figure.Count(tail.Count), when(tail.Never > 0, figure.Count(tail.Never)))
 		if p := &tail.Served; tail.Never > 0 && tail.Never < tail.Count {
-			t.Add("", "  served only", p.P50.String()+" ", p.P90.String()+" ", p.P95.String()+" ", p.P99.String()+" ", p.Max.String(), figure.Count(tail.Count-tail.Never))
+			t.Add("", "  served only", p.P50.String()+" ", p.P90.String()+" ", p.P95.String()+" ", p.P99.String()+" ",
+				p.Max.String(), figure.Count(tail.Count-tail.Never))
 		}
 		never = never || tail.Never > 0
 	}

@@ -13,7 +13,8 @@ import (
 
 // Source says what a profile was fitted to.
 func Source(p *steptime.Profile) string {
-	return fmt.Sprintf("%s, %s: %s", p.Source.Kind, figure.Plural(p.Source.Samples, "sample"), text.Shorten(strings.Join(p.Source.Names, ", "), 100))
+	names := text.Shorten(strings.Join(p.Source.Names, ", "), 100)
+	return fmt.Sprintf("%s, %s: %s", p.Source.Kind, figure.Plural(p.Source.Samples, "sample"), names)
 }
 
 // Range says how large the batches were that a profile saw.
@@ -27,7 +28,8 @@ func Range(r steptime.Range) string {
 func HeldOut(p *steptime.Profile) [][]string {
 	var rows [][]string
 	for _, h := range p.HeldOut {
-		rows = append(rows, []string{h.What, figure.Count(h.Samples), fmt.Sprintf("%.1f%%", h.BeforePercent), fmt.Sprintf("%.1f%%", h.AfterPercent)})
+		before, after := fmt.Sprintf("%.1f%%", h.BeforePercent), fmt.Sprintf("%.1f%%", h.AfterPercent)
+		rows = append(rows, []string{h.What, figure.Count(h.Samples), before, after})
 	}
 	return rows
 }

@@ -4,6 +4,7 @@ package golive
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"strings"
 
@@ -24,7 +25,8 @@ type Fact struct{ Name, Value string }
 
 // Facts describes the load.
 func Facts(p *replay.ServerPreview) []Fact {
-	pace := "over " + figure.Span(p.Span) + ", at most " + figure.Count(p.BusiestSecond) + " in one second, whether or not the server keeps up"
+	pace := fmt.Sprintf("over %s, at most %s in one second, whether or not the server keeps up",
+		figure.Span(p.Span), figure.Count(p.BusiestSecond))
 	if p.Concurrency > 0 {
 		pace = "from " + figure.Plural(p.Concurrency, "client") + ", each sending its next when its last has ended"
 	}
@@ -32,11 +34,13 @@ func Facts(p *replay.ServerPreview) []Fact {
 	if p.Chat {
 		prompts = "random words, of about the trace's lengths"
 	}
+	tokens := fmt.Sprintf("%s in and %s out; the longest request has %s",
+		figure.Count(p.PromptTokens), figure.Count(p.OutputTokens), figure.Count(p.LongestRequest))
 	return []Fact{
 		{"Server", text.Line(p.URL)},
 		{"Model", text.Line(cmp.Or(p.Model, "the first that the server lists"))},
 		{"Requests", figure.Count(p.Requests) + " " + pace},
-		{"Tokens", figure.Count(p.PromptTokens) + " in and " + figure.Count(p.OutputTokens) + " out; the longest request has " + figure.Count(p.LongestRequest)},
+		{"Tokens", tokens},
 		{"Prompts", prompts},
 	}
 }

@@ -97,7 +97,8 @@ func (c *Check) SpeedRows() (header []string, rows [][]string) {
 		} else if target > 0 {
 			verdict = "met"
 		}
-		rows = append(rows, []string{s.Batch, fmt.Sprintf("%.2f ms", s.Ms), figure.Percent(s.BandwidthShare), figure.Percent(s.ComputeShare), verdict})
+		bandwidth, compute := figure.Percent(s.BandwidthShare), figure.Percent(s.ComputeShare)
+		rows = append(rows, []string{s.Batch, fmt.Sprintf("%.2f ms", s.Ms), bandwidth, compute, verdict})
 	}
 	return []string{"Batch", "Time", "Of copy bandwidth", "Of cuBLAS rate", "Target"}, rows
 }

@@ -29,7 +29,8 @@ func (c Card) Facts() (facts []Fact) {
 	add(c.Major > 0, "Compute capability", "%d.%d", c.Major, c.Minor)
 	add(now.MemoryUsedBytes >= 0, "Memory in use", "%s of %s", figure.Bytes(now.MemoryUsedBytes), figure.Bytes(c.MemoryBytes))
 	add(now.Utilization >= 0, "Utilisation", "%s", figure.Percent(now.Utilization))
-	add(now.SMClockMHz >= 0 && now.MemoryClockMHz >= 0, "Clocks", "%s MHz, memory %s MHz", figure.Count(now.SMClockMHz), figure.Count(now.MemoryClockMHz))
+	add(now.SMClockMHz >= 0 && now.MemoryClockMHz >= 0, "Clocks",
+		"%s MHz, memory %s MHz", figure.Count(now.SMClockMHz), figure.Count(now.MemoryClockMHz))
 	add(now.PowerWatts >= 0, "Power", "%.0f W%s", now.PowerWatts, limit)
 	add(now.Celsius >= 0, "Temperature", "%d °C", now.Celsius)
 	add(now.Processes >= 0, "Programs computing", "%d", now.Processes)

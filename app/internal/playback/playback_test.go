@@ -95,7 +95,9 @@ func mismatch(run *result.Run, replica int, f *Frame, batch *engine.Batch, stepB
 		if end := r.End - run.Setup.Used.Overhead.Value; end <= f.Start || end <= f.End() && r.Outcome != engine.Completed {
 			tokens += granted.Tokens // work for a request that has left is in the totals only
 		} else if i := slices.IndexFunc(f.Prompts, func(p Prompt) bool { return p.Request == granted.Request }); i >= 0 {
-			if p := f.Prompts[i]; p.Chunk != granted.Tokens-granted.Drafts || p.Done != granted.Done || (p.Done+p.Chunk == p.Total) != granted.Samples {
+			p := f.Prompts[i]
+			endsPrompt := p.Done+p.Chunk == p.Total
+			if p.Chunk != granted.Tokens-granted.Drafts || p.Done != granted.Done || endsPrompt != granted.Samples {
 				return "a chunk differs"
 			}
 			tokens += granted.Tokens

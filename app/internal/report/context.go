@@ -99,7 +99,8 @@ func precisionWords(su *scenario.Setup) string {
 
 func parallelismWords(su *scenario.Setup) string {
 	used := &su.Used
-	words := fmt.Sprintf("%s: %s, tensor parallel %d", figure.Plural(su.GPUs(), "GPU"), figure.Plural(used.Replicas, "replica"), used.TensorParallelSize)
+	words := fmt.Sprintf("%s: %s, tensor parallel %d",
+		figure.Plural(su.GPUs(), "GPU"), figure.Plural(used.Replicas, "replica"), used.TensorParallelSize)
 	if used.PrefillReplicas > 0 {
 		words += ", and " + figure.Plural(used.PrefillReplicas, "prefill replica")
 	}
@@ -122,7 +123,8 @@ func engineWords(su *scenario.Setup) string {
 		budget = "budget " + figure.Count(used.MaxNumBatchedTokens)
 	}
 	return fmt.Sprintf("%s, %s, %s, chunked prefill %s, prefix caching %s",
-		describe.Engine(&used.Config), budget, figure.Plural(used.MaxNumSeqs, "seq"), onOff(used.EnableChunkedPrefill), onOff(used.EnablePrefixCaching))
+		describe.Engine(&used.Config), budget, figure.Plural(used.MaxNumSeqs, "seq"),
+		onOff(used.EnableChunkedPrefill), onOff(used.EnablePrefixCaching))
 }
 
 func queueWords(su *scenario.Setup) string {
@@ -167,7 +169,8 @@ func arrivalWords(r *Run) string {
 	if span <= 0 {
 		return "all at once"
 	}
-	return fmt.Sprintf("%s a second for %s, at %g× the trace's rate", figure.Number(float64(len(requests))/span.Seconds()), figure.Span(span), used.Load)
+	rate := float64(len(requests)) / span.Seconds()
+	return fmt.Sprintf("%s a second for %s, at %g× the trace's rate", figure.Number(rate), figure.Span(span), used.Load)
 }
 
 func concurrencyWords(r *Run) string {

@@ -128,7 +128,8 @@ func Trials(r *tune.Report, indices []int) *table.Table {
 		if notStock {
 			row.Cells = append(row.Cells, deployedBy(trial))
 		}
-		row.Cells = append(row.Cells, figure.Millis(ttft.Of(trial)), figure.Millis(itl.Of(trial)), figure.Count(trial.KVTokens), Room(&trial.Score))
+		row.Cells = append(row.Cells, figure.Millis(ttft.Of(trial)), figure.Millis(itl.Of(trial)),
+			figure.Count(trial.KVTokens), Room(&trial.Score))
 		t.Rows = append(t.Rows, row)
 	}
 	return t

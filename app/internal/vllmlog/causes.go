@@ -136,7 +136,7 @@ func (h *history) blamePrefills(s *vllmplugin.Step) {
 	e := &h.log.Engine
 	for r := range h.prefilling {
 		alone := min(int(r.numTokens()-r.computed), e.Budget)
-		if e.ChunkCap > 0 && nameOf(e) == engine.VLLM010 {
+		if e.ChunkCap > 0 && h.engine == engine.VLLM010 {
 			alone = min(alone, e.ChunkCap)
 		}
 		shortBy := engine.CauseBudget

@@ -11,9 +11,10 @@ import (
 // history is a log followed step by step, into the records that a replay would have left.
 type history struct {
 	log      *vllmplugin.Log
-	window   int        // the model's, for a step's totals
-	requests []request  // as the log numbers them
-	byID     []*request // those that are in the run
+	engine   engine.Name // whose rules the log's release follows
+	window   int         // the model's, for a step's totals
+	requests []request   // as the log numbers them
+	byID     []*request  // those that are in the run
 	steps    []engine.Step
 	events   []engine.Event
 
@@ -47,7 +48,8 @@ func (r *request) numTokens() int32 { return r.Prompt + r.sampled }
 // none of them are left out.
 func follow(log *vllmplugin.Log, members []int, window int) *history {
 	h := &history{
-		log: log, window: window, requests: make([]request, len(log.Requests)), byID: make([]*request, len(members)),
+		log: log, engine: nameOf(&log.Engine), window: window,
+		requests: make([]request, len(log.Requests)), byID: make([]*request, len(members)),
 		queue: queue{}, prefilling: map[*request]bool{},
 	}
 	endsBefore := map[int][]*request{}

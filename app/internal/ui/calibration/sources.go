@@ -48,7 +48,8 @@ func workbenchSource(b *bench.Bench) source {
 		if !b.UpToDate() || s.Executor == scenario.ExecutorCUDA {
 			s = calibrate.ScenarioOf(shown.Run)
 		}
-		return source{"The measured run on the charts", figure.Plural(len(shown.Run.Requests), "request") + " of " + shown.Run.Trace.Name + ".",
+		about := figure.Plural(len(shown.Run.Requests), "request") + " of " + shown.Run.Trace.Name + "."
+		return source{"The measured run on the charts", about,
 			add(s, func(m *calibrate.Measurement) error { return m.AddRun(shown.Run.Trace.Name, shown.Run, shown.Trace) })}
 	case tr != nil && calibrate.HasLatencies(tr):
 		return source{"The open trace", "The latencies recorded in " + tr.Name + ".",

@@ -55,7 +55,10 @@ func (v *sumView) show(setup *scenario.Setup, err error) {
 	parts := describe.MemoryParts(setup)
 	v.parts.Objects = nil
 	for _, p := range parts {
-		v.parts.Add(kit.Row(12, kit.Width(84, kit.Label(p.Name)), cell(90, figure.Bytes(p.Bytes), kit.Plain), kit.Grow(1, kit.Label(p.Why).In(kit.Muted).Shrinking())))
+		name := kit.Width(84, kit.Label(p.Name))
+		size := cell(90, figure.Bytes(p.Bytes), kit.Plain)
+		why := kit.Grow(1, kit.Label(p.Why).In(kit.Muted).Shrinking())
+		v.parts.Add(kit.Row(12, name, size, why))
 	}
 	v.bar.Set(sumChart(parts))
 	v.showFits()

@@ -27,7 +27,8 @@ func showDetails(b *bench.Bench) {
 	table := kit.NewTable(columns, func() int { return len(rows) }, func(row, column int) kit.Cell { return rows[row][column] })
 	s := &run.Summary
 	about := fmt.Sprintf("%s offered and %s completed. %s output tokens a second; goodput %s requests a second.",
-		figure.Plural(s.Requests.Offered, "request"), figure.Count(s.Requests.Completed), figure.Number(s.OutputTokensPerS), figure.Number(s.GoodputPerS))
+		figure.Plural(s.Requests.Offered, "request"), figure.Count(s.Requests.Completed),
+		figure.Number(s.OutputTokensPerS), figure.Number(s.GoodputPerS))
 	note := "Percentiles count everyone offered: a request without a first token ranks above all the served. * Fewer than ten samples lie above it."
 	kit.ShowDialog(b.Window, "All the "+string(run.Timing)+" figures", fyne.NewSize(820, 560),
 		kit.Column(6, kit.Paragraph(about), kit.Grow(1, table), kit.Note(note)), "Close")

@@ -129,7 +129,9 @@ func (v *batchView) name(request int32) string {
 
 func (v *batchView) queueCell(row, column int) kit.Cell {
 	w := v.frame.Queue[row]
-	cell := kit.Cell{Text: [...]string{v.name(w.Request), figure.Count(v.run.Requests[w.Request].Input), result.Latency(w.Waited).String()}[column]}
+	prompt := figure.Count(v.run.Requests[w.Request].Input)
+	texts := [...]string{v.name(w.Request), prompt, result.Latency(w.Waited).String()}
+	cell := kit.Cell{Text: texts[column]}
 	note := ""
 	switch {
 	case w.Preempted:

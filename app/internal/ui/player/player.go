@@ -157,7 +157,8 @@ func (p *player) seek(index int) {
 	f := p.steps.Frame(index)
 	p.frame = f
 	p.scrubber.Set(p.stops, float64(f.Index), 0)
-	p.position.SetText(fmt.Sprintf("Step %s of %s, at %.3f s, took %v", figure.Count(f.Index+1), figure.Count(p.steps.Len()), f.Start.Seconds(), result.Latency(f.Duration)))
+	p.position.SetText(fmt.Sprintf("Step %s of %s, at %.3f s, took %v",
+		figure.Count(f.Index+1), figure.Count(p.steps.Len()), f.Start.Seconds(), result.Latency(f.Duration)))
 	p.story.SetText(f.Describe())
 	p.batch.set(p.run.Result(), p.replica, f)
 	if !p.playing || !p.context.Busy() {

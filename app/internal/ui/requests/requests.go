@@ -4,6 +4,7 @@ package requests
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 	"time"
@@ -48,10 +49,18 @@ func columns() []column {
 		{number("Id", 72), explain.ByID, func(_ *result.Run, id int, _ *result.Request) cell {
 			return cell{Text: strconv.Itoa(id), Tone: kit.Accent}
 		}},
-		{kit.TableColumn{Title: "Class"}, explain.ByClass, func(r *result.Run, _ int, q *result.Request) cell { return cell{Text: r.Classes[q.Class]} }},
-		{number("Arrival", 92), explain.ByArrival, func(_ *result.Run, _ int, q *result.Request) cell { return cell{Text: figure.Span(q.Arrival)} }},
-		{number("In", 68), explain.ByInput, func(_ *result.Run, _ int, q *result.Request) cell { return cell{Text: figure.Count(q.Input)} }},
-		{number("Out", 60), explain.ByOutput, func(_ *result.Run, _ int, q *result.Request) cell { return cell{Text: figure.Count(q.Output)} }},
+		{kit.TableColumn{Title: "Class"}, explain.ByClass, func(r *result.Run, _ int, q *result.Request) cell {
+			return cell{Text: r.Classes[q.Class]}
+		}},
+		{number("Arrival", 92), explain.ByArrival, func(_ *result.Run, _ int, q *result.Request) cell {
+			return cell{Text: figure.Span(q.Arrival)}
+		}},
+		{number("In", 68), explain.ByInput, func(_ *result.Run, _ int, q *result.Request) cell {
+			return cell{Text: figure.Count(q.Input)}
+		}},
+		{number("Out", 60), explain.ByOutput, func(_ *result.Run, _ int, q *result.Request) cell {
+			return cell{Text: figure.Count(q.Output)}
+		}},
 		{number("TTFT", 76), explain.ByTTFT, func(r *result.Run, _ int, q *result.Request) cell { return ttftCell(r, q) }},
 		{kit.TableColumn{Title: "Mostly", Width: 86}, explain.ByCause, func(_ *result.Run, _ int, q *result.Request) cell { return causeCell(q) }},
 		{number("Worst gap", 88), explain.ByMaxGap, func(_ *result.Run, _ int, q *result.Request) cell {
@@ -201,7 +210,8 @@ func (s *screen) storyBar(story *explain.Story, outcome engine.Outcome) fyne.Can
 		kit.SetEnabled(button, at >= 0 && to >= 0 && to < len(ids))
 		return button
 	}
-	about := story.Class + " · " + figure.Count(story.Input) + " in, " + figure.Count(story.Output) + " out · arrived at " + figure.Span(time.Duration(story.Arrival))
+	about := fmt.Sprintf("%s · %s in, %s out · arrived at %s",
+		story.Class, figure.Count(story.Input), figure.Count(story.Output), figure.Span(time.Duration(story.Arrival)))
 	return kit.Row(8, kit.Quiet("All requests", theme.NavigateBackIcon(), func() { s.b.Select(-1) }),
 		kit.Strong("Request "+strconv.Itoa(story.ID)), kit.NewBadge(outcomeName(outcome), outcomeTone(outcome)), kit.Grow(1, kit.Row(0, kit.Grow(1, kit.Caption(about).Shrinking()))),
 		step("Previous", theme.MoveUpIcon(), at-1), step("Next", theme.MoveDownIcon(), at+1))

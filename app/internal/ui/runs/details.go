@@ -105,7 +105,8 @@ func (d *details) show(e *store.Entry) {
 	d.facts.Objects = nil
 	for _, fact := range [][2]string{
 		{"Trace", e.Trace.Name},
-		{"Requests", fmt.Sprintf("%s of %s completed; goodput %s a second", figure.Count(e.Completed), figure.Count(e.Offered), figure.Number(e.GoodputPerS))},
+		{"Requests", fmt.Sprintf("%s of %s completed; goodput %s a second",
+			figure.Count(e.Completed), figure.Count(e.Offered), figure.Number(e.GoodputPerS))},
 		{"Deployment", e.Deployment},
 		{"Knobs", cmp.Or(e.Settings, "the defaults")},
 		{"Saved", e.Created.Local().Format("2 January 2006, 15:04") + ", by Tailroom " + e.Version},
