@@ -328,7 +328,7 @@ func (f *Finding) adviseOnFault(leader *Fix, words string) string {
 		return f.Cause.about().advice + " " + words
 	case f.Cause == FewerReplicas:
 		return f.Cause.about().advice + " The rest can make do meanwhile. " + words
-	case f.Cause == KVPressure && restores("num_gpu_blocks_override"):
+	case f.Cause == KVPressure && restores(poolKnob):
 		return "Give the pool its memory back: compare gpu_memory_utilization, num_gpu_blocks_override " +
 			"and the budget with the baseline's, and see what else runs on the card."
 	case f.Cause == Overhead && restores("overhead"):

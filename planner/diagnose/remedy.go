@@ -163,13 +163,13 @@ func (r *remedies) largerPool() {
 	if s.NumGPUBlocksOverride > 0 {
 		// A pool given in blocks is a fact of the card's memory; with FP8 the same bytes hold twice the blocks.
 		if !r.v.run.Setup.Deployment.FP8KV() {
-			r.try("kv_cache_dtype", "fp8", "num_gpu_blocks_override", strconv.Itoa(2*s.NumGPUBlocksOverride))
+			r.try("kv_cache_dtype", "fp8", poolKnob, strconv.Itoa(2*s.NumGPUBlocksOverride))
 		}
 		free := r.given.Clone()
 		free.NumGPUBlocksOverride = 0
 		setup, err := scenario.Resolve(free)
 		if err == nil && setup.Memory.Override(setup.Memory.Layout.Blocks) > s.NumGPUBlocksOverride*3/2 {
-			r.add(Knob, free, []string{"num_gpu_blocks_override"})
+			r.add(Knob, free, []string{poolKnob})
 		}
 		return
 	}

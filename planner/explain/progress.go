@@ -1,7 +1,6 @@
 package explain
 
 import (
-	"slices"
 	"time"
 
 	"tailroom/engine"
@@ -13,10 +12,9 @@ import (
 // preempts nobody. Otherwise a run does not keep which streams a step served, and what rests on that is Derived.
 func progressIsExact(run *result.Run) bool {
 	s := &run.Setup.Used
-	isRecurrent := func(g engine.KVGroup) bool { return g.Recurrent }
 	switch {
 	case s.NumSpeculativeTokens > 0:
-	case slices.ContainsFunc(run.Setup.Memory.Layout.Groups.List(), isRecurrent):
+	case run.Setup.CachesStates():
 		// Chunks end on block boundaries, so a later request can pass a prompt, which may then take its budget.
 	case s.PrefillFloor > s.FreeFloor():
 	case s.PrefillAgeAfter > 0:

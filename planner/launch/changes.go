@@ -63,37 +63,31 @@ func knobAtFault(err error) *scenario.Knob {
 // differences lists the knobs in which a command does not start what was exported.
 func (e *editor) differences(have *scenario.Setup) (knobs []*scenario.Knob) {
 	for _, k := range scenario.Knobs() {
-		want, is := k.Get(&e.kept.Used), k.Get(&have.Used)
-		isNamed := k.Get(&e.kept.Given) != "" || k.Get(&have.Given) != "" || is == ""
-		switch {
-		case k.Real.VLLM == "":
-		case k.Name == "quantization" && have.Deployment.TensorParallel > 0:
-			// The same format has several names, and other weights may be what brings it.
-			if have.Deployment.WeightFormat() != e.kept.Deployment.WeightFormat() && e.valueOf(k) != k.Get(&have.Given) {
-				knobs = append(knobs, k)
-			}
-		case k.Name == "long_prefill_token_threshold":
-			if is != e.valueOf(k) {
-				knobs = append(knobs, k)
-			}
-		case k.Name == "num_gpu_blocks_override" && is != "" && want != "":
-			// Where vLLM enlarges the blocks, several values of the knob give one pool.
-			if is != want && have.Memory.Layout.Blocks != e.kept.Memory.Layout.Blocks {
-				knobs = append(knobs, k)
-			}
-		case k.Name == "speculative_method":
-			if is != want && e.kept.Used.NumSpeculativeTokens > 0 {
-				knobs = append(knobs, k)
-			}
-		case k.Name == "enable_prefix_caching" && e.kept.RefusesCaching():
-			if have.Given.EnablePrefixCaching != engine.Off {
-				knobs = append(knobs, k)
-			}
-		case is != want && (isNamed || e.mustName(k, have)):
+		if k.Real.VLLM != "" && e.differs(k, have) {
 			knobs = append(knobs, k)
 		}
 	}
 	return knobs
+}
+
+func (e *editor) differs(k *scenario.Knob, have *scenario.Setup) bool {
+	want, is := k.Get(&e.kept.Used), k.Get(&have.Used)
+	switch {
+	case k.Name == "quantization" && have.Deployment.TensorParallel > 0:
+		// The same format has several names, and other weights may be what brings it.
+		return have.Deployment.WeightFormat() != e.kept.Deployment.WeightFormat() && e.valueOf(k) != k.Get(&have.Given)
+	case k.Name == "long_prefill_token_threshold":
+		return is != e.valueOf(k)
+	case k.Name == "num_gpu_blocks_override" && is != "" && want != "":
+		// Where vLLM enlarges the blocks, several values of the knob give one pool.
+		return is != want && have.Memory.Layout.Blocks != e.kept.Memory.Layout.Blocks
+	case k.Name == "speculative_method":
+		return is != want && e.kept.Used.NumSpeculativeTokens > 0
+	case k.Name == "enable_prefix_caching" && e.kept.RefusesCaching():
+		return have.Given.EnablePrefixCaching != engine.Off
+	}
+	isNamed := k.Get(&e.kept.Given) != "" || k.Get(&have.Given) != "" || is == ""
+	return is != want && (isNamed || e.mustName(k, have))
 }
 
 // mustName reports whether a knob that has moved is written even where it is only a default.

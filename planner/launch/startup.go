@@ -80,13 +80,17 @@ func (d *dialect) resolve(s scenario.Scenario) (*scenario.Setup, error) {
 		return nil, err
 	}
 	step, used := d.budgetStep(su), &su.Used
-	if used.MaxNumBatchedTokens%step != 0 || used.PrefillMaxNumBatchedTokens%step != 0 {
+	budgetsFit := used.MaxNumBatchedTokens%step == 0 && used.PrefillMaxNumBatchedTokens%step == 0
+	interval := roundUp(s.PrefixCacheRetentionInterval.Value, retentionStep(su))
+	if budgetsFit && interval == s.PrefixCacheRetentionInterval.Value {
+		return su, nil
+	}
+	if !budgetsFit {
 		s.MaxNumBatchedTokens = roundUp(used.MaxNumBatchedTokens, step)
 		s.MaxNumSeqs = used.MaxNumSeqs
 		s.PrefillMaxNumBatchedTokens = roundUp(used.PrefillMaxNumBatchedTokens, step)
 	}
-	retention := &s.PrefixCacheRetentionInterval
-	retention.Value = roundUp(retention.Value, retentionStep(su))
+	s.PrefixCacheRetentionInterval.Value = interval
 	return scenario.Resolve(s)
 }
 

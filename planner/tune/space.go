@@ -95,8 +95,11 @@ func (sp *space) choose(o *Options) error {
 		if class, _ := splitKnob(r.Knob); class != "" && sp.class(class) < 0 {
 			return search.Refuse("%s: there is no class %q", r.Knob, class)
 		}
-		if i := slices.IndexFunc(r.Values, func(value string) bool { return !sp.engineHas(r.Knob, value) }); o.Deployable && i >= 0 {
-			return search.Refuse("%s has no setting for %s=%s, so it is not deployable", launch.TargetOf(sp.base.WithDefaults(false).Engine).Title(), r.Knob, r.Values[i])
+		for _, value := range r.Values {
+			if o.Deployable && !sp.engineHas(r.Knob, value) {
+				title := launch.TargetOf(sp.base.WithDefaults(false).Engine).Title()
+				return search.Refuse("%s has no setting for %s=%s, so it is not deployable", title, r.Knob, value)
+			}
 		}
 		if i := sp.axis(r.Knob); i >= 0 {
 			sp.ranges[i] = r
