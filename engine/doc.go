@@ -1,6 +1,6 @@
 // Package engine is one replica of a continuous-batching LLM server: its
 // scheduler, its policies and its KV cache. It takes vLLM's words, and
-// docs/architecture.md maps its names to vLLM's.
+// docs/contributing/architecture.md maps its names to vLLM's.
 //
 // A step has three parts, and clock.go runs them: the scheduler schedules a
 // batch (scheduler.go), a StepModel or an Executor times it, and the scheduler
