@@ -90,7 +90,7 @@ func (r *Run) budgetRules(v View) []Layer {
 	if floor > 0 {
 		// Prefill is stacked on top, so the floor is the room between this line and the budget.
 		rules = append(rules, Rule{
-			Name: "floor " + figure.Compact(floor), Color: Series(3), At: budget - floor, Optional: true,
+			Name: "floor " + figure.Compact(floor), Color: Series(1), At: budget - floor, Optional: true,
 		})
 	}
 	return rules

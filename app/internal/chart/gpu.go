@@ -82,7 +82,7 @@ func throttleShades(samples []result.GPUSample) (shades []Layer) {
 		for i < len(samples)-1 && throttled(i) {
 			i++
 		}
-		shades, name = append(shades, Shade{Name: name, Color: Warn, From: from.Seconds(), To: samples[i].At.Seconds()}), ""
+		shades, name = append(shades, Shade{Name: name, Color: Series(1), From: from.Seconds(), To: samples[i].At.Seconds()}), ""
 	}
 	return shades
 }

@@ -83,11 +83,15 @@ func rate(v View, periods []period, name string, ink Color, value func(p *period
 // Goodput shows requests offered, completed, and completed within their SLOs.
 func (r *Run) Goodput(v View) *Chart {
 	v, periods := r.coarse(v)
-	return &Chart{Title: "Goodput", X: v.Axis(), Y: Axis{Label: "requests a second"}, Layers: []Layer{
+	c := &Chart{Title: "Goodput", X: v.Axis(), Y: Axis{Label: "requests a second"}, Layers: []Layer{
 		rate(v, periods, "offered", Muted, func(p *period, s float64) float64 { return p.offered / s }),
 		rate(v, periods, "completed", Series(0), func(p *period, s float64) float64 { return p.completed / s }),
-		rate(v, periods, "within SLO", Good, func(p *period, s float64) float64 { return p.good / s }),
 	}}
+	if r.hasTargets() {
+		good := rate(v, periods, "within SLO", Good, func(p *period, s float64) float64 { return p.good / s })
+		c.Layers = append(c.Layers, good)
+	}
+	return c
 }
 
 // HitRate shows the share of admitted prompt tokens that were found in the prefix cache.
@@ -124,7 +128,7 @@ func (r *Run) Recompute(v View) *Chart {
 	}
 	return &Chart{
 		Title: title, X: v.Axis(), Y: Axis{Label: figure.Compact(float64(*wasted)) + " in all", Unit: Count},
-		Layers: []Layer{Area{Name: "at the request's end", Color: Bad, Blocks: v.blocks(nil, tokens)}},
+		Layers: []Layer{Area{Name: "at the request's end", Color: Preempted, Blocks: v.blocks(nil, tokens)}},
 	}
 }
 
@@ -173,7 +177,7 @@ func (r *Run) HandOffs(v View) *Chart {
 		}
 	}
 	return &Chart{Title: title, X: v.Axis(), Y: Axis{Label: "longest of each bin", Unit: Millis}, Layers: []Layer{
-		Area{Name: "queued and copied", Color: Series(4), Blocks: v.blocks(nil, whole)},
-		Area{Name: "queued", Color: Series(5), Blocks: v.blocks(nil, queued)},
+		Area{Name: "queued and copied", Color: Series(5), Blocks: v.blocks(nil, whole)},
+		Area{Name: "queued", Color: Series(0), Blocks: v.blocks(nil, queued)},
 	}}
 }

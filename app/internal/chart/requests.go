@@ -137,12 +137,21 @@ func (r *Run) byClass(c *Chart, kinds []BarSeries, count func(q *result.Request,
 	return c
 }
 
+// hasTargets reports whether any SLO sets a latency that a single request can meet or miss.
+func (r *Run) hasTargets() bool {
+	return slices.ContainsFunc(r.run.Targets(), func(t result.Target) bool { return min(t.TTFT, t.TPOT) != result.Never })
+}
+
 // Outcomes shows how the requests of each class ended.
 func (r *Run) Outcomes(View) *Chart {
 	const late = 1
 	kinds := []BarSeries{
-		{Name: "completed", Color: Good}, {Name: "completed late", Color: Series(4)}, {Name: "rejected", Color: Series(1)},
-		{Name: "timed out", Color: Bad}, {Name: "cancelled", Color: Series(3)}, {Name: "failed", Color: Series(6)}, {Name: "unfinished", Color: Muted},
+		{Name: "completed", Color: Series(0)}, {Name: "completed late", Color: Bad},
+		{Name: "rejected", Color: Series(2)}, {Name: "timed out", Color: Series(4)},
+		{Name: "cancelled", Color: Series(5)}, {Name: "failed", Color: Series(6)}, {Name: "unfinished", Color: Muted},
+	}
+	if r.hasTargets() {
+		kinds[0] = BarSeries{Name: "within SLO", Color: Good}
 	}
 	kindOf := [...]int{engine.Completed: 0, engine.Rejected: 2, engine.TimedOut: 3, engine.Cancelled: 4, engine.Failed: 5, engine.Unfinished: 6}
 	targets := r.run.Targets()
@@ -158,8 +167,9 @@ func (r *Run) Outcomes(View) *Chart {
 // CauseColor is the colour that a cause of waiting has on every chart.
 func CauseColor(c engine.Cause) Color {
 	colors := [...]Color{
-		engine.CausePrefill: Prefill, engine.CauseBudget: Series(6), engine.CauseSlot: Series(3), engine.CauseKV: KV, engine.CausePolicy: Series(7),
-		engine.CausePreempted: Bad, engine.CauseStep: Series(4), engine.CauseTransfer: Series(5), engine.CauseOverhead: Series(8),
+		engine.CausePrefill: Prefill, engine.CauseBudget: Series(0), engine.CauseSlot: Series(1), engine.CauseKV: KV,
+		engine.CausePolicy: Series(4), engine.CausePreempted: Preempted, engine.CauseStep: Series(5),
+		engine.CauseTransfer: Series(7), engine.CauseOverhead: Series(8),
 	}
 	return colors[int(c)%len(colors)]
 }

@@ -45,7 +45,7 @@ func (r *Run) Headroom(v View) *Chart {
 		c.Y.Label = "share of the pool, tightest " + r.run.EngineNoun()
 	}
 	area, edge := Area{Color: KV, Pale: true, Joined: true}, Line{Color: KV, Thin: true}
-	preempted := Points{Color: Bad, Shape: Triangle, Radius: 3}
+	preempted := Points{Color: Preempted, Shape: Triangle, Radius: 3}
 	var counts []int64
 	idle := r.idleFiller(r.complete(v))
 	for i := range columns {
@@ -63,7 +63,7 @@ func (r *Run) Headroom(v View) *Chart {
 	preempted.About = func(i int) Reading {
 		return Reading{
 			Title: clock(preempted.Points[i].X, 3),
-			Rows:  []Row{{Bad, "preemptions", figure.Compact(float64(counts[i]))}},
+			Rows:  []Row{{Preempted, "preemptions", figure.Compact(float64(counts[i]))}},
 		}
 	}
 	c.Layers = slices.Concat([]Layer{area, edge, preempted}, r.fleetEvents(r.complete(v)))
@@ -71,7 +71,7 @@ func (r *Run) Headroom(v View) *Chart {
 		return []Row{
 			{KV, "lowest headroom", y.Format(col.lowest)},
 			{Auto, "free blocks", figure.Compact(float64(col.MinFree))},
-			{Bad, "preemptions", figure.Compact(float64(col.Preemptions))},
+			{Preempted, "preemptions", figure.Compact(float64(col.Preemptions))},
 		}
 	})
 	return c
@@ -120,7 +120,7 @@ func (r *Run) fleetEvents(v View) []Layer {
 			rules = append(rules, Rule{Name: "draining", Color: Muted, At: replica.Removed.Seconds(), Vertical: true})
 		}
 		if replica.Down != engine.Forever {
-			rules = append(rules, Rule{Name: "replica lost", Color: Bad, At: replica.Down.Seconds(), Vertical: true})
+			rules = append(rules, Rule{Name: "replica lost", Color: Series(1), At: replica.Down.Seconds(), Vertical: true})
 		}
 	}
 	return rules
@@ -170,7 +170,7 @@ func (r *Run) StepTime(v View) *Chart {
 	}
 	longestOf := func(col *column) float64 { return millis(col.Longest) * float64(stages) }
 	meanOf := func(col *column) float64 { return millis(col.Busy) * float64(stages) / float64(col.Steps) }
-	longest, mean := Area{Color: Series(6), Pale: true}, Area{Color: Series(6)}
+	longest, mean := Area{Color: Series(0), Pale: true}, Area{Color: Series(0)}
 	if binned(columns) {
 		longest.Name, mean.Name = "longest", "mean"
 	}
@@ -185,7 +185,7 @@ func (r *Run) StepTime(v View) *Chart {
 	}
 	c.Describe = describeColumns(columns, func(col *column) []Row {
 		return []Row{
-			{Series(6), "mean", c.Y.Format(meanOf(col))},
+			{Series(0), "mean", c.Y.Format(meanOf(col))},
 			{Auto, "longest", c.Y.Format(longestOf(col))},
 		}
 	})

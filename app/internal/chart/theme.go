@@ -8,7 +8,8 @@ import (
 // Color is a colour by role, which a Theme turns into ink.
 type Color uint8
 
-// The roles. Auto gives each layer the next series colour.
+// The roles. Auto gives each layer the next series colour. Green and red belong to Good and Bad, which mean an SLO
+// met and missed, and blue and orange to Decode and Prefill. No series has any of those four hues.
 const (
 	Auto Color = iota
 	Ink
@@ -21,6 +22,7 @@ const (
 	KV
 	AcceptedDraft
 	WastedDraft
+	Preempted
 	firstSeries
 )
 
@@ -33,23 +35,25 @@ func Series(i int) Color { return firstSeries + Color(max(i, 0)%seriesColors) }
 type Theme struct {
 	Background, Text, Faint, Grid color.NRGBA
 
-	good, warn, bad color.NRGBA
-	series          [seriesColors]color.NRGBA
+	good, warn, bad        color.NRGBA
+	decode, draft, prefill color.NRGBA
+	series                 [seriesColors]color.NRGBA
 }
 
 func rgb(hex uint32) color.NRGBA {
 	return color.NRGBA{R: uint8(hex >> 16), G: uint8(hex >> 8), B: uint8(hex), A: 0xff}
 }
 
-// Light is the theme for white pages. The series follow the hues of Okabe and
-// Ito, which stay apart under the common kinds of colour blindness.
+// Light is the theme for white pages. The series are violet, pink, mustard, teal, brown, lilac, plum, sand and grey.
+// They differ in lightness too, and so stay apart under the common kinds of colour blindness.
 func Light() *Theme {
 	return &Theme{
 		Background: rgb(0xffffff), Text: rgb(0x1b2330), Faint: rgb(0x5f6b7c), Grid: rgb(0xe8ebf0),
-		good: rgb(0x0b8160), warn: rgb(0xa86500), bad: rgb(0xc8352b),
+		good: rgb(0x12804a), warn: rgb(0xa86500), bad: rgb(0xc8352b),
+		decode: rgb(0x1f6fd0), draft: rgb(0x7fbcf5), prefill: rgb(0xe58a00),
 		series: [...]color.NRGBA{
-			rgb(0x1f6fd0), rgb(0xe58a00), rgb(0x009e73), rgb(0xc2639b), rgb(0x4cb2e8),
-			rgb(0xc9500a), rgb(0x6f54c9), rgb(0xa89b00), rgb(0x66788f),
+			rgb(0x55209c), rgb(0xdb5aa8), rgb(0xb5ad24), rgb(0x0aafbd), rgb(0x7a5631),
+			rgb(0xd9a6f7), rgb(0x7d1f55), rgb(0xbdb5a2), rgb(0x6b6e74),
 		},
 	}
 }
@@ -58,10 +62,11 @@ func Light() *Theme {
 func Dark() *Theme {
 	return &Theme{
 		Background: rgb(0x1a1f29), Text: rgb(0xe6eaf0), Faint: rgb(0x97a3b6), Grid: rgb(0x2a313e),
-		good: rgb(0x3ccb9a), warn: rgb(0xf0b43c), bad: rgb(0xff7a70),
+		good: rgb(0x4ccb7f), warn: rgb(0xf0b43c), bad: rgb(0xff7a70),
+		decode: rgb(0x5aa2f7), draft: rgb(0xb0d8ff), prefill: rgb(0xf5a733),
 		series: [...]color.NRGBA{
-			rgb(0x5aa2f7), rgb(0xf5a733), rgb(0x2fc49a), rgb(0xe08dbd), rgb(0x9adcff),
-			rgb(0xf07a3c), rgb(0xa48ff5), rgb(0xdcd04a), rgb(0x93a4bb),
+			rgb(0xa666f9), rgb(0xf894df), rgb(0xeae131), rgb(0x1e9aa7), rgb(0x8d6c48),
+			rgb(0xe8dcf5), rgb(0xca42be), rgb(0xc1b7a1), rgb(0x767a7f),
 		},
 	}
 }
@@ -80,15 +85,17 @@ func (t *Theme) Of(c Color) color.NRGBA {
 	case Bad:
 		return t.bad
 	case Decode:
-		return t.series[0]
+		return t.decode
 	case Prefill:
-		return t.series[1]
+		return t.prefill
 	case KV:
-		return t.series[2]
+		return t.series[3]
 	case AcceptedDraft:
-		return t.series[4]
+		return t.draft
 	case WastedDraft:
 		return t.series[8]
+	case Preempted:
+		return t.series[6]
 	}
 	return t.series[(c-firstSeries)%seriesColors]
 }

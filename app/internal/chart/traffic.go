@@ -60,10 +60,10 @@ func Lengths(s *trace.Stats) *Chart {
 func RecordedLatencies(s *trace.Stats) *Chart {
 	c := &Chart{Title: "Recorded latencies", X: Axis{Label: "latency", Unit: Millis, Log: true}, Y: shareOfRequests()}
 	if s.TTFT.Count > 0 {
-		c.Layers = append(c.Layers, cumulative("TTFT", Prefill, &s.TTFT))
+		c.Layers = append(c.Layers, cumulative("TTFT", Series(0), &s.TTFT))
 	}
 	if s.E2E.Count > 0 {
-		c.Layers = append(c.Layers, cumulative("E2E", Decode, &s.E2E))
+		c.Layers = append(c.Layers, cumulative("E2E", Series(1), &s.E2E))
 	}
 	if len(c.Layers) == 0 {
 		return Blank(c.Title, "This trace has none.")

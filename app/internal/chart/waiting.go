@@ -35,7 +35,7 @@ func bandsOf(run *result.Run) []band {
 	name := func(i int) string { return figure.Compact(float64(edges[i])) }
 	bands := []band{
 		{name: "under " + name(0), color: Series(0)}, {name: name(0) + " to " + name(1), color: Series(2)},
-		{name: name(1) + " to " + name(2), color: Series(1)}, {name: name(2) + " and over", color: Series(3)},
+		{name: name(1) + " to " + name(2), color: Series(1)}, {name: name(2) + " and over", color: Series(4)},
 	}
 	bandOf := func(q *result.Request) (b int) {
 		for b < len(edges) && q.Input >= edges[b] {

@@ -104,7 +104,10 @@ func (c *Comparison) scatter(run int, metric scenario.Metric) *chart.Chart {
 		Y:     chart.Axis{Label: "over the baseline's", Suffix: "×", Log: true},
 	}
 	// By direction, plus one.
-	layers := [3]chart.Points{{Name: "won", Color: chart.Good}, {Name: "same", Color: chart.Muted}, {Name: "lost", Color: chart.Bad, Shape: chart.Cross}}
+	layers := [3]chart.Points{
+		{Name: "won", Color: chart.Series(3)}, {Name: "same", Color: chart.Muted},
+		{Name: "lost", Color: chart.Series(6), Shape: chart.Cross},
+	}
 	var ids [3][]int32
 	for id := range base.Requests {
 		was, is := base.Requests[id].Latency(metric), twin(id).Latency(metric)

@@ -100,10 +100,10 @@ func (x *Diagnosis) charts(runs []Run) []Block {
 		shades = append(shades, chart.Shade{Name: name, Color: color, From: w.From.Seconds(), To: w.To.Seconds()})
 	}
 	if x.Case.Window != (diagnose.Window{}) {
-		shade("examined", chart.Bad, x.Case.Window)
+		shade("examined", chart.Series(1), x.Case.Window)
 	}
 	if x.Case.Baseline == x.Case.Run {
-		shade("baseline", chart.Good, x.Case.BaselineWindow)
+		shade("baseline", chart.Muted, x.Case.BaselineWindow)
 	}
 	var course []*chart.Chart
 	if x.hasFirstTokens() {
@@ -148,7 +148,8 @@ func findingBlocks(f *diagnose.Finding) []Block {
 
 func phaseChart(f *diagnose.Finding) *chart.Chart {
 	c := &chart.Chart{Title: "Mean time in each phase", Y: chart.Axis{Unit: chart.Millis}}
-	usual, slow := chart.BarSeries{Name: "usual", Color: chart.Muted}, chart.BarSeries{Name: "slow requests", Color: chart.Bad}
+	usual := chart.BarSeries{Name: "usual", Color: chart.Muted}
+	slow := chart.BarSeries{Name: "slow requests", Color: chart.Series(0)}
 	height := func(l result.Latency) float64 {
 		if !l.Known() {
 			return 0

@@ -87,9 +87,9 @@ func cell(width float32, value string, tone kit.Tone) fyne.CanvasObject {
 
 func sumChart(parts []describe.MemoryPart) *chart.Chart {
 	const gib = 1 << 30
-	colors := []chart.Color{chart.Decode, chart.Prefill, chart.Series(3), chart.KV, chart.Muted}
+	colors := []chart.Color{chart.Series(0), chart.Series(2), chart.Series(1), chart.KV, chart.Muted}
 	if len(parts) > len(colors) {
-		colors = slices.Insert(colors, 1, chart.AcceptedDraft) // the draft model follows the weights
+		colors = slices.Insert(colors, 1, chart.Series(5)) // the draft model follows the weights
 	}
 	bars, total := chart.Bars{Stacked: true, Horizontal: true}, 0.0
 	for i, p := range parts {

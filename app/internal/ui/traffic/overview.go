@@ -68,7 +68,7 @@ func (o *overview) showArrivals(tr *trace.Trace, chosen trace.Selection, fresh b
 	o.arrivals.SetSource(func(v chart.View) *chart.Chart {
 		c := chart.Arrivals(tr, zero, v)
 		if c.Empty == "" && chosen.From+chosen.To > 0 {
-			window := chart.Shade{Name: "chosen window", Color: chart.Warn, From: chosen.From.Seconds(), To: min(cmp.Or(chosen.To, span), span).Seconds()}
+			window := chart.Shade{Name: "chosen window", Color: chart.Series(1), From: chosen.From.Seconds(), To: min(cmp.Or(chosen.To, span), span).Seconds()}
 			c.Layers = append(c.Layers, window)
 		}
 		return c
