@@ -4,7 +4,7 @@
 // Every change is one transaction: it is stored whole or not at all, whether
 // the program is killed, the disk fills or the context is cancelled. Any number
 // of goroutines and programs may use one file at once. A file that is damaged,
-// newer or not Tailroom's is refused and left as it is. docs/storage.md
+// newer or not Tailroom's is refused and left as it is. docs/contributing/formats.md
 // describes the formats.
 package store
 

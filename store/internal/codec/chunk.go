@@ -2,7 +2,7 @@
 // chunks small enough for a database row. What it writes is stored for ever:
 // a change needs a new version, and readers keep every old one. Reading damaged
 // bytes gives an error, never a panic or a run that would cause one.
-// docs/storage.md describes the formats.
+// docs/contributing/formats.md describes the formats.
 package codec
 
 import (
