@@ -1,12 +1,7 @@
 package scenario
 
 import (
-	"errors"
-	"fmt"
-	"math"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 )
 
@@ -38,63 +33,6 @@ type SLO struct {
 	Percentile float64       // of a latency; 100 is the maximum
 	Limit      time.Duration // of a latency
 	Amount     float64       // the percentage allowed, or the least output tokens a second
-}
-
-// ParseSLO reads an SLO. The error is an *Error.
-func ParseSLO(text string) (SLO, error) {
-	slo, err := parseSLO(text)
-	if err != nil {
-		return SLO{}, refuse(keySLO, "slo %q: %v", text, err)
-	}
-	return slo, nil
-}
-
-func parseSLO(text string) (slo SLO, err error) {
-	at := strings.LastIndex(text, "=")
-	subject, bound := text[:max(at, 0)], strings.TrimSpace(text[at+1:])
-	if at := strings.LastIndex(subject, ":"); at >= 0 {
-		slo.Class, subject = strings.TrimSpace(subject[:at]), subject[at+1:]
-	}
-	if at < 0 || strings.ContainsAny(subject, "<>=") {
-		return slo, errors.New("write one objective at a time, as ttft.p99=2s, long:rejected=5% or throughput=2000")
-	}
-	metric, percentile, hasPercentile := strings.Cut(strings.ToLower(strings.TrimSpace(subject)), ".")
-	slo.Metric = Metric(metric)
-	switch {
-	case slo.Metric.IsLatency():
-		if slo.Percentile, err = parsePercentile(percentile); err != nil {
-			return slo, err
-		}
-		if slo.Limit, err = parseDuration(bound); err == nil && slo.Limit == 0 {
-			err = errors.New("the limit must be above 0")
-		}
-	case hasPercentile || !slices.Contains([]Metric{Rejected, Cancelled, Throughput}, slo.Metric):
-		err = fmt.Errorf("%q is not ttft, itl, tpot, e2e or session with a percentile, "+
-			"nor rejected, cancelled or throughput", strings.TrimSpace(subject))
-	case slo.Metric == Throughput:
-		if slo.Amount, err = strconv.ParseFloat(bound, 64); err != nil || !(slo.Amount > 0) || math.IsInf(slo.Amount, 0) {
-			err = errors.New("throughput is a positive number of output tokens a second")
-		}
-	default:
-		number, isPercent := strings.CutSuffix(bound, "%")
-		slo.Amount, err = strconv.ParseFloat(strings.TrimSpace(number), 64)
-		if inRange := slo.Amount >= 0 && slo.Amount <= 100; err != nil || !inRange || (!isPercent && slo.Amount != 0) {
-			err = errors.New("write the share as a percentage from 0% to 100%")
-		}
-	}
-	return slo, err
-}
-
-func parsePercentile(text string) (float64, error) {
-	if text == "max" {
-		return 100, nil
-	}
-	number, ok := strings.CutPrefix(text, "p")
-	p, err := strconv.ParseFloat(number, 64)
-	if inRange := p > 0 && p <= 100; !ok || err != nil || !inRange {
-		return 0, errors.New("a latency needs a percentile after a dot, such as p50, p99.9 or max")
-	}
-	return p, nil
 }
 
 // Subject is the part before the equals sign, as in long:ttft.p99.
