@@ -12,6 +12,7 @@ import (
 
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/ui/slos"
 	"tailroom/replay/scenario"
 )
 
@@ -20,7 +21,7 @@ func newClassEditor(b *bench.Bench) fyne.CanvasObject {
 	list, problem := kit.Column(2), kit.Note("")
 	var listed []scenario.Class
 	update := func() {
-		problem.Say(blamed(b, keyClasses), kit.Bad)
+		problem.Say(blamed(b, keyClasses), kit.Warn)
 		classes := b.Scenario().Classes
 		if len(list.Objects) > 0 && slices.Equal(classes, listed) {
 			return
@@ -97,7 +98,10 @@ func editClass(b *bench.Bench, index int) {
 	if index >= 0 {
 		class = given.Classes[index]
 	}
-	f := &classForm{index: index, name: kit.NewEntry("as chat, or a label of the trace"), slos: kit.NewEntry("as ttft.p99=500ms itl.p99=30ms")}
+	f := &classForm{
+		index: index, name: kit.NewEntry("as chat, or a label of the trace"),
+		slos: kit.NewEntry("as ttft p99 < 500ms, itl p99 < 30ms"),
+	}
 	f.name.Display(class.Name)
 	var own []string
 	for _, slo := range given.SLOs {
@@ -106,7 +110,7 @@ func editClass(b *bench.Bench, index int) {
 			own = append(own, slo.String())
 		}
 	}
-	f.slos.Display(strings.Join(own, " "))
+	f.slos.Display(strings.Join(own, ", "))
 	rows := kit.Column(5, kit.Note("A request that the trace did not label goes to the first class whose prompt lengths match."), kit.Field("Name", f.name))
 	for _, key := range scenario.ClassKeys() {
 		label, hint := classField(key)
@@ -120,7 +124,7 @@ func editClass(b *bench.Bench, index int) {
 	var dialog *kit.Dialog
 	apply := func() {
 		if err := b.Edit(f.apply); err != nil {
-			problem.Set(err.Error(), kit.Bad)
+			problem.Set(err.Error(), kit.Warn)
 			return
 		}
 		dialog.Close()
@@ -151,11 +155,11 @@ func (f *classForm) apply(s *scenario.Scenario) error {
 		s.SLOs = slices.DeleteFunc(s.SLOs, func(o scenario.SLO) bool { return o.Class == s.Classes[f.index].Name })
 		s.Classes[f.index] = class
 	}
-	for text := range strings.FieldsSeq(strings.ReplaceAll(f.slos.Text, ",", " ")) {
-		slo, err := scenario.ParseSLO(text)
-		if err != nil {
-			return err
-		}
+	own, err := slos.ParseList(f.slos.Text)
+	if err != nil {
+		return err
+	}
+	for _, slo := range own {
 		slo.Class = class.Name
 		s.AddSLO(slo)
 	}

@@ -8,70 +8,69 @@ import (
 
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/ui/slos"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
 )
 
-// sloEditor has a field for each SLO, with how the run did, and one more for adding another.
+// sloEditor has a field for each SLO, and one more for adding another.
 type sloEditor struct {
-	b       *bench.Bench
-	list    *fyne.Container
-	rows    []*sloRow
-	adder   *kit.Entry
-	problem *kit.Text
+	b            *bench.Bench
+	showsVerdict bool
+	list         *fyne.Container
+	rows         []*sloRow
+	adder        *kit.Entry
+	problem      *kit.Text
 }
 
 type sloRow struct {
-	entry    *kit.Entry
-	observed *kit.Text
+	entry             *kit.Entry
+	observed, verdict *kit.Text
 }
 
-const sloHelp = "Write [CLASS:]ttft, itl, tpot or e2e with a percentile, as in long:ttft.p99=2s; or rejected=5%, cancelled=1% or throughput=2000."
+const sloHelp = "Type an SLO, such as ttft p99 < 2s, long:itl.p95=50ms or rejected < 1%. " +
+	"Choose… builds one, and explains each term."
 
-// NewSLOEditor lists the workbench's SLOs for editing, with how the current run did.
-func NewSLOEditor(b *bench.Bench) fyne.CanvasObject {
-	e := &sloEditor{b: b, list: kit.Column(4), problem: kit.Note("")}
-	e.adder = e.newEntry("add, as ttft.p99=2s", func(text string) {
-		if e.put(-1, text) {
-			e.adder.Display("")
-		}
+// NewSLOEditor lists the workbench's SLOs for editing, with how the run of the present knobs did.
+func NewSLOEditor(b *bench.Bench) fyne.CanvasObject { return newSLOEditor(b, true) }
+
+// NewSLOFields lists the workbench's SLOs for editing, without the figures of any run.
+func NewSLOFields(b *bench.Bench) fyne.CanvasObject { return newSLOEditor(b, false) }
+
+func newSLOEditor(b *bench.Bench, showsVerdict bool) fyne.CanvasObject {
+	e := &sloEditor{b: b, showsVerdict: showsVerdict, list: kit.Column(4), problem: kit.Note("")}
+	e.adder = e.newEntry(-1, "type ttft p99 < 2s")
+	choose := kit.Quiet("Choose…", nil, func() {
+		kit.CommitTyping(b.Window)
+		slos.Ask(b.Window, slos.OfferFor(b.Trace(), b.Scenario()), func(slo scenario.SLO) { e.put(-1, slo.String()) })
 	})
-	common := kit.Quiet("", theme.ContentAddIcon(), nil)
-	common.OnTapped = func() {
-		if e.adder.Edited() && e.adder.Text != "" {
-			e.adder.Commit()
+	b.On(bench.ScenarioChanged, e.update)
+	b.On(bench.TraceChanged|bench.RunChanged, e.showVerdicts)
+	e.update()
+	return kit.Column(4, e.list, kit.Row(2, kit.Grow(1, e.adder), choose), e.problem)
+}
+
+// newEntry is the field of the SLO at an index, or for -1 the one that adds.
+func (e *sloEditor) newEntry(index int, placeholder string) *kit.Entry {
+	entry := kit.NewEntry(placeholder)
+	entry.OnCommit = func(text string) {
+		if e.put(index, text) && index < 0 {
+			entry.Display("")
+		}
+	}
+	entry.OnFocus = func(focused bool) {
+		if !focused {
+			e.b.Help("")
 			return
 		}
-		kit.ShowMenu(common, e.suggestions())
-	}
-	b.On(bench.ScenarioChanged|bench.RunChanged, e.update)
-	e.update()
-	return kit.Column(4, e.list, kit.Row(2, kit.Grow(1, e.adder), common), e.problem)
-}
-
-func (e *sloEditor) newEntry(placeholder string, commit func(string)) *kit.Entry {
-	entry := kit.NewEntry(placeholder)
-	entry.OnCommit = commit
-	entry.OnFocus = func(focused bool) {
-		if e.b.Help(""); focused {
-			e.b.Help(sloHelp)
-			kit.Reveal(entry)
+		help := sloHelp
+		if list := e.b.Scenario().SLOs; index >= 0 && index < len(list) {
+			help = slos.Sentence(list[index])
 		}
+		e.b.Help(help)
+		kit.Reveal(entry)
 	}
 	return entry
-}
-
-func (e *sloEditor) suggestions() (items []*fyne.MenuItem) {
-	texts := []string{"ttft.p99=2s", "itl.p99=100ms", "e2e.p95=30s", "rejected=1%", "throughput=1000"}
-	if run := e.b.Run(); run != nil {
-		for _, class := range run.Classes[:min(len(run.Classes), 6)] {
-			texts = append(texts, class+":ttft.p99=2s", class+":itl.p99=100ms")
-		}
-	}
-	for _, text := range texts {
-		items = append(items, fyne.NewMenuItem(text, func() { e.put(-1, text) }))
-	}
-	return items
 }
 
 // put replaces the SLO at an index, adds one for -1, and removes one for no text. It reports success.
@@ -100,41 +99,55 @@ func (e *sloEditor) put(index int, text string) bool {
 		return nil
 	})
 	if err != nil {
-		e.problem.Say(err.Error(), kit.Bad)
+		e.problem.Say(err.Error(), kit.Warn)
+		e.showVerdicts()
 		return false
 	}
 	e.update()
 	return true
 }
 
-func (e *sloEditor) update() {
-	slos := e.b.Scenario().SLOs
-	for i := len(e.rows); i < len(slos); i++ {
-		r := &sloRow{entry: e.newEntry("", func(text string) { e.put(i, text) }), observed: kit.Caption("").Shrinking()}
-		r.observed.Align = fyne.TextAlignTrailing
-		e.rows = append(e.rows, r)
-		e.list.Add(kit.Row(2, kit.Grow(1, r.entry), kit.Width(50, r.observed), kit.Quiet("", theme.CancelIcon(), func() { e.put(i, "") })))
-	}
-	for i, r := range e.rows {
-		if kit.SetVisible(e.list.Objects[i], i < len(slos)); i < len(slos) {
-			r.show(slos[i], e.b.Run())
-		}
-	}
-	kit.SetVisible(e.list, len(slos) > 0)
-	e.problem.Say(blamed(e.b, keySLO), kit.Bad)
+func (e *sloEditor) addRow() {
+	index := len(e.rows)
+	r := &sloRow{entry: e.newEntry(index, ""), observed: kit.Caption("").Shrinking(), verdict: kit.Caption("")}
+	r.observed.Squeeze, r.observed.Align, r.verdict.Align = true, fyne.TextAlignTrailing, fyne.TextAlignTrailing
+	r.entry.OnChanged = func(string) { e.showVerdicts() }
+	figures := kit.Width(54, kit.Column(0, r.observed, r.verdict))
+	figures.Hidden = !e.showsVerdict
+	e.rows = append(e.rows, r)
+	e.list.Add(kit.Row(2, kit.Grow(1, r.entry), figures, kit.Quiet("", theme.CancelIcon(), func() { e.put(index, "") })))
 }
 
-func (r *sloRow) show(slo scenario.SLO, run *result.Run) {
-	if !r.entry.Edited() {
-		r.entry.Display(slo.String())
+func (e *sloEditor) update() {
+	list := e.b.Scenario().SLOs
+	for len(e.rows) < len(list) {
+		e.addRow()
 	}
-	observed, tone := "", kit.Bad
-	if run != nil {
-		if i := slices.IndexFunc(run.Summary.SLOs, func(v result.Verdict) bool { return v.SLO == slo }); i >= 0 {
-			if observed = run.Summary.SLOs[i].Observed(); run.Summary.SLOs[i].Met {
-				tone = kit.Good
-			}
+	for i, r := range e.rows {
+		if kit.SetVisible(e.list.Objects[i], i < len(list)); i < len(list) && !r.entry.Edited() {
+			r.entry.Display(list[i].String())
 		}
 	}
-	r.observed.Set(observed, tone)
+	kit.SetVisible(e.list, len(list) > 0)
+	e.problem.Say(blamed(e.b, keySLO), kit.Warn)
+	e.showVerdicts()
+}
+
+// showVerdicts gives a figure only to a field that spells an SLO of the run of the present knobs.
+func (e *sloEditor) showVerdicts() {
+	var verdicts []result.Verdict
+	if e.showsVerdict && e.b.UpToDate() {
+		verdicts = e.b.Run().Summary.SLOs
+	}
+	for _, r := range e.rows {
+		observed, word, tone := "", "", kit.Muted
+		if i := slices.IndexFunc(verdicts, func(v result.Verdict) bool { return v.SLO.String() == r.entry.Text }); i >= 0 {
+			observed, word, tone = verdicts[i].Observed(), "missed", kit.Bad
+			if verdicts[i].Met {
+				word, tone = "met", kit.Good
+			}
+		}
+		r.observed.Set(observed, tone)
+		r.verdict.Set(word, tone)
+	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"fyne.io/fyne/v2"
 
+	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/replay/read"
@@ -32,7 +33,7 @@ func showAssumptions(b *bench.Bench, sources []string, reading read.Options, fau
 			err = errors.New("give a rate, or for several scrapes the time between them")
 		}
 		if problem.Set(" ", kit.Warn); err != nil { // a space keeps the line's room
-			problem.Set(sentence(err.Error()), kit.Warn)
+			problem.Set(text.Sentence(err.Error()), kit.Warn)
 		}
 		kit.SetEnabled(confirm, err == nil)
 	}

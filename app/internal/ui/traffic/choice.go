@@ -97,7 +97,7 @@ func (c *choice) timeField(placeholder string, field func(*trace.Selection) *tim
 	e.OnCommit = func(typed string) {
 		var at time.Duration
 		if err := parseDuration(typed, &at); err != nil {
-			c.problem.Say(sentence(err.Error()), kit.Bad)
+			c.problem.Say(text.Sentence(err.Error()), kit.Warn)
 			return
 		}
 		c.change(func(s *trace.Selection) { *field(s) = at })
@@ -139,7 +139,7 @@ func (c *choice) display() {
 	c.from.Display(writeDuration(c.selected.From))
 	c.to.Display(writeDuration(c.selected.To))
 	c.spread.SetChecked(c.selected.Spread)
-	c.problem.Say("", kit.Bad)
+	c.problem.Say("", kit.Warn)
 	kit.SetEnabled(c.spread, c.bucketed)
 	kit.SetEnabled(c.busiest, whole.Duration() > 0)
 	kit.SetEnabled(c.zoom, c.s.overview.axis.Zoomed())
@@ -169,7 +169,7 @@ func (c *choice) change(edit func(*trace.Selection)) {
 			c.s.give(result.cut)
 		}
 		if c.display(); err != nil {
-			c.problem.Say(sentence(strings.NewReplacer("--to", "the end", "--from", "the start").Replace(err.Error())), kit.Bad)
+			c.problem.Say(text.Sentence(strings.NewReplacer("--to", "the end", "--from", "the start").Replace(err.Error())), kit.Warn)
 		}
 	})
 }

@@ -9,19 +9,9 @@ import (
 
 	"fyne.io/fyne/v2"
 
-	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/internal/figure"
 )
-
-// sentence makes a message fit to show on its own.
-func sentence(message string) string {
-	message = text.Line(message)
-	if first, _, _ := strings.Cut(message, " "); first != "" && strings.Trim(first, "abcdefghijklmnopqrstuvwxyz") == "" { // not a file's name
-		message = strings.ToUpper(message[:1]) + message[1:]
-	}
-	return strings.TrimSuffix(message, ".") + "."
-}
 
 // parseDuration takes 90s, 1m30s, a clock's 1:30 or 1:00:00, bare seconds, or nothing for 0.
 func parseDuration(typed string, into *time.Duration) error {

@@ -133,7 +133,7 @@ func (m *mapping) content(fault *read.Error) fyne.CanvasObject {
 	m.update()
 	why := kit.Note("Only lengths, times and these labels are kept.")
 	if fault != nil && !m.confirm.Disabled() { // otherwise the dialog says what is missing in its own words
-		why = kit.Note(sentence(fault.Error())).In(kit.Warn)
+		why = kit.Note(text.Sentence(fault.Error())).In(kit.Warn)
 	}
 	return kit.Column(kit.Gap, why, kit.Grow(1, kit.NewSurface(m.table)), kit.Row(kit.Gap, menus[:4]...), kit.Row(kit.Gap, menus[4:]...), spelling,
 		kit.Row(kit.Gap, skip, benchmark, kit.Grow(1, nil), kit.Caption("Without arrival times, make them at"), kit.Width(110, rate)), m.missing)
@@ -167,7 +167,7 @@ func (m *mapping) update() {
 	problem := ""
 	switch {
 	case m.badRate != nil:
-		problem = sentence(m.badRate.Error())
+		problem = text.Sentence(m.badRate.Error())
 	case m.roles[0].column() == "" && m.reading.Rate == 0:
 		problem = "Choose the column of arrival times, or give a rate to make them at."
 	case m.roles[1].column() == "":

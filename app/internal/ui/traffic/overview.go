@@ -144,7 +144,7 @@ func (o *overview) showFacts(tr *trace.Trace, s *trace.Stats) {
 	}
 	o.facts.Objects = nil
 	for _, warning := range tr.Warnings {
-		o.facts.Add(kit.Note(sentence(warning)).In(kit.Warn))
+		o.facts.Add(kit.Note(text.Sentence(warning)).In(kit.Warn))
 	}
 	for _, fact := range facts {
 		lines := kit.Column(1)

@@ -115,7 +115,7 @@ func (d *builder) startMenu() (items []*fyne.MenuItem) {
 func (d *builder) startFrom(source string) bool {
 	recipe, err := read.Recipe(source, nil)
 	if err != nil {
-		if d.verdict.Set(sentence(err.Error()), kit.Bad); d.dialog == nil {
+		if d.verdict.Set(text.Sentence(err.Error()), kit.Warn); d.dialog == nil {
 			d.b.Fail(err)
 		}
 		return false
@@ -155,7 +155,7 @@ func (d *builder) update() {
 	d.previews.Drop()
 	switch {
 	case err != nil:
-		d.verdict.Set(sentence(err.Error()), kit.Bad)
+		d.verdict.Set(text.Sentence(err.Error()), kit.Warn)
 	case recipe.ExpectedRequests() > mostPreviewed:
 		d.verdict.Set("About "+figure.Number(recipe.ExpectedRequests())+" requests.", kit.Plain)
 		d.arrivals.Set(chart.Blank("Arrivals", "Too many requests to preview."))
@@ -178,7 +178,7 @@ func (d *builder) preview(recipe *generate.Recipe) {
 		return made{tr, tr.Stats()}, nil
 	}, func(m made, err error) {
 		if err != nil {
-			d.verdict.Set(sentence(err.Error()), kit.Bad)
+			d.verdict.Set(text.Sentence(err.Error()), kit.Warn)
 			d.confirm.Disable()
 			return
 		}
@@ -216,8 +216,8 @@ func (d *builder) askToSave() {
 			}
 			return err
 		})
-		if d.verdict.Set("Saved; tailroom generate takes this file too.", kit.Good); err != nil {
-			d.verdict.Set(sentence(err.Error()), kit.Bad)
+		if d.verdict.Set("Saved; tailroom generate takes this file too.", kit.Plain); err != nil {
+			d.verdict.Set(text.Sentence(err.Error()), kit.Warn)
 		}
 	})
 }
