@@ -19,10 +19,25 @@ import (
 
 // OpenFile asks for a file that exists.
 func OpenFile(w fyne.Window, title string, chosen func(path string)) {
-	showPicker(w, title, "Open", "", func(path string) error {
-		_, err := os.Stat(path)
-		return err
-	}, chosen)
+	showPicker(w, title, "Open", "", checkExists, chosen)
+}
+
+// OpenFileOrFolder is OpenFile with a further button, which takes the folder that is showing or a typed one.
+func OpenFileOrFolder(w fyne.Window, title string, chosen func(path string)) {
+	var p *picker
+	whole := widget.NewButtonWithIcon("Open this folder", theme.FolderOpenIcon(), func() {
+		folder := p.folder
+		if typed := p.typedPath(); isFolder(typed) {
+			folder = typed
+		}
+		p.choose(filepath.Clean(folder))
+	})
+	p = showPicker(w, title, "Open", "", checkExists, chosen, whole)
+}
+
+func checkExists(path string) error {
+	_, err := os.Stat(path)
+	return err
 }
 
 // databases holds, for each window, the func() string that names its database.
@@ -101,7 +116,9 @@ type folderEntry struct {
 
 const lastFolder = "last-folder"
 
-func showPicker(w fyne.Window, title, verb, name string, check func(string) error, chosen func(string)) *picker {
+func showPicker(
+	w fyne.Window, title, verb, name string, check func(string) error, chosen func(string), buttons ...fyne.CanvasObject,
+) *picker {
 	p := &picker{check: check, chosen: chosen, task: NewTask(), where: Label("").Shrinking(), problem: Note(""), name: NewEntry("a name, or a whole path")}
 	p.label = Label("File")
 	p.list = widget.NewList(func() int { return len(p.entries) }, func() fyne.CanvasObject {
@@ -118,7 +135,8 @@ func showPicker(w fyne.Window, title, verb, name string, check func(string) erro
 	home, _ := os.UserHomeDir()
 	head := Row(4, Quiet("", theme.MoveUpIcon(), func() { p.enter(filepath.Dir(p.folder)) }), Quiet("", theme.HomeIcon(), func() { p.enter(home) }), Grow(1, p.where))
 	body := Column(6, head, Grow(1, NewSurface(Inset(3, 3, p.list))), Row(8, p.label, Grow(1, p.name)), p.problem)
-	p.dialog = ShowDialog(w, title, fyne.NewSize(660, 520), body, "Cancel", Primary(verb, nil, p.submit))
+	buttons = append(buttons, Primary(verb, nil, p.submit))
+	p.dialog = ShowDialog(w, title, fyne.NewSize(660, 520), body, "Cancel", buttons...)
 	working, _ := os.Getwd()
 	p.folder = cmp.Or(working, home)
 	p.enter(fyne.CurrentApp().Preferences().StringWithFallback(lastFolder, p.folder))
@@ -146,7 +164,7 @@ func (p *picker) enter(folder string) {
 		p.list.ScrollToTop()
 		p.list.Refresh()
 		if err != nil {
-			p.problem.Set(err.Error(), Bad)
+			p.problem.Set(err.Error(), Warn)
 		}
 	})
 	p.problem.SetText("")
@@ -190,23 +208,32 @@ func ExpandHome(path string) string {
 	return path
 }
 
-func (p *picker) submit() {
-	path := strings.TrimSpace(p.name.Text)
-	if path == "" && !p.wantsFolder {
-		p.problem.Set("Choose a file, or type its name.", Bad)
-		return
-	}
-	path = ExpandHome(path)
+// typedPath is the folder that is showing while nothing is typed.
+func (p *picker) typedPath() string {
+	path := ExpandHome(strings.TrimSpace(p.name.Text))
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(p.folder, path)
 	}
+	return path
+}
+
+func (p *picker) submit() {
+	if strings.TrimSpace(p.name.Text) == "" && !p.wantsFolder {
+		p.problem.Set("Choose a file, or type its name.", Warn)
+		return
+	}
+	path := p.typedPath()
 	if isFolder(path) && !p.wantsFolder {
 		p.name.Display("")
 		p.enter(filepath.Clean(path))
 		return
 	}
+	p.choose(path)
+}
+
+func (p *picker) choose(path string) {
 	if err := p.check(path); err != nil {
-		p.problem.Set(err.Error(), Bad)
+		p.problem.Set(err.Error(), Warn)
 		return
 	}
 	fyne.CurrentApp().Preferences().SetString(lastFolder, filepath.Dir(path))
