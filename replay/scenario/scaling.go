@@ -61,7 +61,7 @@ func autoscalerKnobs() []*Knob {
 			Default: "32 running or 5 waiting for each rank, or 0.7 of the KV pool",
 			Help:    "The value of the metric, for each replica, at which the autoscaler aims.",
 		}.float(func(s *Scenario) *float64 { return &s.AutoscaleTarget }),
-		Knob{Name: "autoscale_interval", Label: "Polling", Default: "15s",
+		Knob{Name: "autoscale_interval", Label: "Decide every", Default: "15s",
 			Help: "How often the autoscaler reads its metric and decides.",
 		}.duration(func(s *Scenario) *time.Duration { return &s.AutoscaleInterval }),
 		Knob{Name: "scale_up_window", Label: "Scale-up window", Default: "0, at once",

@@ -32,7 +32,7 @@ func NewBanner() *Banner {
 
 // Say shows a message, with a button for each action. Pressing one clears the banner.
 func (b *Banner) Say(tone Tone, message string, actions ...Action) {
-	b.Tone, b.text.Text, b.buttons.Objects = max(tone, Accent), message, nil
+	b.Tone, b.text.Text, b.buttons.Objects = max(tone, Accent), KnobWords(message), nil
 	for _, a := range actions {
 		b.buttons.Add(widget.NewButton(a.Label, func() {
 			b.Clear()

@@ -2,7 +2,6 @@ package kit
 
 import (
 	"cmp"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -87,7 +86,7 @@ func (k *Knob) set(text string, again bool) {
 	}
 	if err := k.OnSet(text, again); err != nil {
 		k.refused = err
-		k.note.Say(strings.TrimPrefix(err.Error(), k.knob.Name+": "), Bad)
+		k.note.Say(KnobWords(strings.TrimPrefix(err.Error(), k.knob.Name+": ")), Warn)
 	}
 }
 
@@ -116,7 +115,7 @@ func (k *Knob) Display(given, used *scenario.Scenario, note string, tone Tone) {
 		}
 	}
 	if k.refused == nil {
-		k.note.Say(note, tone)
+		k.note.Say(KnobWords(note), tone)
 	}
 }
 
@@ -131,30 +130,12 @@ func (k *Knob) unset() string {
 	return "auto"
 }
 
-// KnobText is a knob's value as a control shows it.
-func KnobText(knob *scenario.Knob, value string) string {
-	switch {
-	case knob.Kind == scenario.KindBool && value == "true":
-		return "on"
-	case knob.Kind == scenario.KindBool && value == "false":
-		return "off"
-	case knob.Kind == scenario.KindSource && filepath.IsAbs(value):
-		return filepath.Base(value)
-	}
-	return value
-}
-
-// KnobHelp says what a knob does, its default and its flag.
-func KnobHelp(knob *scenario.Knob) string {
-	return knob.Help + "  Default: " + knob.Default + ".  --" + knob.Flag()
-}
-
 // KnobMenu lists the values of a switch, a choice or a source, for a control that is on screen.
 func KnobMenu(control fyne.CanvasObject, knob *scenario.Knob, current string, set func(text string)) []*fyne.MenuItem {
 	item := func(label, value string) *fyne.MenuItem {
 		return &fyne.MenuItem{Label: label, Checked: value == current, Action: func() { set(value) }}
 	}
-	items := []*fyne.MenuItem{item("Default ("+knob.Default+")", "")}
+	items := []*fyne.MenuItem{item("Default ("+KnobText(knob, knob.Default)+")", "")}
 	if knob.Kind == scenario.KindSource {
 		items = append(items, fyne.NewMenuItem("From a file…", func() {
 			OpenFile(windowOf(control), "Open a file for "+knob.Label, set)
@@ -171,7 +152,11 @@ func KnobMenu(control fyne.CanvasObject, knob *scenario.Knob, current string, se
 	}
 	var choices []*fyne.MenuItem
 	for _, value := range values {
-		choices = append(choices, item(KnobText(knob, value), value))
+		label := KnobText(knob, value)
+		if knob.Kind == scenario.KindChoice && label != value {
+			label += " (" + value + ")" // as a flag or a file spells it
+		}
+		choices = append(choices, item(label, value))
 	}
 	if knob.Name == "model" {
 		choices = byFamily(choices)
