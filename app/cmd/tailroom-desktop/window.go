@@ -117,7 +117,11 @@ func (r request) open(b *bench.Bench, shell *ui.Shell, left ui.Session) {
 	b.Origin = r.flags.Origin()
 	if err == nil && r.flags.OnlyFiles(sources) {
 		b.SetScenario(knobs) // so that they outlast a dialog about the files' columns
-		b.OpenSources(sources, r.flags.Reading(knobs))
+		if r.flags.Given() {
+			b.OpenWith(sources, r.flags.Reading(knobs), knobs)
+		} else {
+			b.OpenSources(sources, r.flags.Reading(knobs))
+		}
 		return
 	}
 	b.Load(func(ctx context.Context, o input.Options) (*input.Input, error) {

@@ -79,14 +79,7 @@ func (f *Flags) loadFiles(ctx context.Context, sources []string, o Options) (*In
 	if err != nil {
 		return nil, err
 	}
-	reading := f.Reading(s)
-	reading.Stdin, reading.Progress = o.Stdin, o.Progress
-	tr, report, err := read.Open(ctx, sources, reading)
-	if err != nil {
-		return nil, err
-	}
-	isCut := reading.Select.From > 0 || reading.Select.Busiest > 0
-	return &Input{Trace: tr, Scenario: s, Report: report, isCut: isCut}, nil
+	return Open(ctx, sources, f.reading, s, o)
 }
 
 // loadStepLog takes the traffic of the vLLM plug-in's log, and the engine's settings under the flags.
@@ -115,25 +108,14 @@ func (f *Flags) OverStepLog(path string) (s scenario.Scenario, assumed []string,
 }
 
 func (f *Flags) loadSample(ctx context.Context, source string) (*Input, error) {
-	chosen, err := sample.Get(source)
+	s, err := SampleKnobs(source)
+	if err == nil {
+		s, err = f.Scenario(s)
+	}
 	if err != nil {
 		return nil, err
 	}
-	var s scenario.Scenario
-	if err := s.Apply(source, "", chosen.Scenario); err != nil {
-		return nil, err
-	}
-	if s, err = f.Scenario(s); err != nil {
-		return nil, err
-	}
-	if s.Seed != 0 {
-		chosen.Recipe.Seed = uint64(s.Seed)
-	}
-	tr, err := chosen.Trace(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return &Input{Trace: tr, Scenario: s}, nil
+	return openSample(ctx, source, s)
 }
 
 func (f *Flags) loadRun(ctx context.Context, ref string, o Options) (*Input, error) {

@@ -92,7 +92,7 @@ func (s *Shell) editMenu() *fyne.Menu {
 	items := []*fyne.MenuItem{
 		s.history("Undo", &fyne.ShortcutUndo{}, b.Undo),
 		s.history("Redo", &fyne.ShortcutRedo{}, b.Redo),
-		fyne.NewMenuItem("Reset the knobs", func() { b.SetScenario(scenario.Scenario{}) }),
+		fyne.NewMenuItem("Reset the knobs", func() { b.SetOwnScenario(scenario.Scenario{}) }),
 		fyne.NewMenuItemSeparator(),
 	}
 	keys := [...]fyne.KeyName{fyne.KeyB, fyne.KeyF, fyne.KeyM, fyne.KeyL}

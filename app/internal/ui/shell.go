@@ -10,6 +10,7 @@ import (
 	"fyne.io/fyne/v2/container"
 	"fyne.io/fyne/v2/widget"
 
+	"tailroom/app/internal/job"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/home"
 	"tailroom/app/internal/ui/kit"
@@ -68,12 +69,33 @@ func edge(content fyne.CanvasObject) fyne.CanvasObject {
 func (s *Shell) content() fyne.CanvasObject {
 	b := s.b
 	rail := kit.Width(70, edge(kit.Inset(5, 6, kit.Column(3, s.screens.Buttons...))))
-	work := []fyne.CanvasObject{kit.Grow(1, b.Status), b.Loading, b.Replaying, b.Saving}
-	status := edge(kit.Inset(10, 0, kit.Height(24, container.New(overflowing{}, kit.Row(12, work...)))))
+	status := edge(kit.Inset(10, 0, kit.Height(24, container.New(overflowing{}, s.statusRow()))))
 	// A screen that needs more room than there is scrolls, rather than pushing the window off the display.
 	screen := container.NewScroll(s.screens.Body)
 	main := kit.Column(0, kit.Inset(kit.Gap, 4, b.Banner), kit.Grow(1, screen), widget.NewSeparator(), status)
 	return kit.Row(0, rail, kit.Fill(widget.NewSeparator()), kit.Grow(1, main))
+}
+
+// statusRow has the last message and the work in flight, with that of the screens that do not show.
+func (s *Shell) statusRow() fyne.CanvasObject {
+	b := s.b
+	row := kit.Row(12, kit.Grow(1, b.Status))
+	for _, slot := range []*job.Slot{b.Loading, b.Replaying, b.Saving} {
+		row.Add(kit.TaskOf(slot, ""))
+	}
+	var views []fyne.CanvasObject
+	update := func() {
+		for i, work := range b.Tracked() {
+			if i == len(views) {
+				views = append(views, kit.Fill(kit.TaskOf(work.Slot, work.Owner+": ")))
+				row.Add(views[i])
+			}
+			kit.SetVisible(views[i], work.Owner != s.screens.Selected())
+		}
+	}
+	b.On(bench.StatusChanged, update)
+	s.screens.OnChanged = func(string) { update() }
+	return row
 }
 
 // overflowing asks for no room, so that the status bar keeps its height when a task appears in it.

@@ -1,43 +1,26 @@
-// Package bench is the workbench that every screen shares: the trace, the knobs,
-// the run they gave, the pinned run and the database.
-//
-// A screen changes the workbench through its methods and follows it with On.
-// Changing the trace or a knob replays off the UI thread, and the old run stays
-// until the new one is ready. The cuda, server and local executors never start
-// that way: only Start begins a measured run. Use a Bench on the UI thread,
-// except for Store.
+// Package bench joins the workbench to a window: it shows the workbench's messages and asks its
+// questions. Every screen takes a Bench, changes the workbench through it, and follows it with On.
+// Use it on the UI thread, except for Store.
 package bench
 
 import (
-	"slices"
+	"errors"
+	"fmt"
 
 	"fyne.io/fyne/v2"
 
-	"tailroom/app/internal/chart"
-	"tailroom/app/internal/local"
 	"tailroom/app/internal/ui/kit"
-	"tailroom/replay/fromlog"
+	"tailroom/app/internal/workbench"
+	"tailroom/internal/figure"
+	"tailroom/replay"
 	"tailroom/replay/read"
-	"tailroom/replay/result"
 	"tailroom/replay/scenario"
 	"tailroom/replay/trace"
-	"tailroom/store"
 )
 
-// Change is a set of things that a listener follows.
-type Change uint16
-
-// The changes.
-const (
-	TraceChanged     Change = 1 << iota
-	ScenarioChanged         // a knob, or what is wrong with the knobs
-	RunChanged              // also for each snapshot of a measured run; see Live
-	PinChanged              // the pinned run
-	SelectionChanged        // the selected request
-	OverlayChanged          // the extra curves
-	StoreChanged            // runs or traces were added, changed or removed
-	StatusChanged           // work began or ended
-)
+// Gate asks the user whether to begin a measured run of the workbench's trace
+// and knobs. If so, it calls begin with replay.Run or a function that wraps it.
+type Gate func(b *Bench, begin func(workbench.Runner))
 
 // Options are what the program and its list of features give a Bench.
 type Options struct {
@@ -50,69 +33,91 @@ type Options struct {
 	Openers []func(b *Bench, path string) bool
 	// ReadFailed may offer a way past an error in reading a trace, and then returns true.
 	ReadFailed func(b *Bench, sources []string, reading read.Options, err error) bool
+	// Welcome asks for the knobs of the user's own traffic, as workbench.Front's does. Without it s is taken.
+	Welcome func(b *Bench, tr *trace.Trace, s scenario.Scenario, open func(scenario.Scenario))
 }
 
-// Bench is the state of one window.
+// Bench is the workbench of one window, with the parts of the window that all screens share.
 type Bench struct {
+	*workbench.Workbench
+
 	Window fyne.Window
 	Banner *kit.Banner   // above every screen
 	Time   *kit.TimeAxis // of the charts of the current run
-
-	// Loading, Replaying and Saving are the workbench's own work. The status bar shows them.
-	Loading, Replaying, Saving *kit.Task
-	// Trying runs the user's own engine, in a dialog of its own.
-	Trying *kit.Task
-	// Engine is what the user last chose there. It is never stored, so that no file can supply a program.
-	Engine local.Request
-	// Origin is the command, file or log that last gave the deployment, or nil. It may hold keys, so it is never stored.
-	Origin *fromlog.Import
-	// Status is the line at the foot of the window.
-	Status *kit.Text
+	Status *kit.Text     // the line at the foot of the window
 
 	// Show brings up a screen, and ShowTab a tab of the Replay screen, by name.
 	Show, ShowTab func(name string)
 
-	options   Options
-	listeners []listener
-	closers   []func()
-	jobs      map[string]Job // by screen
-	notice    string
-
-	traffic traffic
-	knobs   knobs
-	current Shown
-	pinned  Shown
-	live    bool
-
-	saveNext *store.Label // for the run being replayed
-	lent     *Memory      // of the workbench before it was borrowed
-	lentTo   *trace.Trace
-
-	selected int
-	overlays []overlay
-	db       database
-}
-
-type listener struct {
-	to Change
-	do func()
+	options Options
+	jobs    map[string]Job // by screen
+	notice  string
 }
 
 // New returns a workbench without a trace.
 func New(w fyne.Window, options Options) *Bench {
 	b := &Bench{
 		Window: w, Banner: kit.NewBanner(), Time: &kit.TimeAxis{}, Status: kit.Caption("").Shrinking(),
-		Loading: kit.NewTask(), Replaying: kit.NewTask(), Saving: kit.NewTask(), Trying: kit.NewTask(),
 		Show: func(string) {}, ShowTab: func(string) {},
-		options: options, selected: -1, jobs: map[string]Job{},
+		options: options, jobs: map[string]Job{},
 	}
-	b.db.path = options.Database
-	b.closers = append(b.closers, kit.SpareDatabase(w, b.DatabasePath))
-	for _, task := range b.tasks() {
-		task.OnChanged = func() { b.Announce(StatusChanged) }
-	}
-	b.knobs.resolve()
+	b.Workbench = workbench.New(options.Database, workbench.Front{
+		Post: fyne.Do, Notify: b.Notify, Fail: b.explain, Confirm: b.confirm, Welcome: b.welcome,
+	})
+	b.OnClose(kit.SpareDatabase(w, b.DatabasePath))
+	b.On(workbench.TraceChanged, b.Time.Reset)
+	b.On(workbench.RunChanged, b.fitTime)
 	return b
+}
+
+func (b *Bench) fitTime() {
+	if s := b.Current(); s.Run != nil {
+		b.Time.SetSpan(s.Charts.Span())
+		if b.Time.View().Replica > len(s.Run.Replicas) {
+			b.Time.SetReplica(0)
+		}
+	}
+}
+
+// explain shows an error of the workbench's, with the ways past it.
+func (b *Bench) explain(err error) {
+	var unsaved *workbench.UnsavedError
+	var unread *workbench.ReadError
+	switch {
+	case errors.As(err, &unsaved):
+		b.OfferOtherPlaces(unsaved.Shown, unsaved.Label, unsaved.Cause)
+	case errors.As(err, &unread):
+		b.ReadFailed(unread.Sources, unread.Reading, unread.Cause)
+	case errors.Is(err, workbench.ErrMeasuring):
+		b.Fail(err, kit.Action{Label: "Stop", Do: b.Stop})
+	default:
+		b.Fail(err)
+	}
+}
+
+func (b *Bench) confirm(begin func(workbench.Runner)) {
+	executor := b.Setup().Used.Executor
+	if gate := b.options.Gates[executor]; gate != nil {
+		gate(b, begin)
+		return
+	}
+	message := fmt.Sprintf("This runs %s on the %s executor, and takes real time.",
+		figure.Plural(len(b.Trace().Requests), "request"), executor)
+	kit.Confirm(b.Window, "Start a measured run?", message, kit.Action{Label: "Start", Do: func() { begin(replay.Run) }})
+}
+
+func (b *Bench) welcome(tr *trace.Trace, s scenario.Scenario, open func(scenario.Scenario)) {
+	if b.options.Welcome == nil {
+		open(s)
+		return
+	}
+	b.options.Welcome(b, tr, s, open)
+}
+
+// Start is the workbench's, once whatever is being typed has been taken.
+func (b *Bench) Start() {
+	kit.CommitTyping(b.Window)
+	b.Workbench.Start()
 }
 
 // Job is what the Run menu starts and stops.
@@ -134,31 +139,15 @@ func (b *Bench) JobOf(screen string) Job {
 	}}
 }
 
-func (b *Bench) tasks() []*kit.Task { return []*kit.Task{b.Loading, b.Replaying, b.Saving} }
-
-// Busy reports whether the workbench is loading, replaying or saving.
-func (b *Bench) Busy() bool { return slices.ContainsFunc(b.tasks(), (*kit.Task).Busy) }
-
-// On calls do after each of some changes, for as long as the window lives.
-func (b *Bench) On(changes Change, do func()) {
-	b.listeners = append(b.listeners, listener{changes, do})
-}
+// Track shows a screen's long task in the status bar while other screens show. Call it once for a task.
+func (b *Bench) Track(screen string, task *kit.Task) { b.TrackSlot(screen, task.Slot) }
 
 // Watch wraps content so that update runs when it first shows and after each of
 // some changes, but only once the content is on screen. Use it for what is dear.
-func (b *Bench) Watch(changes Change, content fyne.CanvasObject, update func()) fyne.CanvasObject {
+func (b *Bench) Watch(changes workbench.Change, content fyne.CanvasObject, update func()) fyne.CanvasObject {
 	wrapped, stale := kit.WhenSeen(content, update)
 	b.On(changes, stale)
 	return wrapped
-}
-
-// Announce tells the listeners of a change. A screen that writes to the store announces StoreChanged.
-func (b *Bench) Announce(change Change) {
-	for _, l := range b.listeners {
-		if l.to&change != 0 {
-			l.do()
-		}
-	}
 }
 
 // Fail shows an error above the screen. It does nothing for nil.
@@ -181,63 +170,4 @@ func (b *Bench) Help(help string) {
 		return
 	}
 	b.Status.Set(b.notice, kit.Muted)
-}
-
-// Selected is the id of the request being looked at, in the current run.
-func (b *Bench) Selected() (id int, ok bool) {
-	return b.selected, b.current.Run != nil && b.selected >= 0 && b.selected < len(b.current.Run.Requests)
-}
-
-// Select chooses a request, or none with -1. It stays chosen while the trace does.
-func (b *Bench) Select(id int) {
-	b.selected = id
-	b.Announce(SelectionChanged)
-}
-
-type overlay struct {
-	owner  string
-	metric scenario.Metric
-	curves []chart.Curve
-}
-
-// SetOverlay replaces an owner's extra curves on one tail chart. All go when the trace changes.
-func (b *Bench) SetOverlay(owner string, metric scenario.Metric, curves ...chart.Curve) {
-	b.overlays = slices.DeleteFunc(b.overlays, func(o overlay) bool { return o.owner == owner && o.metric == metric })
-	b.overlays = append(b.overlays, overlay{owner, metric, curves})
-	b.Announce(OverlayChanged)
-}
-
-// Overlays lists the extra curves of a tail chart.
-func (b *Bench) Overlays(metric scenario.Metric) []chart.Curve {
-	var curves []chart.Curve
-	for _, o := range b.overlays {
-		if o.metric == metric {
-			curves = append(curves, o.curves...)
-		}
-	}
-	return curves
-}
-
-// Run is the run on the charts, or nil before the first. It may lag the knobs; see UpToDate.
-func (b *Bench) Run() *result.Run { return b.current.Run }
-
-// Pinned is the baseline, or nil.
-func (b *Bench) Pinned() *result.Run { return b.pinned.Run }
-
-// OnClose calls do when the window closes, before the database does.
-func (b *Bench) OnClose(do func()) { b.closers = append(b.closers, do) }
-
-// Close stops the work in flight, lets a save finish, and closes the database.
-func (b *Bench) Close() error {
-	for _, do := range b.closers {
-		do()
-	}
-	b.listeners, b.closers = nil, nil
-	b.Loading.Drop()
-	b.Replaying.Drop()
-	b.Trying.Drop()
-	<-b.Replaying.Ended() // a GPU worker or a server's streams must not outlive the window
-	<-b.Trying.Ended()    // nor must an engine, whose run is stored as it stops
-	<-b.Saving.Ended()
-	return b.db.close()
 }

@@ -11,19 +11,8 @@ import (
 	"tailroom/app/internal/report"
 	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/kit"
-	"tailroom/store"
+	"tailroom/app/internal/workbench"
 )
-
-// DatabasePath is the file that runs and searches are stored in. It does not open it.
-func (b *Bench) DatabasePath() string {
-	b.db.mu.Lock()
-	defer b.db.mu.Unlock()
-	if b.db.path == "" {
-		path, _ := store.DefaultPath() // without one, nothing is stored
-		return path
-	}
-	return b.db.path
-}
 
 // Reported is a run as a report takes it.
 func (b *Bench) Reported(s Shown) report.Run {
@@ -46,11 +35,15 @@ func (b *Bench) ReportItems(name string, build Builder) (items []*fyne.MenuItem)
 
 // ExportRun asks for a file and writes the report of the current run to it.
 func (b *Bench) ExportRun() {
-	if b.current.Run == nil || b.live {
+	switch {
+	case b.Run() == nil || b.Live():
 		b.Notify("There is no finished run to report on.")
 		return
+	case !b.UpToDate():
+		b.Fail(workbench.ErrStale)
+		return
 	}
-	run := b.Reported(b.current)
+	run := b.Reported(b.Current())
 	b.askForReport(run.Name, report.Formats()[0], func(context.Context) (*report.Document, error) {
 		return report.OfRun(run), nil
 	})

@@ -65,8 +65,7 @@ func show(b *bench.Bench) *dialog {
 	right := container.NewVScroll(kit.Column(kit.Gap, d.task, d.notes, d.sum.content))
 	d.apply = kit.Primary("Apply", nil, func() {
 		d.window.Close()
-		b.Origin = d.origin
-		b.SetScenario(d.draft)
+		b.SetDeployment(d.draft, d.origin)
 	})
 	d.update()
 	d.revealLayout()

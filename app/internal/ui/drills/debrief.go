@@ -27,6 +27,7 @@ func (p *panel) debrief(d *drill.Drill, a drill.Answer, m *drill.Mark, again fun
 		verdict("Explain", m.Cause, a.Cause.Title(), d.Incident.Fault.Cause().Title()),
 		verdict("Fix", m.Fix, outcome(m.Theirs), m.FixVerdict()))
 	open := widget.NewButton("Open it on the workbench", func() {
+		p.b.Borrow(d.Trace)
 		p.b.ShowRun(d.Today, d.Trace, nil)
 		p.b.Pin(d.Yesterday, nil)
 		p.b.Show("Replay")

@@ -55,9 +55,9 @@ func New(b *bench.Bench, slots Slots) *Screen {
 	for _, build := range slots.Finding {
 		side.Add(build(b))
 	}
-	results := kit.Column(6, newNotices(b), newRecorded(b), newSpeculation(b), newFigures(b),
+	results := kit.Column(6, newRecorded(b), newSpeculation(b), newFigures(b),
 		kit.Grow(1, s.Tabs.Content(viewControls(b)...)))
-	body := kit.Row(kit.Gap, kit.Width(panelWidth, side), kit.Grow(1, results))
+	body := kit.Row(kit.Gap, kit.Width(panelWidth, side), kit.Grow(1, b.Veiled(results)))
 	s.Content = kit.Column(0, newToolbar(b, slots.Tools), kit.Grow(1, kit.Inset(kit.Gap, kit.Gap, body)))
 	return s
 }

@@ -15,44 +15,6 @@ import (
 	"tailroom/replay/scenario"
 )
 
-// newNotices is a line that says when the charts are not of the present knobs.
-func newNotices(b *bench.Bench) fyne.CanvasObject {
-	label := kit.Label("").Shrinking()
-	button := kit.Quiet("", nil, nil)
-	line := kit.NewSurface(kit.Inset(10, 1, kit.Height(29, kit.Row(8, kit.Grow(1, label), button))))
-	update := func() {
-		message, tone, action := staleness(b)
-		label.SetText(message)
-		line.Tone, button.Text, button.OnTapped, button.Hidden = tone, action.Label, action.Do, action.Do == nil
-		if kit.SetVisible(line, message != ""); message != "" {
-			line.Refresh()
-		}
-	}
-	b.On(bench.TraceChanged|bench.ScenarioChanged|bench.RunChanged|bench.StatusChanged, update)
-	update()
-	return line
-}
-
-func staleness(b *bench.Bench) (string, kit.Tone, kit.Action) {
-	switch {
-	case b.UpToDate() || b.Live():
-	case b.Problem() != nil && b.CanUndo():
-		return "Not replayed: " + b.Problem().Error(), kit.Bad, kit.Action{Label: "Undo", Do: b.Undo}
-	case b.Problem() != nil:
-		return "Not replayed: " + b.Problem().Error(), kit.Bad, kit.Action{}
-	case b.Busy():
-	case b.Trace() == nil && b.Run() != nil:
-		return "This run was saved without its trace, so other knobs cannot be replayed.", kit.Warn, kit.Action{Label: "Open a trace…", Do: b.ChooseTrace}
-	case b.Trace() == nil:
-		return "Drop a trace on the window, or open one.", kit.Accent, kit.Action{Label: "Open a trace…", Do: b.ChooseTrace}
-	case b.Measures():
-		return "These knobs have not been measured. Nothing runs until you start it.", kit.Accent, kit.Action{Label: "Start…", Do: b.Start}
-	default:
-		return "These knobs have not been replayed.", kit.Warn, kit.Action{Label: "Replay", Do: b.Start}
-	}
-	return "", kit.Muted, kit.Action{}
-}
-
 // newWarnings is a button that counts the run's warnings and lists them.
 func newWarnings(b *bench.Bench) fyne.CanvasObject {
 	badge := kit.NewBadge("", kit.Warn)

@@ -1,0 +1,150 @@
+package workbench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"tailroom/app/internal/input"
+	"tailroom/app/internal/job"
+	"tailroom/replay"
+	"tailroom/replay/read"
+	"tailroom/replay/result"
+	"tailroom/replay/sample"
+	"tailroom/replay/scenario"
+	"tailroom/replay/trace"
+	"tailroom/store"
+)
+
+// Memory is what brings a workbench back as it was left. It is stored as JSON.
+type Memory struct {
+	Scenario scenario.Scenario `json:"scenario"`
+	Run      int64             `json:"run,omitempty"`     // the stored run that showed
+	Digest   string            `json:"digest,omitempty"`  // of the trace, which the store may hold
+	Sources  []string          `json:"sources,omitempty"` // else these read it again
+
+	PinnedRun      int64              `json:"pinned_run,omitempty"`
+	PinnedScenario *scenario.Scenario `json:"pinned_scenario,omitempty"` // of an unsaved baseline on the same trace
+
+	Own *scenario.Scenario `json:"own_scenario,omitempty"` // the user's knobs, while Scenario is an example's
+}
+
+// Remember says how the workbench stands.
+func (w *Workbench) Remember() Memory {
+	if w.lent != nil && w.traffic.trace == w.lentTo {
+		return *w.lent
+	}
+	m := Memory{Scenario: w.Scenario(), Sources: slices.Clone(w.traffic.sources)}
+	if w.OnExample() {
+		m.Own = new(w.KnobsForNewTraffic())
+	}
+	if tr := w.traffic.trace; tr != nil && m.Sources == nil && tr.Source != "" && tr.Source != read.Stdin {
+		m.Sources = []string{tr.Source}
+	}
+	for i, source := range m.Sources {
+		if path, err := filepath.Abs(source); err == nil && !strings.HasPrefix(source, sample.Prefix) {
+			m.Sources[i] = path
+		}
+	}
+	if c := w.current; c.Run != nil && c.Trace == w.traffic.trace {
+		m.Digest = c.Run.Trace.Digest
+	}
+	if w.isOfInputs() && w.current.Entry != nil {
+		m.Run = w.current.Entry.ID
+	}
+	switch p := w.pinned; {
+	case p.Entry != nil:
+		m.PinnedRun = p.Entry.ID
+	case p.Run != nil && p.Run.Trace.Digest == m.Digest && p.Run.Timing != result.Measured:
+		m.PinnedScenario = &p.Run.Setup.Given
+	}
+	return m
+}
+
+// Borrow is called before a screen puts a trace of its own on the workbench.
+// While that trace is there, it is the user's earlier work that is remembered.
+func (w *Workbench) Borrow(tr *trace.Trace) { w.lent, w.lentTo = new(w.Remember()), tr }
+
+// Restore brings the workbench back, or opens the default sample where it cannot.
+func (w *Workbench) Restore(m Memory) {
+	if m.Run == 0 {
+		w.restoreTrace(m)
+		return
+	}
+	w.LoadStored(m.Run, func(err error) {
+		if err != nil {
+			w.restoreTrace(m)
+			return
+		}
+		w.restoreExample(m)
+		w.restorePin(m)
+	})
+}
+
+func (w *Workbench) restoreTrace(m Memory) {
+	job.Start(w.Loading, "Reading", func(ctx context.Context, report job.Report) (*input.Input, error) {
+		return w.findAgain(ctx, m, input.Options{Progress: func(p read.Progress) { report(p.Done, p.Total) }})
+	}, func(in *input.Input, err error) {
+		if err != nil {
+			if w.setKnobs(m.Scenario); m.Own != nil {
+				w.setKnobs(*m.Own)
+			}
+			w.OpenSample(sample.Default)
+			if !errors.Is(err, context.Canceled) {
+				w.front.Fail(fmt.Errorf("the last trace could not be opened again, so this is a sample: %w", err))
+			}
+			return
+		}
+		sources := m.Sources
+		if in.Report == nil {
+			sources = nil
+		}
+		w.openAs(trafficOf(in, sources, read.Options{}), m.Scenario, func() { w.restoreExample(m) })
+		w.restorePin(m)
+	})
+}
+
+// findAgain reads a remembered trace from its sources, or else from the store.
+func (w *Workbench) findAgain(ctx context.Context, m Memory, o input.Options) (in *input.Input, err error) {
+	err = errors.New("it was neither a file nor stored")
+	if len(m.Sources) > 0 {
+		in, err = input.Open(ctx, m.Sources, read.Options{}, m.Scenario, o)
+		if err == nil && in.Trace.Digest() == m.Digest {
+			return in, nil
+		}
+	}
+	// The files have changed or gone, or were read with options; the store may have what was replayed.
+	if db, dbErr := w.Store(ctx); dbErr == nil {
+		if tr, dbErr := db.Trace(ctx, m.Digest); dbErr == nil {
+			return &input.Input{Trace: tr}, nil
+		}
+	}
+	return in, err
+}
+
+func (w *Workbench) restoreExample(m Memory) {
+	if m.Own != nil {
+		w.example = &example{knobs: m.Scenario, own: *m.Own}
+	}
+}
+
+func (w *Workbench) restorePin(m Memory) {
+	tr := w.traffic.trace
+	WithStore(w, w.Loading, "Opening", func(ctx context.Context, db *store.Store) (s Shown, err error) {
+		switch given := m.PinnedScenario; {
+		case m.PinnedRun != 0:
+			return loadStored(ctx, db, m.PinnedRun)
+		case given != nil && tr != nil && !given.TakesRealTime():
+			s.Run, err = replay.Run(ctx, tr, *given, replay.Options{})
+		}
+		return s, err
+	}, func(s Shown, err error) {
+		if err == nil && s.Run != nil && w.pinned.Run == nil {
+			w.pinned = shown(s.Run, nil, s.Entry)
+			w.Announce(PinChanged)
+		}
+	})
+}
