@@ -18,6 +18,7 @@ import (
 	"sync"
 	"time"
 
+	"tailroom/internal/observe"
 	"tailroom/planner/internal/search"
 	"tailroom/planner/trial"
 	"tailroom/replay/scenario"
@@ -43,6 +44,8 @@ type planner struct {
 	designs int
 	sized   []*sizing
 
+	tellMisses func([]Fleet) // see recordMisses; it may be nil
+
 	mu       sync.Mutex
 	report   Report // what it points to is replaced and never changed, so a copy is a snapshot
 	progress trial.Progress
@@ -52,6 +55,7 @@ type planner struct {
 // Plan returns its error together with the report so far.
 func Plan(ctx context.Context, tr *trace.Trace, s scenario.Scenario, o Options) (*Report, error) {
 	p := &planner{options: o, base: s.Clone(), runner: search.NewRunner(tr, o.Workers)}
+	p.tellMisses = observe.From[[]Fleet](ctx)
 	if err := p.prepare(); err != nil {
 		return nil, err
 	}

@@ -123,7 +123,7 @@ func (z *sizing) challenge(ctx context.Context, best *sizing, first bool) error 
 func (p *planner) record(sizings []*sizing) {
 	p.sized = append(p.sized, sizings...)
 	var layouts []Layout
-	var leaders []*sizing
+	var leaders, missed []*sizing
 	for _, o := range p.offers {
 		for _, layout := range o.layouts {
 			switch z := p.leader(func(z *sizing) bool { return z.Shape == layout.Shape }); {
@@ -131,12 +131,13 @@ func (p *planner) record(sizings []*sizing) {
 				leaders = append(leaders, z)
 			case z != nil:
 				layout.Verdict = p.verdict(z)
-				layouts = append(layouts, layout)
+				layouts, missed = append(layouts, layout), append(missed, z)
 			case layout.Verdict != "":
 				layouts = append(layouts, layout)
 			}
 		}
 	}
+	p.recordMisses(missed)
 	leaders = ranked(leaders)
 	found := make([]Layout, len(leaders))
 	for i, z := range leaders {
@@ -148,6 +149,20 @@ func (p *planner) record(sizings []*sizing) {
 		}
 		p.progress.Share = fleetShare * min(1, float64(len(p.sized))/float64(max(p.designs, 1)))
 	})
+}
+
+// recordMisses tells an observer of the fleet that came closest in each layout that has none which meets the SLOs.
+func (p *planner) recordMisses(closest []*sizing) {
+	if p.tellMisses == nil {
+		return
+	}
+	var misses []Fleet
+	for _, z := range closest {
+		if z.tried() && !z.doomed && !z.score.Met { // a doomed design's score is of lone requests, and of no fleet
+			misses = append(misses, *z.priced())
+		}
+	}
+	p.tellMisses(misses)
 }
 
 // leader returns the cheapest of some sizings, or the closest to the SLOs if none found a fleet, or nil.

@@ -171,6 +171,11 @@ func (z *sizing) fleet() *Fleet {
 	if !z.found {
 		return nil
 	}
+	return z.priced()
+}
+
+// priced is the fleet of the size that was found, or else of the one that came closest.
+func (z *sizing) priced() *Fleet {
 	paid := z.withSpares(z.size)
 	f := &Fleet{
 		Shape: z.Shape, Replicas: paid.decode, PrefillReplicas: paid.prefill, Spare: z.spare, GPUs: z.gpus(z.size),

@@ -3,13 +3,19 @@ package chart
 import (
 	"image/color"
 	"math"
+	"slices"
+	"strings"
+
+	"gonum.org/v1/plot/vg"
 )
 
-// Heat colours a cell for each pair of the two axes' Names. Low values are light.
+// Heat has a cell for each pair of the two axes' Names, whose value is a figure over its SLO's limit.
+// A cell that meets the SLOs is solid green with a tick. Any other is pale red, and deeper for a wider miss.
 type Heat struct {
 	Values [][]float64 // by row from the bottom, then column; NaN is blank and +Inf never
-	Scale  Axis        // the values' label, unit and range
-	Marked func(column, row int) bool
+	Scale  Axis        // the values' label and unit
+	Met    func(column, row int) bool
+	Marked func(column, row int) bool    // the best, which is outlined
 	About  func(column, row int) Reading // replaces the hover text
 }
 
@@ -20,63 +26,120 @@ func (h Heat) extend(x, y *extent) {
 	}
 }
 
-func (h Heat) shades() (scale, extent) {
+func (h Heat) values() extent {
 	values := newExtent()
-	for _, row := range h.Values {
-		for _, v := range row {
-			values.add(v)
-		}
+	for _, v := range slices.Concat(h.Values...) {
+		values.add(v)
 	}
-	s := newScale(&h.Scale, values, false)
-	s.to, s.never = 1, 1
-	return s, values
+	return values
 }
 
 func (h Heat) keys(Color) []key {
-	s, values := h.shades()
-	var keys []key
-	if values.low <= values.high {
-		for _, v := range [...]float64{values.low, s.value(0.5), values.high} {
-			keys = append(keys, key{h.Scale.Format(v), func(p *painter, b box) { p.fill(ramp(s.within(v)), b) }})
+	cell := func(v float64, met, marked bool) func(*painter, box) {
+		return func(p *painter, b box) {
+			b = b.inset(-p.u)
+			b.left = b.right - b.height()
+			if ink := paintCell(p, b, v, met, marked); met {
+				paintTick(p, ink, (b.left+b.right)/2, (b.top+b.bottom)/2)
+			}
 		}
+	}
+	keys := slices.Concat(keyIf("meets", cell(1, true, false)), keyIf("misses", cell(2, false, false)))
+	if h.Marked != nil {
+		keys = append(keys, keyIf("best", cell(math.NaN(), false, true))...)
+	}
+	if slices.ContainsFunc(slices.Concat(h.Values...), math.IsNaN) {
+		keys = append(keys, keyIf("not tried", cell(math.NaN(), false, false))...)
 	}
 	return keys
 }
 
 func (h Heat) draw(f *frame, _ Color) {
-	s, _ := h.shades()
+	holds := func(test func(column, row int) bool, column, row int) bool { return test != nil && test(column, row) }
 	for row := range h.Values {
 		for column, v := range h.Values[row] {
-			x, y, gap := float64(column), float64(row), f.hairline()
-			cell := box{f.x.within(x-0.5) + gap, f.x.within(x+0.5) - gap, f.y.within(y-0.5) + gap, f.y.within(y+0.5) - gap}
-			fill, ink := h.inks(f.theme, &s, v)
-			if h.Marked != nil && h.Marked(column, row) {
-				f.fill(f.theme.Of(Prefill), cell)
-				cell = box{cell.left + 3*gap, cell.right - 3*gap, cell.bottom + 3*gap, cell.top - 3*gap}
-			}
-			f.fill(fill, cell)
-			if text := h.Scale.Format(v); !math.IsNaN(v) && cell.height() > smallText*f.u && f.measure(f.small, text) < cell.width()-2*f.u {
-				f.text(f.small, ink, f.x.place(x), f.y.place(y), alignCentre, text)
+			x, y := float64(column), float64(row)
+			cell := box{f.x.within(x - 0.5), f.x.within(x + 0.5), f.y.within(y - 0.5), f.y.within(y + 0.5)}
+			cell = cell.inset(f.hairline())
+			met := !math.IsNaN(v) && holds(h.Met, column, row)
+			ink := paintCell(f.painter, cell, v, met, holds(h.Marked, column, row))
+			if !math.IsNaN(v) {
+				h.label(f.painter, cell, ink, v, met)
 			}
 		}
 	}
 }
 
-func (Heat) inks(t *Theme, s *scale, v float64) (fill, ink color.NRGBA) {
+func (b box) inset(by float64) box { return box{b.left + by, b.right - by, b.bottom + by, b.top - by} }
+
+// paintCell fills a cell, and returns the ink that reads on it.
+func paintCell(p *painter, cell box, v float64, met, marked bool) (ink color.NRGBA) {
+	t := p.theme
+	if marked { // the outline takes the gap between cells, and so leaves the figure its room
+		p.fill(t.Text, cell.inset(-p.hairline()))
+		p.fill(t.Background, cell.inset(p.hairline()))
+		cell = cell.inset(2 * p.hairline())
+	}
 	switch {
 	case math.IsNaN(v):
-		return t.tint(Muted, 0.08), t.Faint
-	case math.IsInf(v, 1):
-		return t.tint(Bad, 0.2), t.Of(Bad)
-	case s.within(v) > 0.55:
-		return ramp(s.within(v)), rgb(0xffffff)
+		p.fill(t.tint(Muted, 0.1), cell)
+	case met:
+		p.fill(t.Of(Good), cell)
+		return t.Background
+	default:
+		const palest, deepest = 0.14, 0.45 // at the limit, and at ten times it or more
+		p.fill(t.tint(Bad, palest+(deepest-palest)*math.Log10(min(max(v, 1), 10))), cell)
 	}
-	return ramp(s.within(v)), rgb(0x10161f)
+	return t.Text
+}
+
+func paintTick(p *painter, ink color.NRGBA, x, y float64) {
+	u := p.u
+	p.stroke(ink, 1.4, false, []vg.Point{point(x-3.5*u, y), point(x-u, y-2.5*u), point(x+3.5*u, y+3*u)})
+}
+
+// label writes a cell's value, and the tick of one that meets the SLOs wherever there is room for it.
+func (h Heat) label(p *painter, cell box, ink color.NRGBA, v float64, met bool) {
+	const tickSize = 10
+	x, y := (cell.left+cell.right)/2, (cell.top+cell.bottom)/2
+	text, size, fits := h.fitValue(p, cell, v)
+	face := p.small
+	face.Font.Size = vg.Length(size)
+	switch tick, width := tickSize*p.u, p.measure(face, text); {
+	case !met:
+	case !fits:
+		paintTick(p, ink, x, y)
+	case cell.height() >= size+tick+2*p.u:
+		paintTick(p, ink, x, y+size/2)
+		y -= tick / 2
+	case cell.width() >= width+tick+4*p.u:
+		paintTick(p, ink, x-width/2, y)
+		x += tick / 2
+	}
+	if fits {
+		p.text(face, ink, x, y, alignCentre, text)
+	}
+}
+
+// fitValue gives up the suffix, then a leading zero, and then some of the size of the type, until a value fits.
+func (h Heat) fitValue(p *painter, cell box, v float64) (text string, size float64, fits bool) {
+	full := h.Scale.Format(v)
+	bare := strings.TrimSuffix(full, h.Scale.Suffix)
+	for _, scale := range [...]float64{1, 0.85, 0.7} {
+		size = scale * smallText * p.u
+		for _, text = range [...]string{full, bare, strings.Replace(" "+bare, " 0.", " .", 1)[1:]} {
+			if size <= cell.height() && scale*p.measure(p.small, text) <= cell.width()-4*p.hairline() {
+				return text, size, true
+			}
+		}
+	}
+	return text, size, false
 }
 
 func (h Heat) probe(f *frame, x, y float64, _ Color) (probed, bool) {
 	column, row := int(math.Round(f.x.value(x))), int(math.Round(f.y.value(y)))
-	if row < 0 || row >= len(h.Values) || column < 0 || column >= len(h.Values[row]) || math.IsNaN(h.Values[row][column]) {
+	isCell := row >= 0 && row < len(h.Values) && column >= 0 && column < len(h.Values[row])
+	if !isCell || math.IsNaN(h.Values[row][column]) {
 		return probed{}, false
 	}
 	found := probed{index: row*len(h.Values[0]) + column, alone: true}

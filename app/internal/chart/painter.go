@@ -152,6 +152,7 @@ const (
 	Ring
 	Cross
 	Triangle
+	Unmarked // for points that only bear labels
 )
 
 // marks draws many marks. In a vector file a crowd of small dots becomes one path, which takes far less room.

@@ -3,6 +3,7 @@ package chart
 import (
 	"cmp"
 	"math"
+	"slices"
 )
 
 // Points is a scatter. Points that would cover one another are drawn once, so
@@ -14,6 +15,7 @@ type Points struct {
 	Shape  Shape
 	Radius float64                 // 3.5 when 0, or less in a crowd
 	About  func(index int) Reading // replaces the hover text
+	Labels []string                // nil, or one for each point, which is written beside it where there is room
 }
 
 func (s Points) extend(x, y *extent) {
@@ -50,6 +52,32 @@ func (s Points) draw(f *frame, fallback Color) {
 		}
 	}
 	f.marks(s.Shape, ink, marks, radius)
+	s.drawLabels(f, radius)
+}
+
+// drawLabels puts each label at the first place around its point that no earlier label has taken.
+func (s Points) drawLabels(f *frame, radius float64) {
+	var taken []box
+	for i, label := range s.Labels {
+		x, y := f.x.place(s.Points[i].X), f.y.place(s.Points[i].Y)
+		width, height, gap := f.measure(f.small, label), (smallText+2)*f.u, (radius+5)*f.u
+		for _, corner := range [...]XY{
+			{x + gap, y - height/2}, {x - gap - width, y - height/2},
+			{x - width/2, y - gap - height}, {x - width/2, y + gap},
+		} {
+			b := box{corner.X, corner.X + width, corner.Y, corner.Y + height}
+			inside := f.area.holds(b.left, b.bottom) && f.area.holds(b.right, b.top)
+			if label != "" && inside && !slices.ContainsFunc(taken, b.overlaps) {
+				f.text(f.small, f.theme.Text, b.left, b.bottom+height/2, alignLeft, label)
+				taken = append(taken, b)
+				break
+			}
+		}
+	}
+}
+
+func (b box) overlaps(other box) bool {
+	return b.left < other.right && other.left < b.right && b.bottom < other.top && other.bottom < b.top
 }
 
 func (s Points) probe(f *frame, x, y float64, fallback Color) (probed, bool) {

@@ -111,11 +111,3 @@ func Mix(from, to color.NRGBA, share float64) color.NRGBA {
 	part := func(a, b uint8) uint8 { return uint8(math.Round(float64(a) + (float64(b)-float64(a))*share)) }
 	return color.NRGBA{R: part(from.R, to.R), G: part(from.G, to.G), B: part(from.B, to.B), A: 0xff}
 }
-
-// ramp maps 0 to 1 onto a scale that darkens steadily, so it also reads in grey.
-func ramp(share float64) color.NRGBA {
-	stops := [...]color.NRGBA{rgb(0xf3efa6), rgb(0x8fd39a), rgb(0x2fa39a), rgb(0x2f6497), rgb(0x3b2a6b)}
-	at := min(max(share, 0), 1) * float64(len(stops)-1)
-	i := min(int(at), len(stops)-2)
-	return Mix(stops[i], stops[i+1], at-float64(i))
-}

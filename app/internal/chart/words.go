@@ -27,8 +27,7 @@ func (c *Chart) InWords() string {
 			_, y := extents([]Layer{layer})
 			about += " (" + c.Y.rangeInWords(y) + ")"
 		case Heat:
-			_, values := layer.shades()
-			about = layer.Scale.inWords(values)
+			about = layer.Scale.inWords(layer.values())
 		}
 		if len(names) > 0 && !slices.Contains(series, about) {
 			series = append(series, about)

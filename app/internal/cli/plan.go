@@ -99,10 +99,9 @@ func (j *planJob) plan(ctx context.Context, sources []string) error {
 		o.Prices = append(o.Prices, price)
 	}
 	return j.run(ctx, sources, func(in *input.Input, progress func(trial.Progress)) (searches.Search, error) {
-		o.Watch = func(_ *capacity.Report, p trial.Progress) { progress(p) }
 		o.ClockStart = in.ClockStart()
-		plan, err := capacity.Plan(ctx, in.Trace, in.Scenario, *o)
-		return searches.Search{Plan: plan}, err
+		watch := func(_ searches.Search, p trial.Progress) { progress(p) }
+		return searches.RunPlan(ctx, in.Trace, in.Scenario, *o, watch)
 	})
 }
 
@@ -187,10 +186,10 @@ func (o *searchOutputs) printPlan(r *capacity.Report, id string) error {
 		o.printParagraph(note)
 	}
 	o.printPart(searches.Checks(r.Checks, searches.Verdict))
-	o.printPart(searches.Cases(r))
+	o.printPart(searches.Cases(r, searches.Room))
 	o.printParagraph(searches.Speculation(r))
 	o.printParagraph(searches.HostKV(r))
-	layouts := searches.Layouts(r)
+	layouts := searches.Layouts(r, searches.Room)
 	const mostRows = 16
 	layouts.Rows = layouts.Rows[:min(len(layouts.Rows), mostRows)]
 	o.printPart(layouts)
@@ -202,7 +201,7 @@ func (o *searchOutputs) printPlan(r *capacity.Report, id string) error {
 			o.printf("Its limit is %s: %s.\n", searches.Resource(c.Limit.Resource), c.Limit.Evidence)
 		}
 		o.printParagraph(searches.HoldsBasis(c))
-		o.printPart(searches.Points(c))
+		o.printPart(searches.Points(c, searches.Room))
 	}
 	return nil
 }

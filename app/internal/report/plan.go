@@ -15,7 +15,8 @@ import (
 	"tailroom/replay/scenario"
 )
 
-func (d *Document) addPlan(r *capacity.Report) {
+func (d *Document) addPlan(s searches.Search) {
+	r := s.Plan
 	d.Conclusion, d.Data = searches.PlanHeadline(r), r
 	if f := r.Fleet; f != nil && f.CostPerHour > 0 {
 		const cost = " It costs %s an hour (%s)."
@@ -28,6 +29,9 @@ func (d *Document) addPlan(r *capacity.Report) {
 	}
 	d.warn(slowerSteps(r)...)
 	d.addWhy(&r.Outcome)
+	if wait, pace := searches.Costs(s); wait.Chart.Empty == "" {
+		d.add("Cost against latency", append(charts(half, wait.Chart, pace.Chart), Block{Text: searches.CostNote(s)})...)
+	}
 	d.addDay(r)
 	d.add("Speculation", Block{Text: searches.Speculation(r)})
 	d.add("Host memory", Block{Text: searches.HostKV(r)})
@@ -52,7 +56,8 @@ func (d *Document) addPlan(r *capacity.Report) {
 		}
 		pictures := charts(half, plot(scenario.TTFT), plot(searches.CurvePace(c)))
 		d.add("The "+c.Name+" under load", append(pictures, Block{Text: holds})...)
-		loads = append(loads, Block{Table: searches.Points(c).Titled("The " + c.Name + ", load by load")})
+		points := searches.Points(c, searches.Room)
+		loads = append(loads, Block{Table: points.Titled("The " + c.Name + ", load by load")})
 	}
 	var figures []Block
 	if pick := cmp.Or(r.Best, r.Nearest); pick != nil {
@@ -66,8 +71,8 @@ func (d *Document) addPlan(r *capacity.Report) {
 	}
 	figures = append(figures,
 		Block{Table: searches.Checks(r.Checks, searches.Verdict).Titled("Checks of the fleet")},
-		Block{Table: searches.Cases(r).Titled("If the model is off, or the load grows")},
-		Block{Table: searches.Layouts(r).Titled("The layouts that were weighed")},
+		Block{Table: searches.Cases(r, searches.Room).Titled("If the model is off, or the load grows")},
+		Block{Table: searches.Layouts(r, searches.Room).Titled("The layouts that were weighed")},
 		Block{Text: searches.NotSearched(r)})
 	d.add("Figures", append(figures, loads...)...)
 }

@@ -39,7 +39,7 @@ func OfSearch(s searches.Search, id, database string) *Document {
 		d.addTune(s.Tune)
 		terms = append(terms, knobTerms(s.Tune)...)
 	} else {
-		d.addPlan(s.Plan)
+		d.addPlan(s)
 		prices, terms = priceNotes(s), append(terms, planTerms(s.Plan)...)
 	}
 
@@ -55,22 +55,15 @@ func OfSearch(s searches.Search, id, database string) *Document {
 // searched is the deployment that a search's assumptions describe, as a run without its requests, or nil.
 func searched(s searches.Search) (run *result.Run, about string) {
 	o := s.Outcome()
-	var given scenario.Scenario
 	switch {
 	case o.Best != nil:
 		return o.Best.Run(), "The deployment that is proposed"
 	case o.Nearest != nil:
 		return o.Nearest.Run(), "The deployment that comes nearest"
-	case s.Asked != nil:
-		given = s.Asked.Scenario
-	case s.Tune != nil && s.Tune.Start != nil:
-		given = s.Tune.Start.Scenario
-	case s.Plan != nil && s.Plan.Deployment != nil:
-		given = s.Plan.Deployment.Scenario
-	default:
+	case s.Given() == nil:
 		return nil, ""
 	}
-	setup, err := scenario.Resolve(given)
+	setup, err := scenario.Resolve(*s.Given())
 	if err != nil {
 		return nil, "" // the search's reasons say why it cannot run
 	}

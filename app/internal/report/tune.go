@@ -18,8 +18,8 @@ func (d *Document) addTune(r *tune.Report) {
 	if len(r.Trials) == 0 {
 		return
 	}
-	const key = "In the first chart each dot is a setting, and any dashed lines are SLOs. In the second each cell " +
-		"holds the best setting that was tried with those knobs: 1× or less meets the SLOs, and the best is outlined."
+	const key = "In the first chart each mark is a setting, and any dashed lines are SLOs. In the second each cell " +
+		"holds the best setting that was tried with those knobs: a green one meets the SLOs, and the best is outlined."
 	pictures := charts(half, searches.Frontier(r).Chart, searches.Heat(r).Chart)
 	if len(pictures) == 2 {
 		pictures = append(pictures, Block{Text: key})

@@ -6,8 +6,7 @@ import (
 	"strings"
 
 	"tailroom/app/internal/chart"
-	"tailroom/internal/figure"
-	"tailroom/planner/capacity"
+	"tailroom/planner/trial"
 	"tailroom/planner/tune"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
@@ -20,6 +19,72 @@ type Plot struct {
 	At func(chart.Hit) *scenario.Scenario
 }
 
+// scatter builds a Plot of points.
+type scatter struct {
+	chart  *chart.Chart
+	behind [][]*scenario.Scenario // by layer, then point; rules come last and have none
+}
+
+// mark is a point with what it stands for.
+type mark struct {
+	at       chart.XY
+	label    string
+	scenario *scenario.Scenario
+	about    func() chart.Reading
+}
+
+// add draws marks in a style, but for those with nothing to measure.
+func (s *scatter) add(style chart.Points, marks ...mark) {
+	var kept []mark
+	var behind []*scenario.Scenario
+	for _, m := range marks {
+		if !math.IsNaN(m.at.X+m.at.Y) && !math.IsInf(m.at.X, 0) {
+			style.Points, style.Labels = append(style.Points, m.at), append(style.Labels, m.label)
+			kept, behind = append(kept, m), append(behind, m.scenario)
+		}
+	}
+	if len(kept) > 0 {
+		style.About = func(i int) chart.Reading { return kept[i].about() }
+		s.chart.Layers, s.behind = append(s.chart.Layers, style), append(s.behind, behind)
+	}
+}
+
+// addVerdicts draws the marks that meet the SLOs over those that miss them.
+func (s *scatter) addVerdicts(met, missed []mark) {
+	s.add(chart.Points{Name: "misses", Color: chart.Bad, Shape: chart.Cross, Radius: 2.5}, missed...)
+	s.add(chart.Points{Name: "meets", Color: chart.Good, Radius: 3.5}, met...)
+}
+
+// addLimit draws an SLO, unless it is only a measure without a limit.
+func (s *scatter) addLimit(slo scenario.SLO, vertical bool) {
+	if slo.Limit > 0 {
+		rule := chart.Rule{Name: "SLO", At: result.Latency(slo.Limit).Ms(), Color: chart.Ink, Vertical: vertical}
+		s.chart.Layers = append(s.chart.Layers, rule)
+	}
+}
+
+func (s *scatter) plot() Plot {
+	return Plot{s.chart, func(hit chart.Hit) *scenario.Scenario {
+		if hit.Layer < 0 || hit.Layer >= len(s.behind) || hit.Index < 0 || hit.Index >= len(s.behind[hit.Layer]) {
+			return nil
+		}
+		return s.behind[hit.Layer][hit.Index]
+	}}
+}
+
+// verdictRows are the lines of a hover text that say how each SLO fared.
+func verdictRows(s *trial.Score) (rows []chart.Row) {
+	for _, v := range s.SLOs {
+		row := chart.Row{Color: chart.Good, Name: v.SLO.String(), Value: v.Observed() + ", met"}
+		if !v.Met {
+			row.Color, row.Value = chart.Bad, v.Observed()+", missed"
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+// aboutTrial gives the two knobs of the heat map, any other that differs from the start, and the SLOs.
 func aboutTrial(r *tune.Report, t *tune.Trial) chart.Reading {
 	reading := chart.Reading{Title: Room(&t.Score)}
 	for axis, knob := range r.Ranges {
@@ -28,69 +93,45 @@ func aboutTrial(r *tune.Report, t *tune.Trial) chart.Reading {
 		}
 	}
 	reading.Rows = append(reading.Rows, chart.Row{Name: "Deployed by", Value: deployedBy(t)})
-	for _, v := range t.SLOs {
-		row := chart.Row{Color: chart.Good, Name: v.SLO.String(), Value: v.Observed()}
-		if !v.Met {
-			row.Color = chart.Bad
-		}
-		reading.Rows = append(reading.Rows, row)
-	}
+	reading.Rows = append(reading.Rows, verdictRows(&t.Score)...)
 	return reading
 }
 
 // Frontier plots every trial's TTFT against its ITL or TPOT, with a line through those that no other beats on both.
 func Frontier(r *tune.Report) Plot {
 	ttft, itl := r.Measures()
-	c := &chart.Chart{
+	s := &scatter{chart: &chart.Chart{
 		Title: "TTFT against " + strings.ToUpper(string(itl.SLO.Metric)),
 		X:     chart.Axis{Label: itl.SLO.Subject(), Unit: chart.Millis, Log: true},
 		Y:     chart.Axis{Label: ttft.SLO.Subject(), Unit: chart.Millis, Log: true},
-	}
-	at := func(t *tune.Trial) chart.XY { return chart.XY{X: itl.Of(t), Y: ttft.Of(t)} }
-	var behind [][]*tune.Trial // by layer, then mark
-	mark := func(points chart.Points, trials []*tune.Trial) {
-		trials = slices.DeleteFunc(trials, func(t *tune.Trial) bool { return t == nil || math.IsNaN(at(t).X+at(t).Y) || math.IsInf(at(t).X, 0) })
-		for _, t := range trials {
-			points.Points = append(points.Points, at(t))
-		}
-		if points.About = func(i int) chart.Reading { return aboutTrial(r, trials[i]) }; len(trials) > 0 {
-			c.Layers, behind = append(c.Layers, points), append(behind, trials)
-		}
-	}
-	var met, missed, frontier []*tune.Trial
-	for i := range r.Trials {
-		if t := &r.Trials[i]; t.Met {
-			met = append(met, t)
-		} else {
-			missed = append(missed, t)
-		}
-	}
-	mark(chart.Points{Name: "misses", Color: chart.Muted, Radius: 2.5}, missed)
-	mark(chart.Points{Name: "meets", Color: chart.Good, Radius: 3}, met)
-	if len(c.Layers) == 0 {
-		c.Empty = "No setting has both a first token and gaps to measure."
-	}
-	line := chart.Line{Name: "frontier", Color: chart.Series(0), Thin: true}
-	for _, i := range r.Frontier() {
-		line.Points, frontier = append(line.Points, at(&r.Trials[i])), append(frontier, &r.Trials[i])
-	}
-	c.Layers, behind = append(c.Layers, line), append(behind, frontier)
-	mark(chart.Points{Name: "start", Color: chart.Ink, Shape: chart.Triangle, Radius: 6}, []*tune.Trial{r.Start})
-	if leader := r.Leader(); leader >= 0 {
-		mark(chart.Points{Name: "best", Color: chart.Prefill, Shape: chart.Ring, Radius: 7}, []*tune.Trial{&r.Trials[leader]})
-	}
-	if limit := ttft.SLO.Limit; limit > 0 {
-		c.Layers = append(c.Layers, chart.Rule{At: result.Latency(limit).Ms(), Color: chart.Bad})
-	}
-	if limit := itl.SLO.Limit; limit > 0 {
-		c.Layers = append(c.Layers, chart.Rule{At: result.Latency(limit).Ms(), Color: chart.Bad, Vertical: true})
-	}
-	return Plot{c, func(hit chart.Hit) *scenario.Scenario {
-		if hit.Layer < 0 || hit.Layer >= len(behind) || hit.Index < 0 || hit.Index >= len(behind[hit.Layer]) {
-			return nil
-		}
-		return &behind[hit.Layer][hit.Index].Scenario
+		// Between the points, the line's height belongs to no setting.
+		Describe: func(_, _ float64) chart.Reading { return chart.Reading{Title: "Point at a mark for its knobs"} },
 	}}
+	markOf := func(t *tune.Trial) mark {
+		about := func() chart.Reading { return aboutTrial(r, t) }
+		return mark{at: chart.XY{X: itl.Of(t), Y: ttft.Of(t)}, scenario: &t.Scenario, about: about}
+	}
+	line := chart.Line{Name: "frontier", Color: chart.Muted, Thin: true}
+	for _, i := range r.Frontier() {
+		line.Points = append(line.Points, markOf(&r.Trials[i]).at)
+	}
+	s.chart.Layers, s.behind = append(s.chart.Layers, line), append(s.behind, nil)
+	marks := map[bool][]mark{} // by whether they meet the SLOs
+	for i, t := range r.Trials {
+		marks[t.Met] = append(marks[t.Met], markOf(&r.Trials[i]))
+	}
+	if s.addVerdicts(marks[true], marks[false]); len(s.chart.Layers) == 1 {
+		s.chart.Empty = "No setting has both a first token and gaps to measure."
+	}
+	if r.Start != nil {
+		s.add(chart.Points{Name: "start", Color: chart.Ink, Shape: chart.Triangle, Radius: 5}, markOf(r.Start))
+	}
+	if leader := r.Leader(); leader >= 0 {
+		s.add(chart.Points{Name: "best", Color: chart.Ink, Shape: chart.Ring, Radius: 7}, markOf(&r.Trials[leader]))
+	}
+	s.addLimit(ttft.SLO, false)
+	s.addLimit(itl.SLO, true)
+	return s.plot()
 }
 
 // Heat colours each pair of values of the first two knobs by the tightest SLO of its best trial.
@@ -98,7 +139,8 @@ func Heat(r *tune.Report) Plot {
 	h, leader := r.Heat(), r.Leader()
 	trialAt := func(column, row int) *tune.Trial { return &r.Trials[h.Cells[row][column]] }
 	layer := chart.Heat{
-		Scale:  chart.Axis{Label: "tightest SLO", Suffix: "×", Log: true},
+		Scale:  chart.Axis{Label: "tightest SLO", Suffix: "×"},
+		Met:    func(column, row int) bool { return trialAt(column, row).Met },
 		Marked: func(column, row int) bool { return leader >= 0 && h.Cells[row][column] == leader },
 		About:  func(column, row int) chart.Reading { return aboutTrial(r, trialAt(column, row)) },
 	}
@@ -112,8 +154,11 @@ func Heat(r *tune.Report) Plot {
 		layer.Values = append(layer.Values, values)
 	}
 	c := &chart.Chart{
-		Title: "Tightest SLO over its limit, at best", Layers: []chart.Layer{layer},
-		X: chart.Axis{Label: h.Columns.Label(), Names: h.Columns.Values}, Y: chart.Axis{Label: h.Rows.Label(), Names: h.Rows.Values},
+		Title: "Tightest SLO, as a multiple of its limit", Layers: []chart.Layer{layer},
+		X: chart.Axis{Label: h.Columns.Label(), Names: h.Columns.Values}, Y: chart.Axis{Names: h.Rows.Values},
+	}
+	if h.Rows.Knob != "" {
+		c.X.Label += " across, " + h.Rows.Label() + " up"
 	}
 	return Plot{c, func(hit chart.Hit) *scenario.Scenario {
 		columns := len(h.Columns.Values)
@@ -131,69 +176,9 @@ func shade(t *tune.Trial) float64 {
 		return math.Inf(1)
 	case usage >= 10:
 		return math.Ceil(usage)
-	case usage > 1:
+	case usage > 1.1:
 		return math.Ceil(usage*10) / 10
 	default:
 		return max(math.Ceil(usage*100), 1) / 100
 	}
-}
-
-// Latency plots one latency against load, with its SLOs, the highest load within them, and the knee.
-// A curve of users has a target of its own.
-func Latency(curve *capacity.Curve, metric scenario.Metric, target float64) Plot {
-	if Axis(curve) == "users" {
-		target = curve.Scenario.Users
-	}
-	c := &chart.Chart{
-		Title: strings.ToUpper(string(metric)) + " against " + Axis(curve),
-		X:     chart.Axis{Label: Axis(curve), Suffix: "×"}, Y: chart.Axis{Unit: chart.Millis, Log: true},
-	}
-	of := func(p *capacity.Point) result.Percentiles {
-		if metric == scenario.TTFT {
-			return result.Percentiles{P50: p.TTFT.P50.OrNever(), P99: p.TTFT.P99.OrNever()}
-		}
-		return paceOf(&p.Score, metric)
-	}
-	line := func(name string, color chart.Color, y func(*capacity.Point) float64) {
-		l := chart.Line{Name: name, Color: color, Dots: true}
-		for i := range curve.Points {
-			l.Points = append(l.Points, chart.XY{X: curve.Points[i].Load, Y: y(&curve.Points[i])})
-		}
-		c.Layers = append(c.Layers, l)
-	}
-	if last := curve.Points[len(curve.Points)-1].Load; curve.Highest != nil && curve.Highest.Load < last {
-		c.Layers = append(c.Layers, chart.Shade{Color: chart.Bad, From: curve.Highest.Load, To: last})
-	}
-	line("p50", chart.Muted, func(p *capacity.Point) float64 { return of(p).P50.Ms() })
-	line("p99", chart.Series(0), func(p *capacity.Point) float64 { return of(p).P99.Ms() })
-	const mostSLOs = 3
-	drawn := 0
-	for i, v := range curve.Points[0].SLOs {
-		if v.SLO.Metric != metric || drawn == mostSLOs {
-			continue
-		}
-		color := chart.Series(0)
-		if drawn++; v.SLO.Class != "" || v.SLO.Percentile != 99 {
-			color = chart.Series(drawn)
-			line(v.SLO.Subject(), color, func(p *capacity.Point) float64 { return observed(&p.SLOs[i]) })
-		}
-		c.Layers = append(c.Layers, chart.Rule{At: result.Latency(v.SLO.Limit).Ms(), Color: color, Optional: true})
-	}
-	if target <= curve.Points[len(curve.Points)-1].Load {
-		c.Layers = append(c.Layers, chart.Rule{Name: "target", At: target, Color: chart.Ink, Vertical: true})
-	}
-	if k := curve.Knee; k != nil && metric == scenario.TTFT {
-		c.Layers = append(c.Layers, chart.Points{Name: "knee", Color: chart.Ink, Shape: chart.Ring, Radius: 7, Points: []chart.XY{{X: k.Load, Y: k.TTFT.P99.Ms()}}})
-	}
-	nearest := func(x float64) *capacity.Point {
-		return new(slices.MinFunc(curve.Points, func(a, b capacity.Point) int { return int(math.Copysign(1, math.Abs(a.Load-x)-math.Abs(b.Load-x))) }))
-	}
-	c.Describe = func(x, _ float64) chart.Reading {
-		p := nearest(x)
-		return chart.Reading{Title: load(p), Rows: []chart.Row{
-			{Color: chart.Muted, Name: "p50", Value: of(p).P50.String()}, {Color: chart.Series(0), Name: "p99", Value: of(p).P99.String()},
-			{Name: "output tokens/s", Value: figure.Number(p.OutputTokensPerS)}, {Name: "SLOs", Value: Room(&p.Score)},
-		}}
-	}
-	return Plot{c, func(hit chart.Hit) *scenario.Scenario { return new(curve.At(nearest(hit.X))) }}
 }

@@ -125,6 +125,16 @@ func shortSchedule(r *capacity.Report) string {
 	return fmt.Sprintf(words, len(r.Day.Schedule.Scenario.Schedule()))
 }
 
+// DayWarnings are the reasons not to deploy a plan's schedule or autoscaler as it is.
+func DayWarnings(r *capacity.Report) (warnings []string) {
+	for _, w := range ways(r) {
+		if w.Score.Met && (w.Scaling == r.Day.Schedule || w.Scaling == r.Day.Autoscaler) {
+			warnings = append(warnings, unseenWarning(w.name, w.Scaling, r.Day.Fixed))
+		}
+	}
+	return slices.DeleteFunc(append(warnings, shortSchedule(r)), func(words string) bool { return words == "" })
+}
+
 func outcome(s *trial.Score) string {
 	if s.Met {
 		return "meets the SLOs with " + Room(s)

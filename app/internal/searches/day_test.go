@@ -70,14 +70,14 @@ func TestACurveShowsThePercentileThatIsBoundedAndNoRowsOfNever(t *testing.T) {
 	p := capacity.Point{Load: 4.36, Users: 4.36}
 	p.Met, p.SLOs = true, []result.Verdict{{SLO: slo, Met: true, Value: new(2700.0)}}
 	c := &capacity.Curve{Highest: &p, Points: []capacity.Point{p}, OnOtherSeeds: 4.09}
-	if rows := Points(c).Rows; !slices.Contains(rows[0].Cells, "2.70 s") {
+	if rows := Points(c, Room).Rows; !slices.Contains(rows[0].Cells, "2.70 s") {
 		t.Errorf("the row is %q", rows[0].Cells)
 	}
 	words := Holds(c) + HoldsBasis(c)
 	if !strings.Contains(words, "4.3× the users") || !strings.Contains(words, "; 4× holds") {
 		t.Errorf("it %s", words)
 	}
-	if c.Points[0].Usage = trial.Usage(math.Inf(1)); len(Points(c).Rows) > 0 {
-		t.Errorf("the rows are %v", Points(c).Rows)
+	if c.Points[0].Usage = trial.Usage(math.Inf(1)); len(Points(c, Room).Rows) > 0 {
+		t.Errorf("the rows are %v", Points(c, Room).Rows)
 	}
 }

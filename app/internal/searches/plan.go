@@ -182,7 +182,7 @@ func Headroom(c *capacity.Curve) string {
 }
 
 // Layouts lists the shapes that a plan weighed. Those of one GPU that fared alike share a row.
-func Layouts(r *capacity.Report) *table.Table {
+func Layouts(r *capacity.Report, judge Judge) *table.Table {
 	t := table.New("Layout", ">Replicas", ">GPUs", ">An hour", ">1M tokens", ">Error", "SLOs")
 	for i, l := range r.Layouts {
 		differs := func(other capacity.Layout) bool { return other.GPU != l.GPU || other.Verdict != l.Verdict }
@@ -191,7 +191,7 @@ func Layouts(r *capacity.Report) *table.Table {
 			hourly, byToken := figure.Money(f.CostPerHour), figure.Money(f.CostPerMillionTokens)
 			cells := []string{
 				l.String(), Replicas(f), figure.Count(f.GPUs), hourly, byToken,
-				describe.ErrorBand(f.ExpectedError), Room(&f.Score),
+				describe.ErrorBand(f.ExpectedError), judge(&f.Score),
 			}
 			t.Rows = append(t.Rows, table.Row{Cells: cells, Scenario: &f.Scenario})
 		case alike[0] == r.Layouts[i]:
@@ -215,10 +215,10 @@ func groupName(layouts []capacity.Layout) string {
 }
 
 // Cases lists what it takes if steps or the drafter are not as the model says, and as the load grows.
-func Cases(r *capacity.Report) *table.Table {
+func Cases(r *capacity.Report, judge Judge) *table.Table {
 	t := table.New("If", ">Replicas", ">Budget", ">GPUs", ">An hour", ">The planned fleet")
 	add := func(name string, c *capacity.Case) {
-		row := table.Row{Cells: []string{name, "none", "", "", "", Room(&c.Planned)}, Missed: !c.Planned.Met}
+		row := table.Row{Cells: []string{name, "none", "", "", "", judge(&c.Planned)}, Missed: !c.Planned.Met}
 		if f := c.Fleet; f != nil {
 			row.Scenario = &f.Scenario
 			if r.Fleet != nil && f.Shape != r.Fleet.Shape {
@@ -276,7 +276,7 @@ func CurvePace(c *capacity.Curve) scenario.Metric {
 }
 
 // Points lists a curve's latencies by load. It has no rows if every load leaves too many requests unserved.
-func Points(c *capacity.Curve) *table.Table {
+func Points(c *capacity.Curve, judge Judge) *table.Table {
 	if !slices.ContainsFunc(c.Points, func(p capacity.Point) bool { return !math.IsInf(float64(p.Usage), 1) }) {
 		return table.New()
 	}
@@ -293,7 +293,7 @@ func Points(c *capacity.Curve) *table.Table {
 	t := table.New(columns...)
 	for i := range c.Points {
 		p := &c.Points[i]
-		verdict := Room(&p.Score)
+		verdict := judge(&p.Score)
 		if c.Highest != nil && c.Highest.Load == p.Load {
 			verdict += ", the highest"
 		}

@@ -33,7 +33,10 @@ type Search struct {
 	Tune *tune.Report     `json:"tune,omitempty"`
 	Plan *capacity.Report `json:"plan,omitempty"`
 
-	// Asked is nil while the search runs, and in one that an older version stored.
+	// Misses has the fleet that came closest in each layout of Plan that has no fleet. Older versions stored none.
+	Misses []capacity.Fleet `json:"misses,omitempty"`
+
+	// Asked is nil in a search that an older version stored.
 	Asked *Asked `json:"asked,omitempty"`
 }
 

@@ -99,7 +99,7 @@ func TestTablesShowTPOTWhereOnlyThatHasAnSLO(t *testing.T) {
 	score.SLOs[0].Value = new(1000.0)
 	score.ITL.P99, score.TPOT.P99 = result.Latency(3*time.Second), result.Latency(time.Second)
 	checks := Checks([]trial.Check{{Score: score}}, Room)
-	curve := Points(&capacity.Curve{Points: []capacity.Point{{Score: score}}})
+	curve := Points(&capacity.Curve{Points: []capacity.Point{{Score: score}}}, Room)
 	if got := fmt.Sprint(checks, curve); strings.Count(got, "TPOT p99") != 2 || strings.Count(got, "1.00 s") != 2 {
 		t.Error(got)
 	}

@@ -13,6 +13,17 @@ import (
 	"tailroom/replay/scenario"
 )
 
+// Judge words how a replay did against its SLOs. Room, OfLimit and Verdict are Judges.
+type Judge func(*trial.Score) string
+
+// OfLimit is Room for a place that also gives a headroom in load, beside which a second percentage would mislead.
+func OfLimit(s *trial.Score) string {
+	if !s.Met {
+		return Room(s)
+	}
+	return "met, " + figure.Trimmed(math.Ceil(float64(s.Usage)*100)/100, 2) + "× the limit"
+}
+
 // Room writes how much of the tightest SLO is left, or by what factor it is missed.
 func Room(s *trial.Score) string {
 	switch usage := float64(s.Usage); {
@@ -80,7 +91,7 @@ func paceOf(s *trial.Score, pace scenario.Metric) result.Percentiles {
 func Verdict(s *trial.Score) string { return s.String() }
 
 // Checks lists the replays that tested a pick, judged by Room or Verdict.
-func Checks(checks []trial.Check, judge func(*trial.Score) string) *table.Table {
+func Checks(checks []trial.Check, judge Judge) *table.Table {
 	var first trial.Score
 	if len(checks) > 0 {
 		first = checks[0].Score

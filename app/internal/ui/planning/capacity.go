@@ -170,8 +170,8 @@ func (c *capacityScreen) draw() {
 	c.drawFigures(r)
 	c.drawDay(r, pending)
 	c.drawCurve(r, pending)
-	c.cases.Set(searches.Cases(r), pending)
-	c.layouts.Set(searches.Layouts(r), pending)
+	c.cases.Set(searches.Cases(r, searches.Room), pending)
+	c.layouts.Set(searches.Layouts(r, searches.Room), pending)
 	c.checks.Set(searches.Checks(r.Checks, searches.Verdict), pending)
 }
 
@@ -280,5 +280,5 @@ func (c *capacityScreen) drawCurve(r *capacity.Report, pending string) {
 	c.holds.SetText(holds)
 	c.ttft.show(searches.Latency(curve, scenario.TTFT, r.Load))
 	c.itl.show(searches.Latency(curve, searches.CurvePace(curve), r.Load))
-	c.points.Set(searches.Points(curve), pending)
+	c.points.Set(searches.Points(curve, searches.Room), pending)
 }

@@ -1,0 +1,31 @@
+package searches
+
+import (
+	"regexp"
+	"strings"
+
+	"tailroom/replay/scenario"
+)
+
+// KeepUp is the window's name for --sustained.
+const KeepUp = "Keep up with lasting traffic"
+
+var (
+	flagPhrases = strings.NewReplacer(
+		"--sustained", "“"+KeepUp+"”",
+		"--slo-window 0", "an SLO window of 0",
+		"with --busiest", "that you cut on the Traffic screen",
+		"autoscale: true", "Autoscale: on",
+	)
+	flagOrKey = regexp.MustCompile(`--[a-z][a-z-]+|\b[a-z]+(_[a-z]+)+\b`)
+)
+
+// WithLabels rewords a search's note for the window, where a knob has a label and there are no flags to give.
+func WithLabels(note string) string {
+	return flagOrKey.ReplaceAllStringFunc(flagPhrases.Replace(note), func(name string) string {
+		if k, err := scenario.Lookup(strings.TrimPrefix(name, "--")); err == nil {
+			return k.Label
+		}
+		return name
+	})
+}
