@@ -105,11 +105,11 @@ func precisionWords(su *scenario.Setup) string {
 
 func parallelismWords(su *scenario.Setup) string {
 	used := &su.Used
-	words := fmt.Sprintf("%s: %s, tensor parallel %d",
-		figure.Plural(su.GPUs(), "GPU"), figure.Plural(used.Replicas, "replica"), used.TensorParallelSize)
+	replicas := figure.Plural(used.Replicas, "replica")
 	if used.Scales() {
-		words = "at first " + words
+		replicas = "at first " + replicas
 	}
+	words := fmt.Sprintf("%s: %s, tensor parallel %d", describe.GPUs(su), replicas, used.TensorParallelSize)
 	d := su.Deployment
 	if d.Ranks() > 1 {
 		words += fmt.Sprintf(", data parallel %d", d.Ranks())

@@ -12,6 +12,7 @@ import (
 	"fyne.io/fyne/v2/theme"
 	"fyne.io/fyne/v2/widget"
 
+	"tailroom/app/internal/describe"
 	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
@@ -107,7 +108,7 @@ func (d *details) show(e *store.Entry) {
 		{"Trace", e.Trace.Name},
 		{"Requests", fmt.Sprintf("%s of %s completed; goodput %s a second",
 			figure.Count(e.Completed), figure.Count(e.Offered), figure.Number(e.GoodputPerS))},
-		{"Deployment", e.Deployment},
+		{"Deployment", describe.StoredLine(e.Deployment, e.Settings)},
 		{"Knobs", cmp.Or(e.Settings, "the defaults")},
 		{"Saved", e.Created.Local().Format("2 January 2006, 15:04") + ", by Tailroom " + e.Version},
 	} {

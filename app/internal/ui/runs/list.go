@@ -9,6 +9,7 @@ import (
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/container"
 
+	"tailroom/app/internal/describe"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/internal/figure"
 	"tailroom/store"
@@ -41,7 +42,7 @@ func columns() []column {
 			func(e *store.Entry) kit.Cell { return muted(strconv.FormatInt(e.ID, 10)) },
 			func(a, b *store.Entry) int { return cmp.Compare(a.ID, b.ID) }},
 		{kit.TableColumn{Title: "Name"}, func(e *store.Entry) kit.Cell { return kit.Cell{Text: e.Name, Bold: true} }, nil},
-		{kit.TableColumn{Title: "Deployment"}, func(e *store.Entry) kit.Cell { return kit.Cell{Text: e.Deployment} }, nil},
+		{kit.TableColumn{Title: "Deployment"}, deploymentCell, nil},
 		{kit.TableColumn{Title: "Tags", Width: 96}, func(e *store.Entry) kit.Cell { return kit.Cell{Text: strings.Join(e.Tags, " "), Tone: kit.Accent} }, nil},
 		{kit.TableColumn{Title: "Timing", Width: 82}, func(e *store.Entry) kit.Cell { return muted(string(e.Timing)) }, nil},
 		{kit.TableColumn{Title: "TTFT p99", Width: 80, Numeric: true},
@@ -55,6 +56,15 @@ func columns() []column {
 			func(e *store.Entry) kit.Cell { return muted(e.Created.Local().Format("2 Jan 15:04")) },
 			func(a, b *store.Entry) int { return a.Created.Compare(b.Created) }},
 	}
+}
+
+// deploymentCell has the GPUs first, since a narrow column loses its end.
+func deploymentCell(e *store.Entry) kit.Cell {
+	model, gpus := describe.Stored(e.Deployment, e.Settings)
+	if gpus == figure.Absent {
+		return kit.Cell{Text: model}
+	}
+	return kit.Cell{Text: gpus + ", " + model}
 }
 
 func sloCell(e *store.Entry) kit.Cell {
