@@ -41,7 +41,7 @@ func TestAPooledVerdictHidesABadHour(t *testing.T) {
 	tr, slo := fourHours(10*time.Second, 720, 730, 740, 750, 1079), smallBudget+"slo: [ttft.p99=500ms]"
 	pooled, held := mustRun(t, tr, slo), mustRun(t, tr, slo+", slo_window: 1h")
 	whole := mustRun(t, tr, slo+", slo_window: 0")
-	const warning = "missed in 1 of its 4 windows of 1 h, at worst with 1.00 s in the one that starts at 2h"
+	const warning = "missed in 1 of its 4 windows of 1 h, at worst with 1.00 s in the one that starts at 2:00:00"
 	if !*pooled.Summary.SLOMet || !warns(&pooled.Summary, warning) {
 		t.Errorf("without slo_window: %v", pooled.Summary.Warnings)
 	}

@@ -7,7 +7,6 @@ import (
 	"math"
 	"strconv"
 	"strings"
-	"time"
 )
 
 // Count writes a whole number with its thousands apart, as in 19,366.
@@ -68,25 +67,6 @@ func Percent(share float64) string {
 	}
 }
 
-// Span writes a stretch of time in its two largest units, as in 58 min 21 s.
-func Span(d time.Duration) string {
-	two := func(large, small time.Duration, largeUnit, smallUnit string) string {
-		d = d.Round(small)
-		return strings.TrimSuffix(fmt.Sprintf("%d %s %d %s", d/large, largeUnit, d%large/small, smallUnit), " 0 "+smallUnit)
-	}
-	switch {
-	case d < time.Second:
-		return Number(d.Seconds()*1000) + " ms"
-	case d < time.Minute:
-		return Number(d.Seconds()) + " s"
-	case d < time.Hour:
-		return two(time.Minute, time.Second, "min", "s")
-	case d < 48*time.Hour:
-		return two(time.Hour, time.Minute, "h", "min")
-	}
-	return two(24*time.Hour, time.Hour, "d", "h")
-}
-
 // Money writes an amount in the currency of the prices, which is dollars for the examples. 0 is no price.
 func Money(amount float64) string {
 	switch {
@@ -145,18 +125,6 @@ func Trimmed(v float64, decimals int) string {
 	text := strconv.FormatFloat(v, 'f', decimals, 64)
 	if decimals > 0 {
 		text = strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
-	}
-	return text
-}
-
-// Duration writes a duration in the form that time.ParseDuration reads, as 5m and not 5m0s.
-func Duration(d time.Duration) string {
-	text := d.String()
-	if strings.HasSuffix(text, "m0s") {
-		text = strings.TrimSuffix(text, "0s")
-	}
-	if strings.HasSuffix(text, "h0m") {
-		text = strings.TrimSuffix(text, "0m")
 	}
 	return text
 }

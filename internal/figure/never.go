@@ -1,9 +1,9 @@
 package figure
 
 import (
-	"fmt"
 	"math"
 	"strconv"
+	"time"
 )
 
 // The words for a figure that is not a number. As a float64, never is +Inf and absent is NaN.
@@ -12,26 +12,17 @@ const (
 	Absent = "–"     // there was nothing to measure
 )
 
-// Millis writes a latency in milliseconds with about three figures and a unit. A negative one is absent.
+// Millis writes a latency in milliseconds as Span does. A negative one is absent.
 func Millis(ms float64) string {
 	switch {
 	case math.IsInf(ms, 1):
 		return Never
 	case math.IsNaN(ms) || ms < 0:
 		return Absent
-	case ms < 0.995:
-		return fmt.Sprintf("%.2f ms", ms)
-	case ms < 99.95:
-		return fmt.Sprintf("%.1f ms", ms)
-	case ms < 999.5:
-		return fmt.Sprintf("%.0f ms", ms)
-	case ms < 9995:
-		return fmt.Sprintf("%.2f s", ms/1000)
-	case ms < 99950:
-		return fmt.Sprintf("%.1f s", ms/1000)
-	default:
-		return fmt.Sprintf("%.0f s", ms/1000)
+	case ms >= float64(math.MaxInt64/time.Millisecond):
+		return Span(math.MaxInt64)
 	}
+	return Span(time.Duration(math.Round(ms * float64(time.Millisecond))))
 }
 
 // AppendJSON appends a figure in full, or null for both never and absent.

@@ -148,8 +148,8 @@ func (in *Incident) named(found *incident.Result, believed *scenario.Setup) shif
 	cite("This is inferred from replays. With it, the fitted model is off the recorded latencies by %s; "+
 		"without, by %s.", first.Error, in.HealthyError)
 	if found.Confined {
-		cite("It was not so throughout: these figures are of the requests that arrived between %s and %s.",
-			figure.Span(found.Stretch.From), figure.Span(found.Stretch.To))
+		cite("It was not so throughout: these figures are of the requests that arrived from %s.",
+			figure.Between(found.Stretch.From, found.Stretch.To))
 	}
 	var alike, others []string
 	for _, c := range in.Candidates[1:] {

@@ -114,8 +114,8 @@ func newReport(c Case) (*Report, error) {
 	}
 	r := &Report{Timing: c.Run.Timing, Findings: []Finding{}, Notes: []string{}, Promises: v.promises(), subject: v}
 	if window != c.Window {
-		r.note("SLOs are missed in %s, and this is the worst, from %s to %s. Fixes are judged on all of them.",
-			missedWindows(c.Run), figure.Span(window.From), figure.Span(window.To))
+		r.note("SLOs are missed in %s, and this is the worst, from %s. Fixes are judged on all of them.",
+			missedWindows(c.Run), figure.Between(window.From, window.To))
 	}
 	if setup := c.Run.Setup; setup != nil {
 		if assumed := setup.Used.ModelWarning(); assumed != "" {
@@ -182,7 +182,7 @@ func (r *Report) examineAlone(symptoms []Symptom) {
 	shifts := v.slownessAlone()
 	// An incident that begins partway has the time before it for a baseline.
 	if during := v.focus(&r.Findings[0].Symptoms[0], nil); len(shifts) == 0 && during.lo-v.lo >= max(fewestToCompare, during.len()/5) {
-		shifts = during.shiftsFrom(v.part(v.lo, during.lo), pickedScore, "before "+figure.Span(during.from))
+		shifts = during.shiftsFrom(v.part(v.lo, during.lo), pickedScore, "before "+figure.Moment(during.from))
 	}
 	r.lead(shifts, false)
 }
@@ -204,7 +204,8 @@ func (r *Report) examineAgainstBaseline(shifts []shift) {
 		during := v.focus(&symptoms[0], base)
 		shifts = during.shiftsFrom(base, pickedScore, inBaseline)
 		for i := range shifts {
-			shifts[i].evidence = append(shifts[i].evidence, fmt.Sprintf("The slow requests arrived between %s and %s.", figure.Span(during.from), figure.Span(during.to)))
+			shifts[i].evidence = append(shifts[i].evidence,
+				"The slow requests arrived from "+figure.Between(during.from, during.to)+".")
 		}
 	}
 	changes := v.changesFrom(base)

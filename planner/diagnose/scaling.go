@@ -77,7 +77,7 @@ func (v *view) explainScaling(m *mechanism, slow *groupMeans) {
 	case late > 0.5 && !m.burst:
 		m.cite("It shows as this: %s", m.summary)
 		m.name(SlowScaling, "%s of the slow requests were there while replicas were still starting, which takes %s.",
-			figure.Percent(late), figure.Duration(s.ReplicaStartup.Value))
+			figure.Percent(late), figure.Span(s.ReplicaStartup.Value))
 		m.advice = ""
 	case capped > 0.5:
 		m.cite("For %s of them the fleet was at max_replicas.", figure.Percent(capped))

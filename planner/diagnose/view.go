@@ -43,8 +43,8 @@ func newView(run *result.Run, w Window, tr *trace.Trace) (*view, error) {
 	case len(run.Requests) == 0:
 		return nil, fmt.Errorf("the run of %s has no requests", run.Trace.Name)
 	case lo >= hi:
-		return nil, fmt.Errorf("no request arrived in the window; arrivals go from %s to %s",
-			figure.Span(run.Requests[0].Arrival), figure.Span(run.Requests[len(run.Requests)-1].Arrival))
+		return nil, fmt.Errorf("no request arrived in the window; arrivals go from %s",
+			figure.Between(run.Requests[0].Arrival, run.Requests[len(run.Requests)-1].Arrival))
 	}
 	return viewOf(run, tr, lo, hi), nil
 }

@@ -95,7 +95,7 @@ func (s Score) String() string {
 		}
 		observed := v.Observed()
 		if v.Window != nil {
-			observed += " in its worst window, from " + figure.Duration(time.Duration(*v.Window))
+			observed += " in its worst window, from " + figure.Moment(time.Duration(*v.Window))
 		}
 		misses = append(misses, fmt.Sprintf("%s (%s)", v.SLO, observed))
 	}

@@ -157,7 +157,7 @@ func (s *session) spreadSessions(added []trace.Request) {
 		}
 	}
 	if s.options.SessionSpread == 0 {
-		s.assume("the %s do not say when they began, and were started at random over %v, the median session's "+
-			"length; --session-spread sets the span", figure.Plural(len(order), "session"), span)
+		s.assume("the %s do not say when they began, and were started at random over %s, the median session's "+
+			"length; --session-spread sets the span", figure.Plural(len(order), "session"), figure.Span(span))
 	}
 }

@@ -92,7 +92,7 @@ func (r *Run) judgeWindows(s *Summary, gaps []WindowGaps) (warnings []string) {
 			warnings = append(warnings, fmt.Sprintf("%s is met over the whole run, but missed in %s of its %s windows "+
 				"of %s, at worst with %s in the one that starts at %s; set slo_window to %s to hold each to the SLOs",
 				whole.SLO, figure.Count(missed), figure.Count(len(windows)), figure.Span(length), worst.Observed(),
-				figure.Duration(time.Duration(*worst.Window)), figure.Duration(length)))
+				figure.Moment(time.Duration(*worst.Window)), figure.Duration(length)))
 		}
 	}
 	if len(f.WholeRunOnly) < len(s.SLOs) {

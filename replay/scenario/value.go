@@ -151,7 +151,7 @@ func formatFloat(v float64) string { return strconv.FormatFloat(v, 'f', -1, 64) 
 const longest = 10 * 365 * 24 * time.Hour
 
 func parseDuration(text string) (time.Duration, error) {
-	d, err := time.ParseDuration(strings.ReplaceAll(text, " ", ""))
+	d, err := figure.ParseTime(text)
 	switch {
 	case err != nil:
 		return 0, fmt.Errorf("%q is not a duration; write it with a unit, as in 500ms or 2s", text)

@@ -76,7 +76,7 @@ func (t *Trace) Select(s Selection, seed uint64) (*Trace, error) {
 	kept := t.between(requests, first+s.From, s.To-s.From, s.To > 0)
 	kept = slices.DeleteFunc(kept, func(r Request) bool { return !models[r.Model] || !classes[r.Class] })
 	if len(kept) == 0 {
-		return nil, fmt.Errorf("the selection leaves no requests; the trace lasts %v", t.Duration().Round(time.Millisecond))
+		return nil, fmt.Errorf("the selection leaves no requests; the trace lasts %s", figure.Span(t.Duration()))
 	}
 	if s.Busiest > 0 {
 		from, _ := busiest(kept, s.Busiest)

@@ -1,7 +1,6 @@
 package chart
 
 import (
-	"fmt"
 	"math"
 
 	"gonum.org/v1/plot"
@@ -59,30 +58,12 @@ func (a *Axis) Format(v float64) string {
 	case Share:
 		return figure.Trimmed(100*v, 1) + "%"
 	case Seconds:
-		return clock(v, 3)
+		return figure.Clock(v, 3)
 	case Nines:
 		return "p" + figure.Trimmed(percentileOf(v), max(0, int(math.Ceil(v-1e-9))-1))
 	default:
 		return figure.Compact(v) + a.Suffix
 	}
-}
-
-// clock writes seconds as 2:05, 1:02:05 or 2:05.250.
-func clock(seconds float64, decimals int) string {
-	if seconds < 0 {
-		return "−" + clock(-seconds, decimals)
-	}
-	perSecond := int64(math.Pow10(decimals))
-	units := int64(math.Round(seconds * float64(perSecond)))
-	s := units / perSecond
-	text := fmt.Sprintf("%d:%02d", s/60, s%60)
-	if s >= 3600 {
-		text = fmt.Sprintf("%d:%02d:%02d", s/3600, s/60%60, s%60)
-	}
-	if decimals > 0 {
-		text += fmt.Sprintf(".%0*d", decimals, units%perSecond)
-	}
-	return text
 }
 
 // extent is the range of some data.
@@ -170,7 +151,7 @@ func (t ticker) Ticks(low, high float64) []plot.Tick {
 		mantissas, stride := logSteps(math.Log10(high/low), room)
 		for power := math.Floor(math.Log10(low)); power <= math.Log10(high); power += stride {
 			for _, m := range mantissas {
-				v := m * math.Pow(10, power)
+				v := a.rounder(m * math.Pow(10, power))
 				add(v, a.tickLabel(v, v))
 			}
 		}
@@ -198,15 +179,34 @@ func logSteps(decades, room float64) (mantissas []float64, stride float64) {
 	return []float64{1}, math.Ceil(decades / (room + 1))
 }
 
+// longLatency is the milliseconds from which figure.Span writes minutes and hours.
+const longLatency = 100_000
+
+// rounder moves a log axis's tick to a round number of minutes or hours, where its label has those.
+func (a *Axis) rounder(v float64) float64 {
+	if a.Unit != Millis || v < longLatency {
+		return v
+	}
+	return 1000 * clockStep(0.85*v/1000)
+}
+
+// clockStep is the round number of seconds, minutes, hours or days that is at least so many seconds.
+func clockStep(seconds float64) float64 {
+	for _, s := range [...]float64{15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200} {
+		if s >= seconds {
+			return s
+		}
+	}
+	return 86400 * math.Ceil(seconds/86400)
+}
+
 // step is the round distance between ticks that is at least rough.
 func (a *Axis) step(rough float64) float64 {
 	if a.Unit == Seconds && rough > 10 {
-		for _, s := range [...]float64{15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200} {
-			if s >= rough {
-				return s
-			}
-		}
-		return 86400 * math.Ceil(rough/86400)
+		return clockStep(rough)
+	}
+	if a.Unit == Millis && rough > 20_000 {
+		return 1000 * clockStep(rough/1000)
 	}
 	if a.Unit == Count {
 		rough = max(rough, 1)
@@ -227,11 +227,13 @@ func (a *Axis) tickLabel(v, step float64) string {
 	}
 	switch size := math.Abs(v); {
 	case a.Unit == Seconds:
-		return clock(v, min(6, max(0, int(math.Ceil(-math.Log10(step)-1e-9)))))
+		return figure.Clock(v, min(6, max(0, int(math.Ceil(-math.Log10(step)-1e-9)))))
 	case size == 0:
 		return "0"
 	case a.Unit == Share:
 		return in(0.01) + "%"
+	case a.Unit == Millis && size >= longLatency && step >= 1000:
+		return a.Format(v)
 	case a.Unit == Millis && size >= 1000:
 		return in(1000) + " s"
 	case a.Unit == Millis:

@@ -40,11 +40,11 @@ func (c *column) merge(b *result.Bin, blocks int) {
 func (c *column) title() string {
 	switch {
 	case c.step >= 0:
-		return fmt.Sprintf("Step %s at %s", figure.Compact(float64(c.step)), clock(c.from.Seconds(), 3))
+		return fmt.Sprintf("Step %s at %s", figure.Compact(float64(c.step)), figure.Instant(c.from))
 	case c.Steps == 1:
-		return "1 step at " + clock(c.from.Seconds(), 3)
+		return "1 step at " + figure.Instant(c.from)
 	}
-	return fmt.Sprintf("%s steps from %s", figure.Compact(float64(c.Steps)), clock(c.from.Seconds(), 1))
+	return fmt.Sprintf("%s steps from %s", figure.Compact(float64(c.Steps)), figure.Instant(c.from))
 }
 
 // steps returns the columns of a view in order of time. Idle time has none.
@@ -163,7 +163,7 @@ func describeColumns(columns []column, rows func(*column) []Row) func(x, y float
 		t := moment(x)
 		i := sort.Search(len(columns), func(i int) bool { return columns[i].to > t })
 		if i == len(columns) || columns[i].from > t {
-			return Reading{Title: "Idle at " + clock(x, 3)}
+			return Reading{Title: "Idle at " + figure.Instant(t)}
 		}
 		return Reading{Title: columns[i].title(), Rows: rows(&columns[i])}
 	}

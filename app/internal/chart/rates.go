@@ -152,7 +152,7 @@ func (r *Run) Speed(v View) *Chart {
 	}
 	dots.About = func(i int) Reading {
 		p := dots.Points[i]
-		return Reading{Title: clock(v.edge(bins[i]).Seconds(), 1) + " to " + clock(v.edge(bins[i]+1).Seconds(), 1), Rows: []Row{
+		return Reading{Title: figure.Between(v.edge(bins[i]), v.edge(bins[i]+1)), Rows: []Row{
 			{Auto, "total", figure.Compact(p.X) + " tokens/s"},
 			{Auto, "per user", figure.Compact(p.Y) + " tokens/s"},
 			{Auto, "streams", figure.Compact(math.Round(p.X / p.Y))},

@@ -55,7 +55,7 @@ func (r *Run) Replicas(v View) *Chart {
 	c.Describe = func(x, _ float64) Reading {
 		after := sort.Search(len(f.Sizes), func(i int) bool { return f.Sizes[i].At > result.Latency(moment(x)) })
 		size := f.Sizes[max(after-1, 0)]
-		return Reading{Title: "From " + clock(time.Duration(size.At).Seconds(), 0), Rows: []Row{
+		return Reading{Title: "From " + figure.Moment(time.Duration(size.At)), Rows: []Row{
 			{serving.Color, serving.Name, figure.Count(size.Serving)},
 			{starting.Color, starting.Name, figure.Count(size.Starting)},
 			{draining.Color, draining.Name, figure.Count(size.Draining)},

@@ -62,7 +62,7 @@ func (r *Run) Headroom(v View) *Chart {
 	}
 	preempted.About = func(i int) Reading {
 		return Reading{
-			Title: clock(preempted.Points[i].X, 3),
+			Title: figure.Instant(moment(preempted.Points[i].X)),
 			Rows:  []Row{{Preempted, "preemptions", figure.Compact(float64(counts[i]))}},
 		}
 	}

@@ -162,7 +162,7 @@ func (r *Run) Waiting(v View) *Chart {
 	}
 	c.Backdrop = []Layer{Area{Name: "waiting (right axis)", Pale: true, Joined: true, Blocks: v.blocks(nil, total)}}
 	c.Describe = func(x, _ float64) Reading {
-		bin, reading := v.binAt(moment(x)), Reading{Title: clock(x, 3)}
+		bin, reading := v.binAt(moment(x)), Reading{Title: figure.Instant(moment(x))}
 		for i := range bands {
 			value := "none waiting"
 			if counts[i][bin] > 0 {

@@ -59,7 +59,7 @@ func describeWindow(f *result.WindowFigures, seconds float64) Reading {
 	t := result.Latency(moment(seconds))
 	i := sort.Search(len(f.List), func(i int) bool { return f.List[i].End > t })
 	if i == len(f.List) || f.List[i].Start > t {
-		return Reading{Title: "No request arrived around " + clock(seconds, 0)}
+		return Reading{Title: "No request arrived around " + figure.Moment(moment(seconds))}
 	}
 	w := &f.List[i]
 	color, verdict := Good, "met"
@@ -71,9 +71,8 @@ func describeWindow(f *result.WindowFigures, seconds float64) Reading {
 		observed += ", " + figure.Percent(usage) + " of the limit"
 	}
 	reading := Reading{
-		Title: fmt.Sprintf("%s to %s: %s",
-			clock(time.Duration(w.Start).Seconds(), 0), clock(time.Duration(w.End).Seconds(), 0), verdict),
-		Rows: []Row{{color, w.Tightest.SLO.String(), observed}, {Auto, "requests", figure.Count(w.Requests)}},
+		Title: figure.Between(time.Duration(w.Start), time.Duration(w.End)) + ": " + verdict,
+		Rows:  []Row{{color, w.Tightest.SLO.String(), observed}, {Auto, "requests", figure.Count(w.Requests)}},
 	}
 	for _, slo := range f.WholeRunOnly {
 		reading.Rows = append(reading.Rows, Row{Auto, slo.String(), "not judged by window"})

@@ -35,11 +35,11 @@ scenario flags: the model is fitted to the baseline, and each possible fault is 
 	var q inquiry
 	flags := cmd.Flags()
 	baseline := flags.String("baseline", "", "Ask what got worse since this `RUN`, or this log.")
-	flags.DurationVar(&q.Window.From, "from", 0, "Take only the requests that arrived from this `TIME` on.")
-	flags.DurationVar(&q.Window.To, "to", 0, "Take only the requests that arrived before this `TIME`.")
-	flags.DurationVar(&q.BaselineWindow.From, "baseline-from", 0,
+	input.TimeVar(flags, &q.Window.From, "from", "Take only the requests that arrived from this `TIME` on.")
+	input.TimeVar(flags, &q.Window.To, "to", "Take only the requests that arrived before this `TIME`.")
+	input.TimeVar(flags, &q.BaselineWindow.From, "baseline-from",
 		"Start the baseline at this `TIME`. Without --baseline it is a window of the same run.")
-	flags.DurationVar(&q.BaselineWindow.To, "baseline-to", 0,
+	input.TimeVar(flags, &q.BaselineWindow.To, "baseline-to",
 		"End the baseline at this `TIME`. Without --baseline or --from, the rest of the run is diagnosed.")
 	quick := flags.Bool("no-verify", false, "Replay no changes.")
 	out := flags.String("out", "", "Write the scenario with the first finding's fix to this `FILE`.")

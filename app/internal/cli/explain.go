@@ -58,7 +58,8 @@ requests held what it waited for. What is marked ~ is rebuilt from the steps' to
 
 func (a *app) printStory(s *explain.Story) {
 	a.printf("Request %d, class %s: %s tokens in, %s out, arrived at %s, %s (%s)\n",
-		s.ID, s.Class, figure.Count(s.Input), figure.Count(s.Output), figure.Span(time.Duration(s.Arrival)), s.Outcome, s.Timing)
+		s.ID, s.Class, figure.Count(s.Input), figure.Count(s.Output), figure.Instant(time.Duration(s.Arrival)),
+		s.Outcome, s.Timing)
 	a.printWrapped("", s.Summary)
 	if s.Parts != nil && s.Parts.Total() > 0 {
 		parts := table.New("CAUSE", ">TIME", ">SHARE", "")

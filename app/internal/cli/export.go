@@ -55,8 +55,8 @@ in .gz. With --chart it draws one of the run's charts as .png, .svg or .pdf.`,
 	set.BoolVar(&j.all, "all", false, "Export every stored run.")
 	set.BoolVar(&j.perfetto, "perfetto", false, "Write a Perfetto trace.")
 	set.StringVar(&j.chart, "chart", "", "Draw the chart of this `NAME`, such as ttft, itl, allocation, headroom or waiting.")
-	set.DurationVar(&j.from, "from", 0, "Start a Perfetto trace or a chart at this `TIME` of the run.")
-	set.DurationVar(&j.to, "to", 0, "End it at this `TIME`.")
+	input.TimeVar(set, &j.from, "from", "Start a Perfetto trace or a chart at this `TIME` of the run.")
+	input.TimeVar(set, &j.to, "to", "End it at this `TIME`.")
 	asJSON := jsonFlag(cmd)
 	cmd.Args = func(_ *cobra.Command, refs []string) error { return j.check(refs, *asJSON) }
 	cmd.RunE = func(cmd *cobra.Command, refs []string) error { return j.run(cmd.Context(), refs, *asJSON) }
@@ -149,7 +149,7 @@ func (j *exportJob) write(ctx context.Context, entries []store.Entry) error {
 	}
 	_, end := run.Span()
 	if j.from > end {
-		return badInput(errors.New("--from is past the run's end, at " + figure.Span(end)))
+		return badInput(errors.New("--from is past the run's end, at " + figure.Instant(end)))
 	}
 	if j.chart != "" {
 		var view chart.View

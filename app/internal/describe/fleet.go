@@ -40,5 +40,5 @@ func Observed(v *result.Verdict) string {
 	if v.Window == nil {
 		return v.Observed()
 	}
-	return v.Observed() + " in the window from " + figure.Duration(time.Duration(*v.Window))
+	return v.Observed() + " in the window from " + figure.Moment(time.Duration(*v.Window))
 }

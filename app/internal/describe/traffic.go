@@ -61,8 +61,8 @@ func Traffic(s *trace.Stats) []TrafficFact {
 		}
 	}
 	if s.PeakWindow > 0 {
-		facts = append(facts, TrafficFact{"Busiest", fmt.Sprintf("%s requests a second for %s, starting %s in",
-			figure.Number(s.PeakRate), figure.Span(s.PeakWindow), figure.Span(s.PeakStart))})
+		facts = append(facts, TrafficFact{"Busiest", fmt.Sprintf("%s requests a second for %s, from %s",
+			figure.Number(s.PeakRate), figure.Span(s.PeakWindow), figure.Moment(s.PeakStart))})
 	}
 	if !math.IsNaN(s.Burstiness) {
 		facts = append(facts, TrafficFact{"Burstiness", figure.Number(s.Burstiness) + ", " + Burstiness(s)})

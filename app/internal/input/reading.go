@@ -85,9 +85,9 @@ func (f *Flags) AddReading(cmd *cobra.Command) {
 	s := &o.Select
 	set.StringArrayVar(&s.Models, "only-model", nil, "Keep the requests with this model `LABEL`. Repeat it for more.")
 	set.StringArrayVar(&s.Classes, "only-class", nil, "Keep the requests with this class `LABEL`. Repeat it for more.")
-	set.DurationVar(&s.From, "from", 0, "Start this `TIME` after the first arrival.")
-	set.DurationVar(&s.To, "to", 0, "Stop this `TIME` after the first arrival.")
-	set.DurationVar(&s.Busiest, "busiest", 0, "Keep the stretch of this `TIME` that has the most arrivals.")
+	TimeVar(set, &s.From, "from", "Start this `TIME` after the first arrival.")
+	TimeVar(set, &s.To, "to", "Stop this `TIME` after the first arrival.")
+	TimeVar(set, &s.Busiest, "busiest", "Keep the stretch of this `TIME` that has the most arrivals.")
 	set.BoolVar(&s.Spread, "spread", false, "Spread arrivals that were logged in buckets, such as whole seconds, over their bucket.")
 	set.BoolVar(&f.mix, "mix", false, "Start each trace at zero and overlay them, instead of reading them as parts of one log.")
 	addAs("Choosing traffic")

@@ -12,6 +12,7 @@ import (
 
 	"tailroom/app/internal/table"
 	"tailroom/app/internal/text"
+	"tailroom/internal/figure"
 	"tailroom/internal/lazy"
 )
 
@@ -140,17 +141,20 @@ func (c *csvLines) addTable(t *table.Table) {
 	}
 }
 
-var figurePattern = lazy.Regexp(`^(\$?)\+?(-?\d[\d,]*(?:\.\d+)?) ?(µs|ms|s|min|h|%|×|)\*?$`)
+var (
+	figurePattern = lazy.Regexp(`^(\$?)\+?(-?\d[\d,]*(?:\.\d+)?) ?(µs|ms|s|min|h|%|×|)\*?$`)
+	spanPattern   = lazy.Regexp(`^(\d+ (?:min \d+ s|h \d+ min|d \d+ h|d))\*?$`)
+)
 
 // figureIn returns the number in a cell that holds nothing else, with any time in milliseconds.
 func figureIn(cell string) (value, unit string) {
-	parts := figurePattern().FindStringSubmatch(cell)
-	if parts == nil {
-		return "", ""
+	if parts := spanPattern().FindStringSubmatch(cell); parts != nil {
+		value = parts[1]
+	} else if parts := figurePattern().FindStringSubmatch(cell); parts != nil {
+		value, unit = strings.ReplaceAll(parts[2], ",", ""), parts[1]+parts[3]
 	}
-	value, unit = strings.ReplaceAll(parts[2], ",", ""), parts[1]+parts[3]
-	duration, err := time.ParseDuration(value + strings.TrimSuffix(unit, "in"))
-	if err != nil || unit == "" {
+	duration, err := figure.ParseTime(value + unit)
+	if err != nil || value+unit == "0" {
 		return value, unit
 	}
 	return csvNumber(new(float64(duration) / float64(time.Millisecond))), "ms"

@@ -16,6 +16,7 @@ import (
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/app/internal/ui/tryengine"
+	"tailroom/internal/figure"
 	"tailroom/planner/diagnose"
 	"tailroom/replay/trace"
 )
@@ -86,7 +87,7 @@ func (p *panel) choose(s standard) {
 			p.takeZoom()
 			return
 		}
-		p.from.Display(run.Requests[len(run.Requests)/2].Arrival.Round(time.Second).String())
+		p.from.Display(figure.Moment(run.Requests[len(run.Requests)/2].Arrival))
 	}
 	p.update()
 }
@@ -95,7 +96,7 @@ func (p *panel) choose(s standard) {
 func (p *panel) takeZoom() {
 	var from, to string
 	if view := p.b.Time.View(); p.b.Time.Zoomed() {
-		from, to = view.From.Truncate(time.Second).String(), (view.To.Truncate(time.Second) + time.Second).String()
+		from, to = figure.Moment(view.From), figure.Moment(view.To+time.Second)
 	}
 	p.from.Display(from)
 	p.to.Display(to)
@@ -109,9 +110,9 @@ func (p *panel) question() (c diagnose.Case, err error) {
 		return c, errors.New("there is no run yet")
 	}
 	moment := func(e *kit.Entry) time.Duration {
-		at, bad := time.ParseDuration(cmp.Or(strings.TrimSpace(e.Text), "0"))
+		at, bad := figure.ParseTime(cmp.Or(strings.TrimSpace(e.Text), "0"))
 		if bad != nil || at < 0 {
-			err = fmt.Errorf("%q is not a time such as 90s or 12m30s", e.Text)
+			err = fmt.Errorf("%q is not a time such as 90s or 12:30", e.Text)
 		}
 		return at
 	}

@@ -160,8 +160,8 @@ func (p *player) seek(index int) {
 	f := p.steps.Frame(index)
 	p.frame = f
 	p.scrubber.Set(p.stops, float64(f.Index), 0)
-	position := fmt.Sprintf("Step %s of %s, at %.3f s, took %v",
-		figure.Count(f.Index+1), figure.Count(p.steps.Len()), f.Start.Seconds(), result.Latency(f.Duration))
+	position := fmt.Sprintf("Step %s of %s, at %s, took %v",
+		figure.Count(f.Index+1), figure.Count(p.steps.Len()), figure.Instant(f.Start), result.Latency(f.Duration))
 	if p.run.Result().Setup.Deployment.Stages() > 1 {
 		position += " a stage"
 	}

@@ -13,6 +13,7 @@ import (
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/engine"
+	"tailroom/internal/figure"
 	"tailroom/planner/explain"
 	"tailroom/replay/result"
 )
@@ -83,7 +84,7 @@ func (f *filter) choice(label string, value *string, choices func() []string) fy
 }
 
 func (f *filter) setSlowerThan(typed string) error {
-	limit, err := time.ParseDuration(cmp.Or(typed, "0"))
+	limit, err := figure.ParseTime(cmp.Or(typed, "0"))
 	if err != nil {
 		return fmt.Errorf("%q is not a time such as 500ms or 2s", typed)
 	}

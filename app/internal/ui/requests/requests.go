@@ -53,7 +53,7 @@ func columns() []column {
 			return cell{Text: r.Classes[q.Class]}
 		}},
 		{number("Arrival", 92), explain.ByArrival, func(_ *result.Run, _ int, q *result.Request) cell {
-			return cell{Text: figure.Span(q.Arrival)}
+			return cell{Text: figure.Instant(q.Arrival)}
 		}},
 		{number("In", 68), explain.ByInput, func(_ *result.Run, _ int, q *result.Request) cell {
 			return cell{Text: figure.Count(q.Input)}
@@ -214,7 +214,7 @@ func (s *screen) storyBar(story *explain.Story, outcome engine.Outcome) fyne.Can
 		return button
 	}
 	about := fmt.Sprintf("%s · %s in, %s out · arrived at %s",
-		story.Class, figure.Count(story.Input), figure.Count(story.Output), figure.Span(time.Duration(story.Arrival)))
+		story.Class, figure.Count(story.Input), figure.Count(story.Output), figure.Instant(time.Duration(story.Arrival)))
 	return kit.Row(8, kit.Quiet("All requests", theme.NavigateBackIcon(), func() { s.b.Select(-1) }),
 		kit.Strong("Request "+strconv.Itoa(story.ID)), kit.NewBadge(outcomeName(outcome), outcomeTone(outcome)), kit.Grow(1, kit.Row(0, kit.Grow(1, kit.Caption(about).Shrinking()))),
 		step("Previous", theme.MoveUpIcon(), at-1), step("Next", theme.MoveDownIcon(), at+1))

@@ -13,18 +13,13 @@ import (
 	"tailroom/internal/figure"
 )
 
-// parseDuration takes 90s, 1m30s, a clock's 1:30 or 1:00:00, bare seconds, or nothing for 0.
+// parseDuration takes what figure.ParseTime does, bare seconds, or nothing for 0.
 func parseDuration(typed string, into *time.Duration) error {
-	spelled := strings.NewReplacer(" ", "", "min", "m").Replace(typed)
-	if parts := strings.Split(spelled, ":"); len(parts) <= 3 && strings.Trim(spelled, "0123456789.:") == "" {
-		spelled = "0s"
-		for i, part := range parts {
-			if part != "" {
-				spelled += part + []string{"s", "m", "h"}[len(parts)-1-i]
-			}
-		}
+	spelled := strings.TrimSpace(typed)
+	if strings.Trim(spelled, "0123456789.") == "" {
+		spelled = "0" + spelled + "s"
 	}
-	d, err := time.ParseDuration(spelled)
+	d, err := figure.ParseTime(spelled)
 	if err != nil || d < 0 {
 		return fmt.Errorf("%q is not a time such as 90s or 10m", typed)
 	}
