@@ -26,25 +26,25 @@ func (r *Run) draftUses() []tokenUse {
 	}
 }
 
-// Allocation shows the tokens of each iteration, prefill over drafts over decode, with
-// the budget and the floor. A bin shows its mean step in front of its largest.
+// Allocation shows the tokens of each iteration, with the budget and the floor. Prefill stands on the axis, so that it
+// can be read against the floor, under decode and drafts. A bin shows its mean step, and a mark at its largest.
 func (r *Run) Allocation(v View) *Chart {
 	c, columns := r.overSteps(v, "Tokens per iteration", Axis{Unit: Count})
-	peak, stepLabel := Area{Color: Prefill, Pale: true}, "step time"
+	peak, stepLabel := Area{Color: Muted, Tops: true, Joined: true}, "step time"
 	if binned(columns) {
-		peak.Name, c.Y.Label, stepLabel = "largest step", "mean step of each bin", "longest step"
+		peak.Name, c.Y.Label, stepLabel = "largest step", "mean of nearby steps", "longest step"
+		for i := range columns {
+			peak.Blocks = append(peak.Blocks, columns[i].block(0, float64(columns[i].MaxTokens)))
+		}
 	}
 	if r.run.Setup.Deployment.Stages() > 1 {
 		stepLabel += ", a stage"
 	}
-	for i := range columns {
-		peak.Blocks = append(peak.Blocks, columns[i].block(0, float64(columns[i].MaxTokens)))
-	}
 	drafts := r.draftUses()
-	uses := slices.Concat(
-		[]tokenUse{{"decode", Decode, func(c *column) int64 { return c.DecodeTokens }}},
-		drafts,
-		[]tokenUse{{"prefill", Prefill, func(c *column) int64 { return c.PrefillTokens }}})
+	uses := slices.Concat([]tokenUse{
+		{"prefill", Prefill, func(c *column) int64 { return c.PrefillTokens }},
+		{"decode", Decode, func(c *column) int64 { return c.DecodeTokens }},
+	}, drafts)
 	c.Layers = slices.Concat([]Layer{peak}, stack(columns, uses), r.budgetRules(r.complete(v)))
 	c.Describe = describeColumns(columns, func(col *column) []Row {
 		rows := []Row{{Prefill, "prefill tokens", spread(col.mean(col.PrefillTokens), col.MinPrefill, col.MaxPrefill)}}
@@ -64,7 +64,7 @@ func stack(columns []column, uses []tokenUse) []Layer {
 	var layers []Layer
 	heights := make([]float64, len(columns))
 	for _, use := range uses {
-		area := Area{Name: use.name, Color: use.color}
+		area := Area{Name: use.name, Color: use.color, Stacked: true}
 		for i := range columns {
 			if tokens := columns[i].mean(use.tokens(&columns[i])); tokens > 0 {
 				area.Blocks = append(area.Blocks, columns[i].block(heights[i], heights[i]+tokens))
@@ -88,10 +88,7 @@ func (r *Run) budgetRules(v View) []Layer {
 	}
 	rules := []Layer{Rule{Name: "budget " + figure.Compact(budget), Color: Ink, At: budget, Optional: true}}
 	if floor > 0 {
-		// Prefill is stacked on top, so the floor is the room between this line and the budget.
-		rules = append(rules, Rule{
-			Name: "floor " + figure.Compact(floor), Color: Series(1), At: budget - floor, Optional: true,
-		})
+		rules = append(rules, Rule{Name: "floor " + figure.Compact(floor), Color: Series(0), At: floor, Optional: true})
 	}
 	return rules
 }

@@ -12,11 +12,13 @@ type Block struct{ From, To, Low, High float64 }
 // Area fills blocks that are in order of From: pixel bins, single steps, the
 // bars of a histogram or the spans of a timeline. None is too small to be seen.
 type Area struct {
-	Name   string
-	Color  Color
-	Blocks []Block
-	Pale   bool // a lighter shade, for an envelope behind a solid area
-	Joined bool // no line between wide neighbours
+	Name    string
+	Color   Color
+	Blocks  []Block
+	Pale    bool // a lighter shade, for an envelope behind a solid area
+	Joined  bool // no line between wide neighbours
+	Tops    bool // only the top edge of each block, for an envelope that would fill the chart
+	Stacked bool // its blocks lie on those of the other Stacked areas that have the same From
 }
 
 func (a Area) strength() float64 {
@@ -36,7 +38,11 @@ func (a Area) extend(x, y *extent) {
 }
 
 func (a Area) keys(fallback Color) []key {
-	return keyIf(a.Name, blockSwatch(cmp.Or(a.Color, fallback), a.strength()))
+	swatch := blockSwatch(cmp.Or(a.Color, fallback), a.strength())
+	if a.Tops {
+		return keyIf(a.Name, func(p *painter, b box) { swatch(p, box{b.left, b.right, b.top - 5.5*p.u, b.top - 3.5*p.u}) })
+	}
+	return keyIf(a.Name, swatch)
 }
 
 func (a Area) draw(f *frame, fallback Color) {
@@ -48,6 +54,9 @@ func (a Area) draw(f *frame, fallback Color) {
 		at := box{f.x.within(b.From), f.x.within(b.To), f.y.within(b.Low), f.y.within(b.High)}
 		if at.width() > 4*f.u && !a.Joined {
 			at.right -= f.hairline() // wide neighbours are told apart
+		}
+		if a.Tops {
+			at.bottom = max(at.top-2*f.u, f.area.bottom)
 		}
 		boxes = append(boxes, at)
 	}

@@ -21,7 +21,7 @@ func CacheCurve(curve *cachecurve.Curve) *Chart {
 	}
 	c := &Chart{
 		Title: title,
-		X:     Axis{Label: "kv_offloading_size, GiB", Log: true},
+		X:     Axis{Label: "host memory (--kv-offloading-size), GiB", Log: true},
 		Y:     Axis{Label: "of prompt tokens admitted", Unit: Share, Max: 1.04},
 		Layers: []Layer{
 			Rule{Name: "GPU pool", At: curve.PoolGiB, Vertical: true},
@@ -62,8 +62,8 @@ func (r *Run) HitsByTier(v View) *Chart {
 	return &Chart{
 		Title: "Prefix hit rate", X: v.Axis(), Y: Axis{Label: "of prompt tokens admitted", Unit: Share, Max: 1.04},
 		Layers: []Layer{
-			Area{Name: "on the GPU", Color: Series(0), Blocks: v.blocks(stack, onGPU), Joined: true},
-			Area{Name: "from the host", Color: Series(0), Blocks: v.blocks(stack, fromHost), Joined: true, Pale: true},
+			Area{Name: "on the GPU", Color: Series(0), Blocks: v.blocks(stack, onGPU), Joined: true, Stacked: true},
+			Area{Name: "from the host", Color: Series(5), Blocks: v.blocks(stack, fromHost), Joined: true, Stacked: true},
 		},
 	}
 }

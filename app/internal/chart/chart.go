@@ -30,6 +30,9 @@ type Chart struct {
 	Describe func(x, y float64) Reading
 	// Request finds the request behind a point, where there is one.
 	Request func(Hit) (id int, ok bool)
+
+	hidden  Hidden   // by Without
+	contour *contour // for Against
 }
 
 // Layer is one of Line, Area, Points, Bars, Heat, Rule and Shade.

@@ -1,6 +1,7 @@
 package chart
 
 import (
+	"cmp"
 	"math"
 
 	"gonum.org/v1/plot"
@@ -92,10 +93,10 @@ func (c *Chart) paint(p *painter, page box) *frame {
 	page.top = c.paintHeader(p, page)
 	xs, ys := extents(c.Layers)
 	if why := c.Empty; why != "" || (xs.low > xs.high && c.X.Max <= c.X.Min) {
-		if why == "" {
-			why = "Nothing to show."
+		if why == "" && c.hidden != nil {
+			why = "Every series is hidden. Click a name in the legend to show it."
 		}
-		paintNotice(p, page, why)
+		paintNotice(p, page, cmp.Or(why, "Nothing to show."))
 		return nil
 	}
 	f := &frame{painter: p, x: newScale(&c.X, xs, false), y: newScale(&c.Y, ys, true)}
@@ -106,6 +107,7 @@ func (c *Chart) paint(p *painter, page box) *frame {
 		f.paintBackdrop(c)
 	}
 	f.paintAxes(page)
+	f.paintOverview(page)
 	for i, l := range c.Layers {
 		l.draw(f, Series(i))
 	}
@@ -160,8 +162,12 @@ func (f *frame) paintBackdrop(c *Chart) {
 	for _, l := range c.Backdrop {
 		l.draw(&behind, Muted)
 	}
+	free := math.Inf(-1)
 	for _, t := range behind.y.ticks(yTickSpace * f.u) {
-		f.text(f.small, f.theme.Faint, f.area.right+6*f.u, behind.y.place(t.Value), alignLeft, t.Label)
+		if y := behind.y.place(t.Value); y >= free && ys.low <= ys.high {
+			f.text(f.small, f.theme.Faint, f.area.right+6*f.u, y, alignLeft, t.Label)
+			free = y + (smallText+1)*f.u
+		}
 	}
 }
 

@@ -34,73 +34,98 @@ func lineSwatch(c Color, dashed bool) func(*painter, box) {
 	}
 }
 
+func ruleSwatch(c Color) func(*painter, box) {
+	return func(p *painter, b box) {
+		y := (b.top + b.bottom) / 2
+		p.dotted(p.theme.Of(c), point(b.left, y), point(b.right, y))
+	}
+}
+
 const (
 	swatchWidth = 13.0
 	keyGap      = 12.0
-	legendRows  = 3
 )
 
-func (c *Chart) legend() []key {
+// entry is a key with the series that a click on it hides. That is empty for a key that only explains.
+type entry struct {
+	key
+	series string
+}
+
+func (c *Chart) legend() []entry {
 	if c.Empty != "" {
 		return nil
 	}
-	var keys []key
-	add := func(more []key) {
-		for _, k := range more {
-			if !slices.ContainsFunc(keys, func(have key) bool { return have.name == k.name }) {
-				keys = append(keys, k)
+	var entries []entry
+	add := func(l Layer, fallback Color) {
+		for _, k := range l.keys(fallback) {
+			if !slices.ContainsFunc(entries, func(have entry) bool { return have.name == k.name }) {
+				entries = append(entries, entry{k, seriesOf(l, k.name)})
 			}
 		}
 	}
 	for i, l := range c.Layers {
-		add(l.keys(Series(i)))
+		add(l, Series(i))
 	}
 	for _, l := range c.Backdrop {
-		add(l.keys(Muted))
+		add(l, Muted)
 	}
-	return keys
+	return entries
 }
 
-// paintHeader draws the title, the unit and the legend above the data, and
-// returns where they end. The legend shares the title's line when it fits there.
-func (c *Chart) paintHeader(p *painter, page box) float64 {
-	u := p.u
-	left, right := page.left+margin*u, page.right-margin*u
-	keys := c.legend()
-	if c.Title == "" && c.Y.Label == "" && len(keys) == 0 {
-		return page.top - margin*u/2
-	}
-	y, x := page.top-(margin+4)*u, left
-	if c.Title != "" {
-		x += p.text(p.title, p.theme.Text, x, y, alignLeft, p.fit(p.title, c.Title, right-x)) + 8*u
-	}
-	if x > left && x+p.measure(p.small, c.Y.Label) > right {
-		x, y = left, y-lineHeight*u
-	}
-	x += p.text(p.small, p.theme.Faint, x, y, alignLeft, p.fit(p.small, c.Y.Label, right-x))
+// legendBox is a legend that has been measured for a chart of some width.
+type legendBox struct {
+	entries []entry
+	hidden  Hidden
+	widths  []float64
+	width   float64 // on one line, with a gap before it
+}
 
-	widths, total := make([]float64, len(keys)), 0.0
-	for i := range keys {
-		keys[i].name = p.fit(p.small, keys[i].name, min(200*u, right-left-(swatchWidth+5)*u))
-		widths[i] = p.measure(p.small, keys[i].name) + (swatchWidth+5)*u
-		total += widths[i] + keyGap*u
+func (c *Chart) measureLegend(p *painter, room float64) legendBox {
+	l := legendBox{entries: c.legend(), hidden: c.hidden}
+	for i := range l.entries {
+		e := &l.entries[i]
+		e.name = p.fit(p.small, e.name, min(200*p.u, room-(swatchWidth+5)*p.u))
+		l.widths = append(l.widths, p.measure(p.small, e.name)+(swatchWidth+5)*p.u)
+		l.width += l.widths[i] + keyGap*p.u
 	}
-	if x+total <= right {
-		x = right - total + keyGap*u
-	} else if x > left {
-		x, y = left, y-lineHeight*u
-	}
-	for i, rows := 0, 1; i < len(keys); i++ {
-		if rows == legendRows && i < len(keys)-1 && x+widths[i]+70*u > right {
-			p.text(p.small, p.theme.Faint, x, y, alignLeft, fmt.Sprintf("and %d more", len(keys)-i))
+	return l
+}
+
+// paint draws the keys from left to right on at most so many lines, and returns the middle of the last.
+func (l legendBox) paint(p *painter, left, right, y float64, lines int) float64 {
+	x, u := left, p.u
+	for i, line := 0, 1; i < len(l.entries); i++ {
+		if x+l.widths[i] > right+1 && line < lines {
+			x, y, line = left, y-lineHeight*u, line+1
+		}
+		end := x + l.widths[i]
+		if i < len(l.entries)-1 {
+			end += min(70*u, keyGap*u+l.widths[i+1]+70*u*float64(len(l.entries)-2-i))
+		}
+		if line == lines && end > right+1 {
+			p.text(p.small, p.theme.Faint, x, y, alignLeft, fmt.Sprintf("and %d more", len(l.entries)-i))
 			break
 		}
-		if x+widths[i] > right+1 {
-			x, y, rows = left, y-lineHeight*u, rows+1
-		}
-		keys[i].swatch(p, box{x, x + swatchWidth*u, y - 4.5*u, y + 4.5*u})
-		p.text(p.small, p.theme.Faint, x+(swatchWidth+5)*u, y, alignLeft, keys[i].name)
-		x += widths[i] + keyGap*u
+		l.paintEntry(p, l.entries[i], box{x, x + l.widths[i], y - lineHeight*u/2, y + lineHeight*u/2})
+		x += l.widths[i] + keyGap*u
 	}
-	return y - lineHeight*u/2
+	return y
+}
+
+// paintEntry strikes out the name of a hidden series, and leaves out its swatch.
+func (l legendBox) paintEntry(p *painter, e entry, b box) {
+	y, u := (b.top+b.bottom)/2, p.u
+	name, hint := b.left+(swatchWidth+5)*u, "Click to hide"
+	p.text(p.small, p.theme.Faint, name, y, alignLeft, e.name)
+	if l.hidden[e.series] {
+		hint = "Hidden. Click to show"
+		p.mark(Ring, p.theme.tint(Muted, 0.5), b.left+(swatchWidth-4.5)*u, y, 3.5)
+		p.fill(p.theme.Faint, box{name - u, b.right + u, y - p.hairline(), y})
+	} else {
+		e.swatch(p, box{b.left, b.left + swatchWidth*u, y - 4.5*u, y + 4.5*u})
+	}
+	if e.series != "" {
+		p.spots = append(p.spots, Spot{Kind: OnKey, Series: e.series, Hint: Reading{Title: hint}, box: b})
+	}
 }

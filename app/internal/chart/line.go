@@ -14,11 +14,13 @@ type Line struct {
 	Name    string
 	Color   Color
 	Points  []XY
-	Dashed  bool
+	Dashed  bool // for a run or an estimate that the others are compared with
 	Thin    bool
 	Steps   bool // each value holds until the next
 	Dots    bool // mark the points
 	Unkeyed bool // named on hover, but not in the legend
+
+	HiddenWith []string // other series, any of which takes this line along when it is hidden
 }
 
 func (l Line) extend(x, y *extent) {
@@ -43,11 +45,16 @@ func (l Line) draw(f *frame, fallback Color) {
 	}
 	pieces := l.pieces(f)
 	clip := f.clip()
-	if f.raster != nil && !l.Dashed && float64(len(l.Points)) > max(260, f.area.width()/(3*f.u)) {
+	switch {
+	case f.raster != nil && l.Dashed && len(l.Points) > 120:
+		for _, piece := range clip.ClipLinesXY(pieces...) {
+			f.sweepDashes(ink, 1.2*f.u, piece)
+		}
+	case f.raster != nil && float64(len(l.Points)) > max(260, f.area.width()/(3*f.u)):
 		for _, piece := range clip.ClipLinesXY(pieces...) {
 			f.sweep(ink, 1.2*f.u, piece)
 		}
-	} else {
+	default:
 		f.stroke(ink, width, l.Dashed, clip.ClipLinesXY(pieces...)...)
 	}
 	for _, piece := range pieces {
@@ -127,7 +134,7 @@ func (l Line) probe(f *frame, x, y float64, fallback Color) (probed, bool) {
 	return found, true
 }
 
-// Rule is a dashed line across the chart, such as a limit.
+// Rule is a dotted line across the chart, such as a limit.
 type Rule struct {
 	Name     string
 	Color    Color // Muted when Auto
@@ -145,7 +152,7 @@ func (r Rule) extend(x, y *extent) {
 	}
 }
 
-func (r Rule) keys(Color) []key { return keyIf(r.Name, lineSwatch(cmp.Or(r.Color, Muted), true)) }
+func (r Rule) keys(Color) []key { return keyIf(r.Name, ruleSwatch(cmp.Or(r.Color, Muted))) }
 
 func (r Rule) draw(f *frame, _ Color) {
 	a := f.area
@@ -154,7 +161,11 @@ func (r Rule) draw(f *frame, _ Color) {
 		line = []vg.Point{point(f.x.place(r.At), a.bottom), point(f.x.place(r.At), a.top)}
 	}
 	if clip := f.clip(); clip.Contains(line[0]) {
-		f.stroke(f.theme.Of(cmp.Or(r.Color, Muted)), 1.1, true, line)
+		if !r.Vertical { // a clear track, so that it shows in front of a filled area
+			y := float64(line[0].Y)
+			f.fill(f.theme.Background, box{a.left, a.right, y - 0.8*f.u, y + 0.8*f.u})
+		}
+		f.dotted(f.theme.Of(cmp.Or(r.Color, Muted)), line[0], line[1])
 	}
 }
 

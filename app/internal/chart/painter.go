@@ -30,6 +30,10 @@ type painter struct {
 	u      float64 // canvas units to one unit of the design
 
 	small, title font.Face
+
+	button Button
+	whole  View
+	spots  []Spot // drawn so far
 }
 
 const (
@@ -135,10 +139,27 @@ func appendOutline(path vg.Path, row []box) vg.Path {
 // hairline is the thickness of a grid line: a whole number of pixels.
 func (p *painter) hairline() float64 { return max(1, math.Floor(p.u)) }
 
+const dashLength, dashGap = 5.0, 3.0
+
+// dotted draws a limit, upward or to the right. Dashes are kept for the run that another is compared with.
+func (p *painter) dotted(c color.NRGBA, from, to vg.Point) {
+	size := math.Round(1.6 * p.u)
+	if p.raster == nil {
+		dots := []vg.Length{vg.Length(1.5 * p.u), vg.Length(2.5 * p.u)}
+		p.canvas.StrokeLines(draw.LineStyle{Color: c, Width: dots[0], Dashes: dots}, []vg.Point{from, to})
+		return
+	}
+	for x := float64(from.X); x <= float64(to.X); x += 2 * size {
+		for y := float64(from.Y); y <= float64(to.Y); y += 2 * size {
+			p.raster.fill(box{x - size/2, x + size/2, y - size/2, y + size/2}, c)
+		}
+	}
+}
+
 func (p *painter) stroke(c color.Color, width float64, dashed bool, lines ...[]vg.Point) {
 	style := draw.LineStyle{Color: c, Width: vg.Length(width * p.u)}
 	if dashed {
-		style.Dashes = []vg.Length{vg.Length(4 * p.u), vg.Length(4 * p.u)}
+		style.Dashes = []vg.Length{vg.Length(dashLength * p.u), vg.Length(dashGap * p.u)}
 	}
 	p.canvas.StrokeLines(style, lines...)
 }
@@ -211,5 +232,21 @@ func (p *painter) sweep(c color.NRGBA, thickness float64, line []vg.Point) {
 			x, from, to := x0+(x1-x0)*n/columns, y0+(y1-y0)*n/columns, y0+(y1-y0)*(n+1)/columns
 			p.raster.fill(box{x - half, x + half, min(from, to) - half, max(from, to) + half}, c)
 		}
+	}
+}
+
+// sweepDashes is sweep for a dashed line, which it follows pixel by pixel.
+func (p *painter) sweepDashes(c color.NRGBA, thickness float64, line []vg.Point) {
+	half, along := math.Round(thickness)/2, 0.0
+	for i := 1; i < len(line); i++ {
+		x0, y0, x1, y1 := float64(line[i-1].X), float64(line[i-1].Y), float64(line[i].X), float64(line[i].Y)
+		length := math.Hypot(x1-x0, y1-y0)
+		for at := 0.0; at < length; at++ {
+			if math.Mod(along+at, (dashLength+dashGap)*p.u) < dashLength*p.u {
+				x, y := x0+(x1-x0)*at/length, y0+(y1-y0)*at/length
+				p.raster.fill(box{x - half, x + half, y - half, y + half}, c)
+			}
+		}
+		along += length
 	}
 }

@@ -176,7 +176,7 @@ func (r *Run) HandOffs(v View) *Chart {
 			queued[bin], whole[bin] = max(queued[bin], millis(t.Start-t.Queued)), max(whole[bin], millis(t.End-t.Queued))
 		}
 	}
-	return &Chart{Title: title, X: v.Axis(), Y: Axis{Label: "longest of each bin", Unit: Millis}, Layers: []Layer{
+	return &Chart{Title: title, X: v.Axis(), Y: Axis{Label: "longest of nearby hand-offs", Unit: Millis}, Layers: []Layer{
 		Area{Name: "queued and copied", Color: Series(5), Blocks: v.blocks(nil, whole)},
 		Area{Name: "queued", Color: Series(0), Blocks: v.blocks(nil, queued)},
 	}}

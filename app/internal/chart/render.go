@@ -22,6 +22,9 @@ type Style struct {
 	Zoom          float64   // enlarges text and lines, for large type; 1 when 0
 	Theme         *Theme    // Light when nil
 	Typeface      *Typeface // Liberation Sans when nil
+
+	Button Button // in the corner
+	Whole  View   // the time that a zoomed chart is a part of, for a strip under its axis
 }
 
 func (s Style) complete() Style {
@@ -39,6 +42,7 @@ func (s Style) complete() Style {
 func (s Style) painter(c vg.CanvasSizer, density float64) (*painter, box) {
 	p := &painter{canvas: draw.New(c), theme: s.Theme, u: density * s.Zoom, small: s.Typeface.regular, title: s.Typeface.bold}
 	p.small.Font.Size, p.title.Font.Size = vg.Length(smallText*p.u), vg.Length(titleText*p.u)
+	p.button, p.whole = s.Button, s.Whole
 	width, height := c.Size()
 	return p, box{right: float64(width), top: float64(height)}
 }
@@ -52,7 +56,7 @@ func (c *Chart) Render(style Style) *Picture {
 	f := c.paint(p, page)
 	// A picture outlives its canvas, whose rasteriser is large.
 	p.canvas, p.raster = draw.Canvas{}, nil
-	return &Picture{Image: r.pixels, Chart: c, frame: f, density: s.Density}
+	return &Picture{Image: r.pixels, Chart: c, frame: f, density: s.Density, spots: p.spots}
 }
 
 // Format is a kind of file that a chart can be written as.
@@ -108,6 +112,11 @@ type Picture struct {
 
 	frame   *frame // nil when no data was drawn
 	density float64
+	spots   []Spot
+}
+
+func (p *Picture) onCanvas(pixelX, pixelY float64) (x, y float64) {
+	return pixelX * p.density, float64(p.Image.Rect.Dy()) - pixelY*p.density
 }
 
 // Area is where the data is drawn, and whether any is.
@@ -138,7 +147,7 @@ type probed struct {
 // Probe reads the chart at a pixel, if that lies in the Area.
 func (p *Picture) Probe(pixelX, pixelY float64) (Hit, bool) {
 	f := p.frame
-	x, y := pixelX*p.density, float64(p.Image.Rect.Dy())-pixelY*p.density
+	x, y := p.onCanvas(pixelX, pixelY)
 	if f == nil || !f.area.holds(x, y) {
 		return Hit{}, false
 	}

@@ -26,9 +26,9 @@ func (r *Run) Replicas(v View) *Chart {
 	if r.run.Setup.Prefill != nil {
 		c.Title = "Decode replicas"
 	}
-	serving := Area{Name: "serving", Color: Series(0), Joined: true}
-	starting := Area{Name: "starting", Color: Series(1), Joined: true}
-	draining := Area{Name: "draining", Color: Muted, Joined: true}
+	serving := Area{Name: "serving", Color: Series(0), Joined: true, Stacked: true}
+	starting := Area{Name: "starting", Color: Series(1), Joined: true, Stacked: true}
+	draining := Area{Name: "draining", Color: Muted, Joined: true, Stacked: true}
 	for i, size := range f.Sizes {
 		until := r.run.Summary.End
 		if i+1 < len(f.Sizes) {

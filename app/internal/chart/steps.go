@@ -31,7 +31,7 @@ func binned(columns []column) bool { return len(columns) > 0 && columns[0].step 
 // Headroom shows the share of the KV pool that a request could take, at its
 // lowest in each bin and on the tightest replica, with preemptions marked.
 func (r *Run) Headroom(v View) *Chart {
-	y := Axis{Label: "share of the pool", Unit: Share, Max: 1.04}
+	y := Axis{Label: "free share of the KV cache", Unit: Share, Max: 1.04}
 	c, columns := r.overSteps(v, "KV headroom", y)
 	if c.Empty != "" {
 		return r.scraped(c, scrapeSeries{"free, from the server's metrics", KV, func(s *result.Scrape) float64 {
@@ -42,7 +42,7 @@ func (r *Run) Headroom(v View) *Chart {
 		}})
 	}
 	if len(r.replicas(r.complete(v))) > 1 {
-		c.Y.Label = "share of the pool, tightest " + r.run.EngineNoun()
+		c.Y.Label = "free share of the KV cache, tightest " + r.run.EngineNoun()
 	}
 	area, edge := Area{Color: KV, Pale: true, Joined: true}, Line{Color: KV, Thin: true}
 	preempted := Points{Color: Preempted, Shape: Triangle, Radius: 3}
@@ -144,7 +144,7 @@ func (r *Run) Decoding(v View) *Chart {
 		most.Blocks = append(most.Blocks, col.block(0, float64(col.mostDecodes)))
 		fewest.Blocks = append(fewest.Blocks, col.block(0, float64(col.fewest)))
 	}
-	c.Layers = []Layer{most, fewest}
+	c.Layers, c.contour = []Layer{most, fewest}, contourOf("most", r.complete(v), most.Blocks)
 	if seqs := float64(r.run.Setup.Used.MaxNumSeqs); seqs > 0 && len(r.replicas(r.complete(v))) == 1 {
 		c.Layers = append(c.Layers, Rule{
 			Name: "max seqs " + figure.Compact(seqs), Color: Ink, At: seqs, Optional: true,
@@ -179,7 +179,9 @@ func (r *Run) StepTime(v View) *Chart {
 		longest.Blocks = append(longest.Blocks, col.block(0, longestOf(col)))
 		mean.Blocks = append(mean.Blocks, col.block(0, meanOf(col)))
 	}
-	c.Layers = []Layer{longest, mean}
+	if c.Layers = []Layer{longest, mean}; c.Empty == "" {
+		c.contour = contourOf("longest", r.complete(v), longest.Blocks)
+	}
 	if target := r.run.Setup.Used.StepTimeTarget; target > 0 {
 		c.Layers = append(c.Layers, Rule{Name: "target", Color: Ink, At: millis(target)})
 	}

@@ -18,7 +18,7 @@ type Curve struct {
 	Dashed       bool
 	Distribution *result.Distribution
 
-	unkeyed bool
+	hiddenWith []string // the keys that stand for it, when it has none of its own
 }
 
 // Tail draws latency against percentile, in nines, with a band for those who
@@ -49,7 +49,8 @@ func Tail(metric scenario.Metric, curves ...Curve) *Chart {
 			curves[i].Color = Series(i)
 		}
 		c.Layers = append(c.Layers, Line{
-			Name: curve.Name, Color: curves[i].Color, Dashed: curve.Dashed, Unkeyed: curve.unkeyed, Points: tailPoints(curve.Distribution),
+			Name: curve.Name, Color: curves[i].Color, Dashed: curve.Dashed, Points: tailPoints(curve.Distribution),
+			Unkeyed: curve.hiddenWith != nil, HiddenWith: curve.hiddenWith,
 		})
 	}
 	c.Describe = func(x, _ float64) Reading { return describeTail(curves, x) }
@@ -95,25 +96,6 @@ func describeTail(curves []Curve, nines float64) Reading {
 	return reading
 }
 
-// AddSLOs marks the limits on a metric in a tail chart, each with a point at
-// its percentile: a curve meets the SLO when it passes below that point.
-func (c *Chart) AddSLOs(metric scenario.Metric, slos []scenario.SLO, colorOf func(class string) Color) {
-	for _, slo := range slos {
-		if slo.Metric != metric || c.Empty != "" {
-			continue
-		}
-		ink := Bad
-		if slo.Class != "" && colorOf != nil {
-			ink = colorOf(slo.Class)
-		}
-		at := XY{min(NinesOf(slo.Percentile), c.X.Max-0.1), millis(slo.Limit)}
-		c.Layers = append(c.Layers, Rule{Color: ink, At: at.Y}, Points{
-			Name: "SLO", Color: ink, Shape: Triangle, Radius: 4.5, Points: []XY{at},
-			About: func(int) Reading { return Reading{Rows: []Row{{ink, "SLO", slo.String()}}} },
-		})
-	}
-}
-
 // Named is a run with the name it has in a comparison.
 type Named struct {
 	Name string
@@ -131,9 +113,7 @@ func Tails(metric scenario.Metric, class string, runs ...Named) *Chart {
 	}
 	c := Tail(metric, curves...)
 	c.Y.Label = class
-	if len(runs) > 0 {
-		c.AddSLOs(metric, slices.DeleteFunc(slices.Clone(runs[0].Run.Setup.Used.SLOs), func(o scenario.SLO) bool { return o.Class != class }), nil)
-	}
+	c.markSLOs(metric, func(of string) bool { return of == class }, runs...)
 	return c
 }
 
@@ -223,8 +203,8 @@ func (r *Run) TailAgainst(metric scenario.Metric, pinned *Run, name string, extr
 	curves := slices.Clone(own)
 	if pinned != nil {
 		for _, curve := range pinned.curves(metric) {
+			curve.Dashed, curve.hiddenWith = true, []string{curve.Name, name}
 			curve.Color, curve.Name = r.classColor(curve.Name), curve.Name+", "+name
-			curve.Dashed, curve.unkeyed = true, true
 			curves = append(curves, curve)
 		}
 	}
@@ -232,7 +212,7 @@ func (r *Run) TailAgainst(metric scenario.Metric, pinned *Run, name string, extr
 	if pinned != nil {
 		c.Layers = append(c.Layers, Line{Name: name, Color: Muted, Dashed: true})
 	}
-	c.AddSLOs(metric, r.run.Setup.Used.SLOs, r.classColor)
+	c.markSLOs(metric, func(string) bool { return true }, Named{Run: r.run})
 	c.Request = func(h Hit) (int, bool) {
 		if len(own) == 0 || metric == scenario.SessionTime {
 			return 0, false

@@ -141,17 +141,19 @@ func (b *band) most(v View) []float64 {
 func (r *Run) Waiting(v View) *Chart {
 	v = r.complete(v)
 	v.Bins = (v.Bins + 1) / 2 // a line through every spike would fill the chart
-	c := &Chart{Title: "Oldest wait", X: v.Axis(), Y: Axis{Label: "by prompt tokens", Unit: Millis}, Right: Axis{Unit: Count}}
+	c := &Chart{Title: "Oldest wait", X: v.Axis(), Y: Axis{Label: "for a first token, by prompt tokens", Unit: Millis}, Right: Axis{Unit: Count}}
 	bands := r.bandsIn(v)
 	if len(bands) == 0 {
 		c.Empty = "No request has waited for a first token."
 		return c
 	}
 	ages, counts, total := make([][]float64, len(bands)), make([][]float64, len(bands)), make([]float64, v.Bins)
+	c.contour = &contour{"oldest", v, make([]float64, v.Bins)}
 	for i := range bands {
 		ages[i], counts[i] = bands[i].oldest(v), bands[i].most(v)
 		line := Line{Name: bands[i].name, Color: bands[i].color, Thin: true, Points: make([]XY, v.Bins)}
 		for bin, age := range ages[i] {
+			c.contour.values[bin] = max(c.contour.values[bin], age)
 			if age == 0 && (bin == 0 || ages[i][bin-1] == 0) && (bin+1 == v.Bins || ages[i][bin+1] == 0) {
 				age = math.NaN()
 			}
@@ -181,8 +183,10 @@ func (r *Run) Queue(v View) *Chart {
 	c := &Chart{Title: "Requests waiting", X: v.Axis(), Y: Axis{Label: "by prompt tokens", Unit: Count}}
 	below := make([]float64, v.Bins)
 	for _, b := range r.bandsIn(v) {
-		c.Layers = append(c.Layers, Area{Name: b.name, Color: b.color, Joined: true, Blocks: v.blocks(below, b.most(v))})
+		blocks := v.blocks(below, b.most(v))
+		c.Layers = append(c.Layers, Area{Name: b.name, Color: b.color, Joined: true, Stacked: true, Blocks: blocks})
 	}
+	c.contour = &contour{"waiting", v, below}
 	return c
 }
 

@@ -7,7 +7,7 @@ import (
 	"tailroom/replay/scenario"
 )
 
-// drawing builds a chart of the learner's run. Tails also show the run that they began with.
+// drawing builds a chart of the learner's run. Tails and waits also show the run that they began with.
 type drawing struct {
 	name string
 	draw func(run, before *chart.Run, v chart.View) *chart.Chart
@@ -18,7 +18,9 @@ func drawings() []drawing {
 		return drawing{string(metric), func(run, before *chart.Run, _ chart.View) *chart.Chart { return run.Tail(metric, before) }}
 	}
 	plain := func(name string, draw func(*chart.Run, chart.View) *chart.Chart) drawing {
-		return drawing{name, func(run, _ *chart.Run, v chart.View) *chart.Chart { return draw(run, v) }}
+		return drawing{name, func(run, before *chart.Run, v chart.View) *chart.Chart {
+			return run.Against(before, "pinned", draw, v)
+		}}
 	}
 	return []drawing{
 		tail(scenario.TTFT), tail(scenario.ITL), tail(scenario.TPOT), tail(scenario.E2E),

@@ -40,6 +40,8 @@ func (s *Shell) showShortcuts() {
 		{"Shift+drag", "Pan the time axis"},
 		{"Double click, Ctrl+0", "Show all the time again"},
 		{"Click on a tail", "Open the request at that percentile"},
+		{"Click in a legend, 1 to 9", "Hide or show a series"},
+		{"A chart's corner, M", "Maximise the chart; Escape restores it"},
 		{"Right click on a chart", "Export it as PNG, SVG or PDF"},
 		{"Tab to a chart", "Arrows read values, + and − zoom, Page Up and Down pan, Return clicks"},
 		{"Escape, F11", "Close a dialog; fill the display"},

@@ -127,7 +127,7 @@ func (s *Shell) typedKey(e *fyne.KeyEvent) {
 	w := s.b.Window
 	switch e.Name {
 	case fyne.KeyEscape:
-		if !kit.CloseDialog(w) {
+		if !kit.RestoreChart(w) && !kit.CloseDialog(w) {
 			s.b.Banner.Clear()
 			w.Canvas().Unfocus()
 		}

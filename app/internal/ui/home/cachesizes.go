@@ -3,6 +3,8 @@ package home
 import (
 	"context"
 
+	"fyne.io/fyne/v2"
+
 	"tailroom/app/internal/cachecurve"
 	"tailroom/app/internal/chart"
 	"tailroom/app/internal/ui/bench"
@@ -10,7 +12,7 @@ import (
 )
 
 // newCacheSizes is a view of the hit rate by cache size, which is worked out in the background for each run.
-func newCacheSizes(b *bench.Bench) *kit.ChartView {
+func newCacheSizes(b *bench.Bench) fyne.CanvasObject {
 	const title = "Hit rate by cache size"
 	view, task := kit.NewChartView(nil), kit.NewTask()
 	update := func() {
@@ -35,6 +37,15 @@ func newCacheSizes(b *bench.Bench) *kit.ChartView {
 	update()
 	return view
 }
+
+// newNoPrefixes stands in for the charts of hit rates, which would all be empty.
+func newNoPrefixes(*bench.Bench) fyne.CanvasObject {
+	return kit.Placeholder("This trace has no shared prefixes",
+		"Nothing in it says that two prompts begin alike, so there are no prefix cache hits to chart. "+
+			"A trace with hash ids has them, and so has the agents sample.")
+}
+
+func lacksPrefixes(s bench.Shown) bool { return s.Trace != nil && !s.Trace.SharesPrefixes() }
 
 func reusesPrefixes(s bench.Shown) bool {
 	return s.Run != nil && s.Run.HasCauses() && s.Trace != nil && s.Trace.SharesPrefixes()

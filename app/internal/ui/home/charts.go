@@ -2,6 +2,7 @@ package home
 
 import (
 	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/container"
 
 	"tailroom/app/internal/chart"
 	"tailroom/app/internal/ui/bench"
@@ -21,7 +22,7 @@ type page struct {
 
 // slot is a chart's place on a page. One that has a condition is there only for the runs that meet it.
 type slot struct {
-	view func(*bench.Bench) *kit.ChartView
+	view func(*bench.Bench) fyne.CanvasObject
 	when func(bench.Shown) bool
 
 	build RunChart // in place of view
@@ -35,7 +36,7 @@ func (s slot) only(when func(bench.Shown) bool) slot {
 func of(build RunChart) slot { return slot{build: build} }
 
 func tail(metric scenario.Metric) slot {
-	return slot{view: func(b *bench.Bench) *kit.ChartView { return NewTail(b, metric) }}
+	return slot{view: func(b *bench.Bench) fyne.CanvasObject { return NewTail(b, metric) }}
 }
 
 // pages lists the tabs of charts. A new chart is one more entry here. The last of a stack has no condition.
@@ -45,6 +46,11 @@ func pages() []page {
 	hasWindows := func(s bench.Shown) bool { return s.Run.Summary.Windows != nil }
 	resizes := func(s bench.Shown) bool { return s.Run.Summary.Fleet != nil }
 	isSplit := func(s bench.Shown) bool { return s.Run.Setup.Prefill != nil }
+	mayHit := func(s bench.Shown) bool { return !lacksPrefixes(s) }
+	onlyRecomputes := func(s bench.Shown) bool {
+		wasted := s.Run.Summary.RecomputedTokens
+		return lacksPrefixes(s) && wasted != nil && *wasted > 0
+	}
 	return []page{
 		{"Overview",
 			[]slot{tail(scenario.TTFT), tail(scenario.ITL)},
@@ -56,8 +62,12 @@ func pages() []page {
 			[]slot{tail(scenario.TPOT), of((*r).Chunks)},
 			[]slot{of((*r).Allocation), of((*r).Decoding), of((*r).StepTime)}},
 		{"Cache",
-			[]slot{{view: newCacheSizes, when: reusesPrefixes}, tail(scenario.SessionTime).only(hasSessions)},
-			[]slot{of((*r).HitsByTier), of((*r).Recompute), of((*r).HandOffs).only(isSplit), of((*r).Headroom)}},
+			[]slot{
+				{view: newCacheSizes, when: reusesPrefixes}, {view: newNoPrefixes, when: lacksPrefixes},
+				tail(scenario.SessionTime).only(hasSessions), of((*r).Recompute).only(onlyRecomputes)},
+			[]slot{
+				of((*r).HitsByTier).only(mayHit), of((*r).Recompute).only(mayHit),
+				of((*r).HandOffs).only(isSplit), of((*r).Headroom)}},
 		{"Service",
 			[]slot{tail(scenario.E2E), of((*r).Outcomes), of((*r).Speed)},
 			[]slot{of((*r).Windows).only(hasWindows), of((*r).Replicas).only(resizes), of((*r).Goodput)}},
@@ -84,6 +94,9 @@ func newTabs(b *bench.Bench, more []Part) *kit.Tabs {
 	return all
 }
 
+// leastRowHeight has room for a legend on a line of its own, and for the name of an axis.
+const leastRowHeight = 150
+
 func (p page) build(b *bench.Bench) fyne.CanvasObject {
 	row := kit.Row(kit.Gap)
 	for _, s := range p.row {
@@ -98,7 +111,7 @@ func (p page) build(b *bench.Bench) fyne.CanvasObject {
 		builds = append(builds, s.build)
 	}
 	stack := newStack(b, builds)
-	top, card := kit.Grow(1.95, row), kit.ChartCard(stack)
+	top, card := kit.Grow(1.95, kit.Height(leastRowHeight, row)), kit.ChartCard(stack)
 	whole := kit.Column(kit.Gap)
 	inStack := 0
 	update := func() {
@@ -106,13 +119,13 @@ func (p page) build(b *bench.Bench) fyne.CanvasObject {
 		kit.SetVisible(top, inRow > 0)
 		if now != inStack {
 			inStack = now
-			whole.Objects = []fyne.CanvasObject{top, kit.Grow(float32(inStack)+0.2, card)}
+			whole.Objects = []fyne.CanvasObject{top, kit.Grow(float32(max(inStack, 2))+0.2, card)}
 			whole.Refresh()
 		}
 	}
 	b.On(bench.RunChanged, update)
 	update()
-	return whole
+	return container.NewVScroll(whole) // in a low window, so that the knobs and the figures stay
 }
 
 // place shows those of a container's charts that apply to a run, and counts them.
@@ -150,18 +163,26 @@ func newStack(b *bench.Bench, charts []RunChart) *fyne.Container {
 
 const noRun = "No run yet."
 
-// NewChart is a view of one chart that follows the current run and the workbench's time axis.
+// pinnedCharts is nil while the pinned run is the one that shows.
+func pinnedCharts(b *bench.Bench) *chart.Run {
+	if b.Pinned() == b.Run() {
+		return nil
+	}
+	return b.Baseline().Charts
+}
+
+// NewChart is a view of one chart that follows the current run, the pin and the workbench's time axis.
 func NewChart(b *bench.Bench, build RunChart) *kit.ChartView {
 	view := kit.NewChartView(b.Time)
 	view.OnRequest = b.Select
 	update := func() {
-		if charts := b.Current().Charts; charts != nil {
-			view.SetSource(func(v chart.View) *chart.Chart { return build(charts, v) })
+		if charts, pinned := b.Current().Charts, pinnedCharts(b); charts != nil {
+			view.SetSource(func(v chart.View) *chart.Chart { return charts.Against(pinned, "pinned", build, v) })
 		} else {
 			view.Set(chart.Blank("", noRun))
 		}
 	}
-	b.On(bench.RunChanged, update)
+	b.On(bench.RunChanged|bench.PinChanged, update)
 	update()
 	return view
 }
@@ -171,13 +192,10 @@ func NewTail(b *bench.Bench, metric scenario.Metric) *kit.ChartView {
 	view := kit.NewChartView(nil)
 	view.OnRequest = b.Select
 	update := func() {
-		charts, pinned, extra := b.Current().Charts, b.Baseline().Charts, b.Overlays(metric)
+		charts, pinned, extra := b.Current().Charts, pinnedCharts(b), b.Overlays(metric)
 		if charts == nil {
 			view.Set(chart.Blank("", noRun))
 			return
-		}
-		if b.Pinned() == b.Run() {
-			pinned = nil
 		}
 		view.SetSource(func(chart.View) *chart.Chart { return charts.Tail(metric, pinned, extra...) })
 	}

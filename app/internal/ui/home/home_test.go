@@ -150,7 +150,10 @@ func TestDraggingZoomsEveryChartToSingleSteps(t *testing.T) {
 		t.Fatalf("the other chart shows %v to %v", x.Min, x.Max)
 	}
 	view.MouseIn(&desktop.MouseEvent{PointEvent: at(5.25)})
-	shows(t, w, "Step ", "decode tokens", "500 ms")
+	shows(t, w, "Step ", "decode tokens")
+	view = viewTitled(t, w, "Oldest wait")
+	view.MouseIn(&desktop.MouseEvent{PointEvent: *spotOf(view, chart.OnOverview, "")})
+	shows(t, w, "500 ms")
 }
 
 func TestAClickOnATailSelectsARequest(t *testing.T) {

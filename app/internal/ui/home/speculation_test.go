@@ -26,7 +26,7 @@ func TestDraftsShowOnlyInRunsThatHaveThem(t *testing.T) {
 	}
 	turn(t, w, "num_speculative_tokens=3", "max_num_batched_tokens=512", "max_num_seqs=64", "prefill_floor=16")
 	shows(t, w, "3 EAGLE drafts a step, acceptance length 2.94 (assumed)", "No effect up to 260", "TPOT p99")
-	if !strings.Contains(legend(), "prefill, wasted drafts, accepted drafts, decode") {
+	if !strings.Contains(legend(), "wasted drafts, accepted drafts, decode, prefill") {
 		t.Error(legend())
 	}
 	w.Until("the range", func() bool { return strings.Contains(w.Text(), "At acceptance length 2.49 / 2.94 / 3.39") })

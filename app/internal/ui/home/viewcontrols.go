@@ -2,32 +2,28 @@ package home
 
 import (
 	"fmt"
+	"strings"
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/theme"
 
-	"tailroom/app/internal/chart"
 	"tailroom/app/internal/describe"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
-	"tailroom/internal/figure"
 	"tailroom/replay/result"
 )
 
 // viewControls stand beside the tabs: the warnings, the pinned run, the replica and the zoom.
 func viewControls(b *bench.Bench) []fyne.CanvasObject {
-	replica := kit.NewDropdown("", func() (items []*fyne.MenuItem) {
-		for i := range len(b.Run().Replicas) + 1 {
-			items = append(items, &fyne.MenuItem{Label: replicaName(b.Run(), i), Checked: i == b.Time.View().Replica, Action: func() { b.Time.SetReplica(i) }})
-		}
-		return items
+	replica := kit.NewDropdown("", func() []*fyne.MenuItem {
+		return append([]*fyne.MenuItem{replicaItem(b, 0)}, replicaItems(b, 1, len(b.Run().Replicas))...)
 	})
-	whole := kit.Quiet("", theme.ZoomFitIcon(), b.Time.Reset)
+	whole := kit.Quiet("", theme.ZoomOutIcon(), b.Time.Reset)
 	update := func() {
 		run, v := b.Run(), b.Time.View()
 		kit.SetVisible(replica, run != nil && len(run.Replicas) > 1)
-		kit.SetVisible(whole, b.Time.Zoomed())
-		if whole.SetText(widthOf(v)); replica.Visible() {
+		kit.SetEnabled(whole, b.Time.Zoomed()) // it keeps its place, so that a zoom moves nothing
+		if replica.Visible() {
 			replica.Value.SetText(replicaName(run, v.Replica))
 		}
 	}
@@ -37,11 +33,34 @@ func viewControls(b *bench.Bench) []fyne.CanvasObject {
 	return []fyne.CanvasObject{newWarnings(b), newPinChip(b), whole, kit.Width(136, replica), kit.Width(1, kit.Height(30, kit.Label("")))}
 }
 
-func widthOf(v chart.View) string {
-	if width := result.Latency(v.To - v.From); width.Ms() < 60_000 {
-		return width.String()
+func replicaItem(b *bench.Bench, replica int) *fyne.MenuItem {
+	item := fyne.NewMenuItem(replicaName(b.Run(), replica), func() { b.Time.SetReplica(replica) })
+	item.Checked = replica == b.Time.View().Replica
+	return item
+}
+
+// replicaItems offers the replicas from first to last, counted as chart.View does. Too many for one menu go into
+// submenus of ten, a hundred and so on.
+func replicaItems(b *bench.Bench, first, last int) (items []*fyne.MenuItem) {
+	const longestMenu = 12
+	each := 1
+	for each*longestMenu < last-first+1 {
+		each *= 10
 	}
-	return figure.Span(v.To - v.From)
+	for from := first; from <= last; from += each {
+		to := min(from+each-1, last)
+		if from == to {
+			items = append(items, replicaItem(b, from))
+			continue
+		}
+		chosen := b.Time.View().Replica
+		items = append(items, &fyne.MenuItem{
+			Label:     describe.Replica(b.Run(), from-1) + " to " + strings.ToLower(describe.Replica(b.Run(), to-1)),
+			Checked:   from <= chosen && chosen <= to,
+			ChildMenu: fyne.NewMenu("", replicaItems(b, from, to)...),
+		})
+	}
+	return items
 }
 
 func replicaName(run *result.Run, replica int) string {

@@ -75,7 +75,7 @@ func Bar(content fyne.CanvasObject) fyne.CanvasObject {
 // main controls, over the content.
 func Page(title, about string, content fyne.CanvasObject, controls ...fyne.CanvasObject) fyne.CanvasObject {
 	head := []fyne.CanvasObject{Heading(title), Grow(1, Inset(6, 0, Label(about).In(Muted).Shrinking()))}
-	return Column(0, Bar(Row(6, append(head, controls...)...)), Grow(1, Inset(Gap, Gap, content)))
+	return Column(0, Bar(Row(6, append(head, controls...)...)), Grow(1, Inset(Gap, Gap, Stage(content))))
 }
 
 // Field is a control with its label on the left.

@@ -21,6 +21,7 @@ type pointer struct {
 	inside   bool
 	pressed  float32 // where the button went down
 	panning  bool
+	onStrip  bool // the button went down on the overview of a zoomed axis
 	dragging bool
 	lastTap  time.Time
 }
@@ -73,6 +74,13 @@ func (v *ChartView) hit(at fyne.Position) (chart.Hit, bool) {
 	return v.picture.Probe(float64(at.X), float64(at.Y))
 }
 
+func (v *ChartView) spot(at fyne.Position) chart.Spot {
+	if v.picture == nil {
+		return chart.Spot{}
+	}
+	return v.picture.SpotAt(float64(at.X), float64(at.Y))
+}
+
 // point shows the values under the pointer, if it is over this view.
 func (v *ChartView) point() {
 	p := &v.pointer
@@ -82,6 +90,9 @@ func (v *ChartView) point() {
 	hit, ok := v.hit(p.at)
 	if !ok || p.dragging {
 		v.clearPointer()
+		if !p.dragging {
+			p.tip.showHint(v.spot(p.at).Hint, p.at, v.Size())
+		}
 		return
 	}
 	p.tip.show(hit.Reading, p.at, v.Size())
@@ -121,7 +132,7 @@ func (v *ChartView) MouseOut() {
 
 // MouseDown implements desktop.Mouseable.
 func (v *ChartView) MouseDown(e *desktop.MouseEvent) {
-	v.pointer.pressed = e.Position.X
+	v.pointer.pressed, v.pointer.onStrip = e.Position.X, v.spot(e.Position).Kind == chart.OnOverview
 	v.pointer.panning = e.Modifier&fyne.KeyModifierShift != 0 || e.Button == desktop.MouseButtonTertiary
 }
 
@@ -130,8 +141,10 @@ func (*ChartView) MouseUp(*desktop.MouseEvent) {}
 
 // Cursor implements desktop.Cursorable.
 func (v *ChartView) Cursor() desktop.Cursor {
-	switch {
-	case v.OnTapped != nil, v.OnRequest != nil && v.picture != nil && v.picture.Chart.Request != nil:
+	switch kind := v.spot(v.pointer.at).Kind; {
+	case kind == chart.OnTitle:
+		return desktop.DefaultCursor
+	case kind != chart.OnNothing, v.OnTapped != nil, v.OnRequest != nil && v.picture != nil && v.picture.Chart.Request != nil:
 		return desktop.PointerCursor
 	case v.overTime():
 		return desktop.CrosshairCursor
@@ -147,6 +160,10 @@ func (v *ChartView) Dragged(e *fyne.DragEvent) {
 	p := &v.pointer
 	p.at, p.dragging = e.Position, true
 	v.clearPointer()
+	if p.onStrip {
+		v.axis.Centre(v.across(p.at.X))
+		return
+	}
 	if p.panning {
 		left, _, right, _, _ := v.picture.Area()
 		v.axis.Pan(-float64(e.Dragged.DX) / (right - left))
@@ -169,7 +186,8 @@ func (v *ChartView) DragEnd() {
 	for _, other := range v.axis.views {
 		hide(&other.pointer.selection)
 	}
-	if left, right := min(p.pressed, p.at.X), max(p.pressed, p.at.X); !p.panning && right-left >= 4 && v.overTime() {
+	left, right := min(p.pressed, p.at.X), max(p.pressed, p.at.X)
+	if !p.panning && !p.onStrip && right-left >= 4 && v.overTime() {
 		view := v.axis.View()
 		at := func(x float32) time.Duration {
 			return view.From + time.Duration(v.across(x)*float64(view.To-view.From))
@@ -178,9 +196,16 @@ func (v *ChartView) DragEnd() {
 	}
 }
 
-// Scrolled zooms about the pointer, or pans when the wheel goes sideways.
+// pageScrolled is when the wheel last scrolled a page from over a chart. A page that is on the move keeps the wheel,
+// although that brings a chart over time under the pointer.
+var pageScrolled time.Time
+
+// Scrolled zooms about the pointer, or pans when the wheel goes sideways. Beside the plot it scrolls a long page.
 func (v *ChartView) Scrolled(e *fyne.ScrollEvent) {
-	if !v.overTime() {
+	const pause = 700 * time.Millisecond
+	_, onPlot := v.hit(e.Position)
+	if !v.overTime() || ((!onPlot || time.Since(pageScrolled) < pause) && overflows(v)) {
+		pageScrolled = time.Now()
 		scrollBehind(v, e)
 		return
 	}
@@ -191,6 +216,9 @@ func (v *ChartView) Scrolled(e *fyne.ScrollEvent) {
 
 // Tapped reports a click. A second one on a chart over time shows all of it again.
 func (v *ChartView) Tapped(e *fyne.PointEvent) {
+	if v.press(v.spot(e.Position), e.Position) {
+		return
+	}
 	// Being fyne.DoubleTappable would delay every single click.
 	double := time.Since(v.pointer.lastTap) < doubleClick
 	v.pointer.lastTap = time.Now()
@@ -199,6 +227,21 @@ func (v *ChartView) Tapped(e *fyne.PointEvent) {
 		return
 	}
 	v.choose(e.Position)
+}
+
+// press acts on a spot, and reports whether it was one that can be pressed.
+func (v *ChartView) press(spot chart.Spot, at fyne.Position) bool {
+	switch spot.Kind {
+	case chart.OnKey:
+		v.Toggle(spot.Series)
+	case chart.OnButton:
+		v.SetMaximised(!v.maximised)
+	case chart.OnOverview:
+		v.axis.Centre(v.across(at.X))
+	default:
+		return false
+	}
+	return true
 }
 
 func (v *ChartView) choose(at fyne.Position) {
@@ -231,9 +274,15 @@ func (v *ChartView) FocusLost() {
 	v.MouseOut()
 }
 
-// TypedRune zooms with + and -, and shows everything with 0.
+// TypedRune maximises with M, hides and shows a series with 1 to 9, zooms with + and -, and shows everything with 0.
 func (v *ChartView) TypedRune(r rune) {
 	switch {
+	case r == 'm' || r == 'M':
+		v.SetMaximised(!v.maximised)
+	case r >= '1' && r <= '9' && v.picture != nil:
+		if keys := v.picture.Spots(chart.OnKey); int(r-'1') < len(keys) {
+			v.Toggle(keys[r-'1'].Series)
+		}
 	case !v.overTime():
 	case r == '+' || r == '=':
 		v.axis.Zoom(0.5, v.across(v.keyboardPointer().X))

@@ -2,6 +2,7 @@ package kit
 
 import (
 	"image"
+	"maps"
 	"sync"
 
 	"fyne.io/fyne/v2"
@@ -12,7 +13,8 @@ import (
 	"tailroom/app/internal/chart"
 )
 
-// ChartView shows a chart, with values on hover and a menu that exports it.
+// ChartView shows a chart, with values on hover, a legend that hides series, a
+// button that maximises it and a menu that exports it.
 // The chart is built and drawn off the UI thread, and only while the view is on
 // screen; the old picture stays until the new one is ready.
 type ChartView struct {
@@ -22,6 +24,10 @@ type ChartView struct {
 
 	source chart.Source
 	axis   *TimeAxis
+	hidden chart.Hidden // replaced and never changed, since a drawing may be reading it
+
+	maximised bool
+	soloIn    []*fyne.Container // the rows and columns that give it all their room
 
 	raster  *canvas.Raster
 	pixels  image.Image
@@ -119,9 +125,16 @@ func (v *ChartView) draw() {
 		Width: float64(v.size.X) / density, Height: float64(v.size.Y) / density,
 		Density: density, Zoom: float64(v.look.zoom), Theme: Palette(),
 	}
+	if v.axis != nil && v.axis.Zoomed() {
+		style.Whole = v.axis.Whole()
+	}
+	// The last chart of a stack labels the axis for all, unless it may be out of sight.
+	hidden, maximised, alone := v.hidden, v.maximised, v.maximised || (v.axis != nil && overflows(v))
 	go func() {
-		style.Typeface = windowTypeface()
-		picture := source(view).Render(style)
+		c := *source(view).Without(hidden)
+		c.X.Hidden = c.X.Hidden && !alone
+		style.Typeface, style.Button = windowTypeface(), buttonOf(&c, maximised)
+		picture := c.Render(style)
 		fyne.Do(func() {
 			v.picture, v.pixels, v.drawing = picture, picture.Image, false
 			if v.seen {
@@ -134,12 +147,42 @@ func (v *ChartView) draw() {
 	}()
 }
 
+func buttonOf(c *chart.Chart, maximised bool) chart.Button {
+	switch {
+	case maximised:
+		return chart.Restore
+	case c.Title == "" || c.Empty != "":
+		return chart.NoButton
+	}
+	return chart.Maximise
+}
+
+// overflows reports whether an object lies in a scroller that cannot show all of its content.
+func overflows(o fyne.CanvasObject) bool {
+	s := scrollerOf(o)
+	return s != nil && s.Content.Size().Height > s.Size().Height+1
+}
+
+// Toggle hides a series of the legend, or shows it again. The choice outlasts a change of source.
+func (v *ChartView) Toggle(series string) {
+	hidden := chart.Hidden{series: true}
+	maps.Copy(hidden, v.hidden)
+	if v.hidden[series] {
+		delete(hidden, series)
+	}
+	v.hidden = hidden
+	v.invalidate()
+}
+
+// leastChartHeight leaves a plot that can be read under a title and over an axis.
+const leastChartHeight = 104
+
 // CreateRenderer implements fyne.Widget.
 func (v *ChartView) CreateRenderer() fyne.WidgetRenderer {
 	p := &v.pointer
 	return &drawn{
 		objects: []fyne.CanvasObject{v.raster, &p.focus, &p.selection, &p.line, p.tip.box},
-		least:   func() fyne.Size { return fyne.NewSize(140, 72) },
+		least:   func() fyne.Size { return fyne.NewSize(140, Scaled(leastChartHeight)) },
 		layout: func(size fyne.Size) {
 			v.raster.Resize(size)
 			p.focus.Resize(size)

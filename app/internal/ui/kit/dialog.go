@@ -25,7 +25,7 @@ func ShowDialog(w fyne.Window, title string, size fyne.Size, content fyne.Canvas
 	for _, b := range buttons {
 		foot.Add(container.NewStack(Width(84, Label("")), b))
 	}
-	d.content = Inset(14, 12, Column(12, Heading(title).Shrinking(), Grow(1, content), foot))
+	d.content = Inset(14, 12, Column(12, Heading(title).Shrinking(), Grow(1, Stage(content)), foot))
 	d.ExtendBaseWidget(d)
 	d.popUp = widget.NewModalPopUp(d, w.Canvas())
 	d.popUp.Show()

@@ -31,7 +31,7 @@ type Tabs struct {
 
 // NewTabs returns tabs of which none is selected yet.
 func NewTabs(tabs ...Tab) *Tabs {
-	t := &Tabs{Body: container.NewStack(), tabs: tabs, pages: make([]fyne.CanvasObject, len(tabs)), current: -1}
+	t := &Tabs{Body: Stage(), tabs: tabs, pages: make([]fyne.CanvasObject, len(tabs)), current: -1}
 	for _, tab := range tabs {
 		button, mark := tabButton(tab, func() { t.Select(tab.Name) })
 		t.Buttons, t.marks = append(t.Buttons, button), append(t.marks, mark)

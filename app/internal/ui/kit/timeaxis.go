@@ -30,12 +30,17 @@ func (a *TimeAxis) SetSpan(first, last time.Duration) {
 // Zoomed reports whether only a part of the span shows.
 func (a *TimeAxis) Zoomed() bool { return a.to > a.from }
 
+// Whole is all the time that there is to show.
+func (a *TimeAxis) Whole() chart.View {
+	return chart.View{From: a.first, To: a.last, Replica: a.replica}
+}
+
 // View is what shows now.
 func (a *TimeAxis) View() chart.View {
 	if a.Zoomed() {
 		return chart.View{From: a.from, To: a.to, Replica: a.replica}
 	}
-	return chart.View{From: a.first, To: a.last, Replica: a.replica}
+	return a.Whole()
 }
 
 // Show zooms to a range, moved and cut to lie in the span.
@@ -68,6 +73,13 @@ func (a *TimeAxis) Pan(share float64) {
 	v := a.View()
 	by := time.Duration(float64(v.To-v.From) * share)
 	a.Show(v.From+by, v.To+by)
+}
+
+// Centre moves the view to lie around the moment that is a share of the way through the span.
+func (a *TimeAxis) Centre(share float64) {
+	v := a.View()
+	from := a.first + time.Duration(float64(a.last-a.first)*share) - (v.To-v.From)/2
+	a.Show(from, from+v.To-v.From)
 }
 
 // SetReplica chooses a replica as chart.View does.

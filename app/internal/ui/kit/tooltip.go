@@ -47,6 +47,15 @@ func (t *tooltip) row(i int) tipRow {
 	return t.rows[i]
 }
 
+// showHint is show for something small, which the tooltip must not cover.
+func (t *tooltip) showHint(hint chart.Reading, at fyne.Position, within fyne.Size) {
+	clearance := Scaled(26)
+	if at.Y > within.Height/2 {
+		clearance = -Scaled(52)
+	}
+	t.show(hint, at.AddXY(0, clearance), within)
+}
+
 func (t *tooltip) show(reading chart.Reading, at fyne.Position, within fyne.Size) {
 	if reading.Title == "" && len(reading.Rows) == 0 {
 		hide(t.box)

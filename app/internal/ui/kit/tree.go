@@ -111,6 +111,7 @@ func scrollBehind(o fyne.CanvasObject, e *fyne.ScrollEvent) {
 
 // Reveal scrolls an object into sight, which Fyne does not do for the keyboard's focus.
 func Reveal(o fyne.CanvasObject) {
+	bringOnStage(o)
 	s := scrollerOf(o)
 	if s == nil {
 		return

@@ -121,7 +121,7 @@ func timeline(s *explain.Story, title string, to result.Latency) *chart.Chart {
 		most = max(most, c.Tokens)
 	}
 	for _, c := range s.Chunks {
-		name, color := "chunks to "+figure.Count(most), chart.Prefill
+		name, color := "prefill, up to "+figure.Count(most)+" tokens a step", chart.Prefill
 		if c.Recompute {
 			name, color = "recompute", chart.CauseColor(engine.CausePreempted)
 		}
