@@ -14,7 +14,6 @@ var (
 	flagPhrases = strings.NewReplacer(
 		"--sustained", "“"+KeepUp+"”",
 		"--slo-window 0", "an SLO window of 0",
-		"with --busiest", "that you cut on the Traffic screen",
 		"autoscale: true", "Autoscale: on",
 	)
 	flagOrKey = regexp.MustCompile(`--[a-z][a-z-]+|\b[a-z]+(_[a-z]+)+\b`)

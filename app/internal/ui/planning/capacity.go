@@ -1,14 +1,13 @@
 package planning
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
 
 	"fyne.io/fyne/v2"
-	"fyne.io/fyne/v2/container"
-	"fyne.io/fyne/v2/theme"
 	"fyne.io/fyne/v2/widget"
 
 	"tailroom/app/internal/chart"
@@ -27,29 +26,20 @@ import (
 
 type capacityScreen struct {
 	*session
+	target           *target
 	gpuList          *gpuList
 	split            capacity.Split
 	searched         []searchBox
-	spare, sustained *widget.Check
+	spare, sustained *checkBox
 	asGiven          bool // whose curve shows
 
 	behind                                  *kit.Banner
 	gpus, hourly, perToken, headroom, limit *kit.Stat
-	ttft, itl, replicas                     *plotView
-	replicasCard                            fyne.CanvasObject
-	tabs                                    *kit.Tabs
-	day                                     *kit.TableView
-	dayNotes                                *kit.Text
-	shownDay                                *capacity.Day
+	waitCost, paceCost, ttft, itl, replicas *plotView
 	whose                                   *kit.Dropdown
-	holds, doubts                           *kit.Text
-	cases, layouts, checks, points          *kit.TableView
-}
-
-// searchBox frees some knobs while it is ticked, and otherwise holds them.
-type searchBox struct {
-	*widget.Check
-	knobs []string
+	costNote, holds, dayWarnings, dayNotes  *kit.Text
+	layouts, points, cases, day, checks     *kit.TableView
+	tabs                                    *kit.Tabs
 }
 
 // NewCapacity builds the Capacity screen.
@@ -60,60 +50,76 @@ func NewCapacity(b *bench.Bench) fyne.CanvasObject {
 
 func newCapacityScreen(b *bench.Bench) (*capacityScreen, fyne.CanvasObject) {
 	c := &capacityScreen{
+		session: newSession(b, searches.Plan), behind: kit.NewBanner(),
 		gpus: kit.NewStat("GPUs"), hourly: kit.NewStat("An hour"), perToken: kit.NewStat("A million tokens"),
-		headroom: kit.NewStat("Headroom"), limit: kit.NewStat("Binding limit"), holds: kit.Note(""),
-		doubts: kit.Paragraph(""), dayNotes: kit.Paragraph(""),
+		headroom: kit.NewStat("Headroom in load"), limit: kit.NewStat("Runs out first"),
+		costNote: kit.Note(""), holds: kit.Note(""), dayWarnings: kit.Paragraph(""), dayNotes: kit.Paragraph(""),
 	}
-	c.session = newSession(b, searches.Plan, c.draw)
-	c.behind = kit.NewBanner()
-	c.gpuList = newGPUList(b, c.problem)
-	c.ttft, c.itl, c.replicas = c.newPlot(), c.newPlot(), c.newPlot()
-	c.day, c.replicasCard = c.newTable(), kit.Grow(1, kit.ChartCard(c.replicas.ChartView))
-	c.cases, c.layouts, c.checks, c.points = c.newTable(), c.newTable(), c.newTable(), c.newTable()
-	c.whose = kit.NewDropdown("Load on", c.curveMenu)
-	day := kit.Column(4, c.day.Card(1.2), kit.Grow(1, kit.Card("", container.NewVScroll(c.dayNotes))))
-	c.tabs = kit.NewTabs(tab("Growth", c.cases.Card(1)), tab("Day", kit.Grow(1, day)), tab("Layouts", c.layouts.Card(1)),
-		tab("Checks", c.checks.Card(1)), tab("Loads", c.points.Card(1)),
-		tab("Trust", kit.Grow(1, kit.Card("", container.NewVScroll(c.doubts)))))
-	results := kit.Column(4,
-		c.behind,
-		kit.Tiles(c.gpus, c.hourly, c.perToken, c.headroom, c.limit),
-		kit.Row(kit.Gap, kit.Width(240, c.whose), kit.Grow(1, c.holds)),
-		kit.Grow(1.1, kit.Row(kit.Gap,
-			kit.Grow(1, kit.ChartCard(c.ttft.ChartView)), kit.Grow(1, kit.ChartCard(c.itl.ChartView)), c.replicasCard)),
-		kit.Grow(1, c.tabs.Content(kit.Caption("Click a point or a row to replay it"))))
+	c.target, c.gpuList = newTarget(c.form), newGPUList(c.form, c.problem)
+	c.run, c.show, c.remedies = c.plan, c.draw, c.ownRemedies
+	c.adopted = func(given *scenario.Scenario) {
+		c.target.planned = true
+		c.target.take(given)
+	}
 	empty := kit.Placeholder("Find the cheapest fleet",
-		"The plan replays the open trace at the target load on fleets of every layout, with the model and knobs of the Replay screen. It also finds the highest load that the present deployment holds.",
-		widget.NewButton("Start the plan", c.run))
+		"The plan replays the open trace at the target load on fleets of every layout, with the model and knobs of "+
+			"the Replay screen. It also finds the highest load that the present deployment holds.",
+		widget.NewButton("Start the plan", c.begin))
 	exports := func() []*fyne.MenuItem { return append([]*fyne.MenuItem{c.scenarioItem()}, c.dayItems()...) }
-	return c, c.page("Capacity", "How many GPUs does it take?", kit.Primary("Plan", theme.SearchIcon(), c.run), c.form(), results, empty, exports)
+	return c, c.page(parts{
+		title: "Capacity", about: "How many GPUs does it take?", verb: "Plan",
+		form: c.controls(), results: c.views(), empty: empty, exports: exports,
+	})
 }
 
-func (c *capacityScreen) form() fyne.CanvasObject {
-	boxes := kit.Column(0)
-	add := func(label string, knobs ...string) {
-		box := searchBox{&widget.Check{Text: label, Checked: true}, knobs}
-		c.searched = append(c.searched, box)
-		boxes.Add(box.Check)
+func (c *capacityScreen) views() fyne.CanvasObject {
+	c.waitCost, c.paceCost, c.ttft, c.itl, c.replicas = c.newPlot(), c.newPlot(), c.newPlot(), c.newPlot(), c.newPlot()
+	c.layouts, c.points, c.cases, c.day, c.checks = c.newTable(), c.newTable(), c.newTable(), c.newTable(), c.newTable()
+	c.whose = kit.NewDropdown("Load on", c.curveMenu)
+	stack := func(name string, rows ...fyne.CanvasObject) kit.Tab {
+		return tab(name, kit.Grow(1, kit.Column(4, rows...)))
 	}
-	add("Tensor-parallel size", "tensor_parallel_size")
-	add("Ranks, experts and stages", "data_parallel_size", "enable_expert_parallel", "pipeline_parallel_size")
+	c.tabs = kit.NewTabs(
+		stack("Cost", charts(1, c.waitCost, c.paceCost), c.costNote),
+		tab("Layouts", c.layouts.Card(1)),
+		stack("Load", kit.Row(kit.Gap, kit.Width(240, c.whose), kit.Grow(1, c.holds)),
+			charts(2.5, c.ttft, c.itl), c.points.Card(1)),
+		tab("What if", c.cases.Card(1)),
+		stack("Day", c.day.Card(1),
+			kit.Grow(1.2, kit.Row(kit.Gap, charts(1, c.replicas), prose(c.dayWarnings, c.dayNotes)))),
+		tab("Checks", c.checks.Card(1)),
+		tab("Notes", prose(c.notes)))
+	return kit.Column(4, c.behind, kit.Tiles(c.gpus, c.hourly, c.perToken, c.headroom, c.limit),
+		kit.Grow(1, c.tabs.Content(kit.Caption("Click a point or a row to replay it"))))
+}
+
+func (c *capacityScreen) controls() fyne.CanvasObject {
+	f, boxes := c.form, kit.Column(0)
+	add := func(label string, knobs ...string) {
+		box := f.searchBox(label, knobs...)
+		c.searched = append(c.searched, box)
+		boxes.Add(box.checkBox)
+	}
+	add("Tensor parallelism", "tensor_parallel_size")
+	add("Other kinds of parallelism", "data_parallel_size", "enable_expert_parallel", "pipeline_parallel_size")
 	add("KV type", "kv_cache_dtype")
 	add("Budget and router", "max_num_batched_tokens", "router")
 	add("Speculation", "num_speculative_tokens")
-	c.spare, c.sustained = widget.NewCheck("Add a spare replica", nil), widget.NewCheck("Keep up with lasting traffic", nil)
 	type split = option[capacity.Split]
-	return newForm(c.b,
+	splits := newChoice(f, "Split prefill", "A split fleet has some replicas for prefill and others for decode.", &c.split,
+		split{"if cheaper", capacity.SplitAuto}, split{"never", capacity.SplitNever}, split{"always", capacity.SplitAlways})
+	c.spare = f.check("Add a spare replica", "Pays for one replica more than the SLOs need, in case one is lost.")
+	c.sustained = f.check(searches.KeepUp,
+		"The fleet must also hold if such traffic goes on, and not only until the trace ends and its queues drain.")
+	return f.column(
 		home.NewControl(c.b, home.Knob("slo_window")),
-		section("Target"), home.NewControl(c.b, home.Knob("users")), home.NewControl(c.b, home.Knob("load")),
+		section("Target, for the plan only"), c.target.content(),
 		section("GPUs, and their price an hour"), c.gpuList.content(),
-		section("Also search"), boxes,
-		newChoice("Split prefill", &c.split, split{"if cheaper", capacity.SplitAuto}, split{"never", capacity.SplitNever}, split{"always", capacity.SplitAlways}),
-		kit.Column(0, c.spare, c.sustained))
+		section("Also search"), boxes, splits, kit.Column(0, c.spare, c.sustained))
 }
 
-func (c *capacityScreen) run() {
-	s := c.b.Scenario()
+func (c *capacityScreen) plan() {
+	s := atLoadOf(&c.target.knobs, c.b.Scenario())
 	o := capacity.Options{Split: c.split, Spare: c.spare.Checked, Sustained: c.sustained.Checked}
 	o.ClockStart = c.b.ClockStart()
 	for _, box := range c.searched {
@@ -127,76 +133,92 @@ func (c *capacityScreen) run() {
 		c.problem.SetError(err)
 		return
 	}
-	c.start(func(ctx context.Context, tr *trace.Trace, watch watcher) (found searches.Search, err error) {
-		o.Watch = func(r *capacity.Report, p trial.Progress) { watch(searches.Search{Plan: r}, p) }
-		found.Asked = searches.AskPlan(tr.Source, s, o)
-		found.Plan, err = capacity.Plan(ctx, tr, s, o)
-		return found, err
+	c.target.planned = true
+	c.tabs.Select("Cost")
+	c.start(func(ctx context.Context, tr *trace.Trace, watch searches.Watcher) (searches.Search, error) {
+		return searches.RunPlan(ctx, tr, s, o, watch)
 	})
+}
+
+// progress is the plan's headline, and what to say in the place of a part that it lacks.
+func (c *capacityScreen) progress(r *capacity.Report) (headline, pending string) {
+	const later = "This follows once the fleet is chosen."
+	switch f := r.Fleet; {
+	case c.running && f != nil:
+		return fmt.Sprintf("Cheapest so far: %s, as %s.", f.Hardware(), searches.Layout(f)), later
+	case c.running:
+		return "Looking for a fleet that meets the SLOs…", later
+	case r.Stopped:
+		pending = "The search was stopped before this."
+	case f == nil:
+		pending = "This needs a fleet that meets the SLOs. Layouts shows how each one fared."
+	default:
+		pending = "There is nothing to show for this fleet and trace."
+	}
+	return searches.PlanHeadline(r), pending
 }
 
 func (c *capacityScreen) draw() {
 	r := c.search.Plan
-	pending := "The search was stopped before this."
-	switch f := r.Fleet; {
-	case c.task.Busy() && f != nil:
-		pending = "This follows once the fleet is chosen."
-		c.say(fmt.Sprintf("Cheapest so far: %s, as %s.", f.Hardware(), searches.Layout(f)))
-	case c.task.Busy():
-		pending = "This follows once the fleet is chosen."
-		c.say("Looking for a fleet that meets the SLOs…")
-	case r.Stopped:
-		c.say(searches.PlanHeadline(r))
-	case f == nil:
-		pending = "This needs a fleet that meets the SLOs. Layouts shows how each one fared."
-		c.say(searches.PlanHeadline(r))
-	default:
-		pending = "There is nothing to show for this fleet and trace."
-		c.say(searches.PlanHeadline(r))
+	headline, pending := c.progress(r)
+	c.say(headline, describe.ExpectedError(r.ExpectedError), searches.GPURange(r), r.Warning, r.CliffWarning,
+		searches.Speculation(r), searches.HostKV(r), searches.NotSearched(r))
+	switch c.behind.Clear(); {
+	case r.FallsBehind && !c.running:
+		var actions []kit.Action
+		if !r.Sustained && c.inputs != nil {
+			actions = append(actions, c.retry("Plan to keep up", func() { c.sustained.SetChecked(true) }))
+		}
+		c.behind.Say(kit.Warn, searches.WithLabels(r.Warning), actions...)
+	case r.Cliff:
+		c.behind.Say(kit.Warn, searches.WithLabels(r.CliffWarning))
 	}
-	if c.behind.Clear(); r.FallsBehind && !c.task.Busy() {
-		c.behind.Say(kit.Warn, r.Warning, kit.Action{Label: "Plan to keep up", Do: func() {
-			c.sustained.SetChecked(true)
-			c.run()
-		}})
-	} else if r.Cliff {
-		c.behind.Say(kit.Warn, r.CliffWarning)
-	}
-	trust := []string{
-		describe.ExpectedError(r.ExpectedError), searches.GPURange(r), r.CliffWarning,
-		searches.Speculation(r), searches.HostKV(r), searches.NotSearched(r),
-	}
-	c.doubts.SetText(strings.Join(slices.DeleteFunc(trust, func(words string) bool { return words == "" }), "\n"))
 	c.drawFigures(r)
+	wait, pace := searches.Costs(c.search)
+	c.waitCost.show(wait)
+	c.paceCost.show(pace)
+	c.costNote.Say(searches.CostNote(c.search), kit.Muted)
 	c.drawDay(r, pending)
 	c.drawCurve(r, pending)
-	c.cases.Set(searches.Cases(r, searches.Room), pending)
-	c.layouts.Set(searches.Layouts(r, searches.Room), pending)
-	c.checks.Set(searches.Checks(r.Checks, searches.Verdict), pending)
+	c.cases.Set(searches.Cases(r, searches.OfLimit), pending)
+	c.layouts.Set(searches.Layouts(r, searches.OfLimit), pending)
+	c.checks.Set(searches.Checks(r.Checks, func(s *trial.Score) string {
+		if s.Met {
+			return searches.OfLimit(s)
+		}
+		return searches.Verdict(s)
+	}), pending)
 }
 
-// drawDay brings its tab forward when a plan's day first shows.
+// drawDay shows its tab only for a plan that has a day.
 func (c *capacityScreen) drawDay(r *capacity.Report, pending string) {
-	if r.Fleet != nil && !r.Stopped && !c.task.Busy() {
-		pending = "On traffic longer than two hours, the fleet is set beside a schedule and an autoscaler here."
+	const dayTab = 4
+	if kit.SetVisible(c.tabs.Buttons[dayTab], r.Day != nil); r.Day == nil {
+		if c.tabs.Selected() == "Day" {
+			c.tabs.Select("Cost")
+		}
+		return
 	}
 	c.day.Set(searches.Day(r), pending)
-	c.dayNotes.SetText(strings.Join(searches.DayNotes(r), "\n"))
-	if kit.SetVisible(c.replicasCard, r.Day != nil); r.Day != nil && r.Day != c.shownDay {
-		c.replicas.show(searches.DayChart(r))
-		c.tabs.Select("Day")
-	}
-	c.shownDay = r.Day
+	c.replicas.show(searches.DayChart(r))
+	warnings := searches.DayWarnings(r)
+	c.dayWarnings.Say(paragraphs(warnings...), kit.Warn)
+	c.dayNotes.SetText(paragraphs(slices.DeleteFunc(searches.DayNotes(r), func(note string) bool {
+		return slices.Contains(warnings, strings.TrimPrefix(note, "Warning: "))
+	})...))
 }
 
+// dayItems give an export's warning in full before they ask for its file.
 func (c *capacityScreen) dayItems() (items []*fyne.MenuItem) {
 	for _, export := range searches.DayExports(c.search.Plan) {
-		if export.Warning != "" {
-			export.Title += " (with a warning)"
+		if export.Encode == nil {
+			continue
 		}
-		if export.Encode != nil {
-			items = append(items, c.encodedItem(export.Title, export.FileName, export.Encode))
+		item := c.encodedItem(export.Title, export.FileName, export.Encode)
+		if anyway := (kit.Action{Label: "Export anyway…", Do: item.Action}); export.Warning != "" {
+			item.Action = func() { kit.Confirm(c.b.Window, export.Title, export.Warning, anyway) }
 		}
+		items = append(items, item)
 	}
 	return items
 }
@@ -205,26 +227,26 @@ func (c *capacityScreen) drawFigures(r *capacity.Report) {
 	for _, stat := range []*kit.Stat{c.gpus, c.hourly, c.perToken, c.headroom, c.limit} {
 		stat.Set(figure.Absent, "", kit.Muted)
 	}
-	f, tone := r.Fleet, kit.Muted
+	f := cmp.Or(r.Fleet, r.NearestFleet)
 	if f == nil {
-		if f, tone = r.NearestFleet, kit.Warn; f == nil {
-			return
-		}
+		return
 	}
-	note := searches.Room(&f.Score) + " in the SLOs"
-	if f != r.Fleet {
-		note = "for the nearest SLOs"
-	}
-	if span := searches.GPUSpan(r); span != "" {
+	note, tone := "in all", kit.Muted
+	switch span, e := searches.GPUSpan(r), r.ExpectedError; {
+	case f != r.Fleet:
+		note, tone = "for the nearest SLOs", kit.Warn
+	case span == "":
+	case e == nil || !e.Checked:
+		note = span + ", unchecked"
+	default:
 		note = fmt.Sprintf("%s if %g%% off", span, r.GPURange.StepErrorPercent)
-		if e := r.ExpectedError; e == nil || !e.Checked {
-			note = span + ", unchecked"
-		}
 	}
 	c.gpus.Set(f.Hardware(), note, tone)
 	c.hourly.Set(figure.Money(f.CostPerHour), searches.PriceNote(f), kit.Muted)
-	outputOnly := figure.Money(f.CostPerMillionOutputTokens) + " counting only output"
-	c.perToken.Set(figure.Money(f.CostPerMillionTokens), outputOnly, kit.Muted)
+	if f.CostPerHour > 0 {
+		outputOnly := figure.Money(f.CostPerMillionOutputTokens) + " for output alone"
+		c.perToken.Set(figure.Money(f.CostPerMillionTokens), outputOnly, kit.Muted)
+	}
 	if curve := r.Planned; curve != nil && curve.Highest != nil {
 		highest, tone := "to "+figure.Number(curve.Highest.RequestsPerS)+" requests/s", kit.Muted
 		if s := curve.Highest.Sessions; s != nil {
@@ -277,8 +299,8 @@ func (c *capacityScreen) drawCurve(r *capacity.Report, pending string) {
 	}
 	holds = strings.TrimSpace(holds + " " + searches.HoldsBasis(curve))
 	c.whose.Value.SetText("the " + curve.Name)
-	c.holds.SetText(holds)
+	c.holds.SetText(searches.WithLabels(holds))
 	c.ttft.show(searches.Latency(curve, scenario.TTFT, r.Load))
 	c.itl.show(searches.Latency(curve, searches.CurvePace(curve), r.Load))
-	c.points.Set(searches.Points(curve, searches.Room), pending)
+	c.points.Set(searches.Points(curve, searches.OfLimit), pending)
 }

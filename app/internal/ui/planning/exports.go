@@ -46,7 +46,7 @@ func (s *session) encodedItem(label, name string, encode func(path string) ([]by
 }
 
 func (s *session) scenarioItem() *fyne.MenuItem {
-	chosen := s.pick()
+	chosen := s.search.Pick()
 	encode := func(path string) ([]byte, error) { return chosen.Encode(path) }
 	item := s.encodedItem("Scenario file", string(s.kind)+".yaml", encode)
 	item.Disabled = chosen == nil

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/theme"
@@ -17,39 +18,72 @@ import (
 	"tailroom/store"
 )
 
-// pricesDocument is the stored list of the user's prices.
-const pricesDocument = "prices"
+// The stored lists of the user's prices, and of the GPUs that they compare.
+const (
+	pricesDocument   = "prices"
+	comparedDocument = "compared GPUs"
+)
 
 // gpuList is the GPUs that a plan weighs, each with a price to edit: the workbench's, and any others.
 type gpuList struct {
-	b       *bench.Bench
+	form    *form
 	problem *kit.Banner
 	rows    *fyne.Container
 	task    *kit.Task
 
-	own     deploy.GPU
-	others  []deploy.GPU
-	entries []*kit.Entry // of own, then the others
-	prices  []capacity.Price
+	own deploy.GPU
+	// compared names GPUs of the catalogue. The workbench's joins them, so that it stays when a plan moves off it.
+	compared []string
+	entries  []*kit.Entry // of all
+	prices   []capacity.Price
 }
 
-func newGPUList(b *bench.Bench, problem *kit.Banner) *gpuList {
-	l := &gpuList{b: b, problem: problem, rows: kit.Column(4), task: kit.NewTask()}
-	b.On(bench.ScenarioChanged, l.follow)
+func newGPUList(f *form, problem *kit.Banner) *gpuList {
+	l := &gpuList{form: f, problem: problem, rows: kit.Column(4), task: kit.NewTask()}
+	f.b.On(bench.ScenarioChanged, l.follow)
 	l.follow()
-	bench.WithStore(b, l.task, "", func(ctx context.Context, db *store.Store) (prices []capacity.Price, err error) {
-		body, err := db.Get(ctx, store.Window, pricesDocument)
-		if err == nil {
-			err = json.Unmarshal(body, &prices)
-		}
-		return prices, err
-	}, func(prices []capacity.Price, err error) {
-		if err == nil { // else the examples stand, marked as such
-			l.prices = prices
-			l.draw()
-		}
-	})
+	f.add("the GPUs compared", func() string { return strings.Join(l.compared, " ") },
+		func(names string) { l.compare(strings.Fields(names)) })
+	f.add("the prices", l.priceText, l.restorePrices)
+	l.load()
 	return l
+}
+
+func (l *gpuList) load() {
+	type stored struct {
+		prices   []capacity.Price
+		compared []string
+	}
+	bench.WithStore(l.form.b, l.task, "", func(ctx context.Context, db *store.Store) (found stored, _ error) {
+		for name, into := range map[string]any{pricesDocument: &found.prices, comparedDocument: &found.compared} {
+			if body, err := db.Get(ctx, store.Window, name); err == nil {
+				_ = json.Unmarshal(body, into) // what cannot be read leaves the examples, marked as such
+			}
+		}
+		return found, nil
+	}, func(found stored, _ error) {
+		l.prices, l.compared = found.prices, found.compared
+		l.draw()
+		l.form.changed()
+	})
+}
+
+// changed stores both lists.
+func (l *gpuList) changed() {
+	documents := map[string]any{pricesDocument: l.prices, comparedDocument: l.compared}
+	bench.WithStore(l.form.b, l.task, "", func(ctx context.Context, db *store.Store) (struct{}, error) {
+		for name, list := range documents {
+			body, err := json.Marshal(list)
+			if err == nil {
+				err = db.Put(ctx, store.Window, name, body)
+			}
+			if err != nil {
+				return struct{}{}, err
+			}
+		}
+		return struct{}{}, nil
+	}, func(_ struct{}, err error) { l.form.b.Fail(err) })
+	l.form.changed()
 }
 
 func (l *gpuList) content() fyne.CanvasObject {
@@ -59,25 +93,65 @@ func (l *gpuList) content() fyne.CanvasObject {
 }
 
 func (l *gpuList) follow() {
-	s := l.b.Scenario()
+	s := l.form.b.Scenario()
 	if gpu, err := capacity.GPUOf(&s); err == nil && gpu != l.own {
-		l.own, l.others = gpu, slices.DeleteFunc(l.others, func(other deploy.GPU) bool { return other.Name == gpu.Name })
+		l.own = gpu
 		l.draw()
 	}
 }
 
-func (l *gpuList) all() []deploy.GPU { return append([]deploy.GPU{l.own}, l.others...) }
-
-func (l *gpuList) menu() (items []*fyne.MenuItem) {
-	for _, name := range deploy.GPUNames() {
-		if gpu, err := deploy.LookupGPU(name); err == nil && !slices.Contains(l.all(), gpu) {
-			items = append(items, fyne.NewMenuItem(name, func() {
-				l.others = append(l.others, gpu)
-				l.draw()
-			}))
+// all has the workbench's GPU first.
+func (l *gpuList) all() []deploy.GPU {
+	all := []deploy.GPU{l.own}
+	for _, name := range l.compared {
+		if gpu, err := deploy.LookupGPU(name); err == nil && gpu.Name != l.own.Name {
+			all = append(all, gpu)
 		}
 	}
-	return items
+	return all
+}
+
+func (l *gpuList) add(name string) {
+	names := slices.Clone(l.compared)
+	if !slices.Contains(names, l.own.Name) && slices.Contains(deploy.GPUNames(), l.own.Name) {
+		names = append(names, l.own.Name)
+	}
+	l.compare(append(names, name))
+}
+
+func (l *gpuList) remove(name string) {
+	names := slices.DeleteFunc(slices.Clone(l.compared), func(other string) bool { return other == name })
+	if slices.Equal(names, []string{l.own.Name}) {
+		names = nil
+	}
+	l.compare(names)
+}
+
+func (l *gpuList) compare(names []string) {
+	l.compared = names
+	l.draw()
+	l.changed()
+}
+
+// priceText writes the user's prices, as in "h100=2.5; l4=0.4".
+func (l *gpuList) priceText() string {
+	var prices []string
+	for _, p := range l.prices {
+		prices = append(prices, fmt.Sprintf("%s=%g", p.GPU, p.PerHour))
+	}
+	slices.Sort(prices)
+	return strings.Join(prices, "; ")
+}
+
+func (l *gpuList) restorePrices(text string) {
+	l.prices = nil
+	for item := range strings.SplitSeq(text, "; ") {
+		if price, err := capacity.ParsePrice(item); err == nil {
+			l.prices = append(l.prices, price)
+		}
+	}
+	l.draw()
+	l.changed()
 }
 
 func (l *gpuList) priceIndex(gpu string) int {
@@ -98,13 +172,13 @@ func (l *gpuList) draw() {
 			entry.Display(strconv.FormatFloat(l.prices[at].PerHour, 'f', -1, 64))
 		}
 		entry.OnCommit = func(text string) { l.problem.SetError(l.setPrice(gpu.Name, text)) }
-		remove := kit.Quiet("", theme.CancelIcon(), func() {
-			l.others = slices.Delete(l.others, i-1, i)
-			l.draw()
-		})
+		entry.OnFocus = l.form.explain("Your price for one " + gpu.Title + " an hour. Empty, it is an example.")
+		remove := kit.Quiet("", theme.CancelIcon(), func() { l.remove(gpu.Name) })
 		kit.SetEnabled(remove, i > 0)
 		l.entries = append(l.entries, entry)
-		l.rows.Objects = append(l.rows.Objects, kit.Row(2, kit.Grow(1, kit.Label(gpu.Name).Shrinking()), kit.Width(106, entry), remove))
+		name := kit.Label(gpu.Name).Shrinking()
+		name.Squeeze = true
+		l.rows.Objects = append(l.rows.Objects, kit.Row(2, kit.Grow(1, name), kit.Width(106, entry), remove))
 	}
 	l.rows.Refresh()
 }
@@ -120,13 +194,7 @@ func (l *gpuList) setPrice(gpu, text string) error {
 		prices = append(prices, price)
 	}
 	l.prices = prices
-	bench.WithStore(l.b, l.task, "", func(ctx context.Context, db *store.Store) (struct{}, error) {
-		body, err := json.Marshal(prices)
-		if err == nil {
-			err = db.Put(ctx, store.Window, pricesDocument, body)
-		}
-		return struct{}{}, err
-	}, func(_ struct{}, err error) { l.b.Fail(err) })
+	l.changed()
 	return nil
 }
 

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"fyne.io/fyne/v2"
-	"fyne.io/fyne/v2/widget"
 	"github.com/google/go-cmp/cmp"
 
 	"tailroom/app/internal/chart"
@@ -32,8 +31,17 @@ func open(t *testing.T, knobs string) *uitest.Window {
 	return w
 }
 
+func itemOf(t *testing.T, items []*fyne.MenuItem, prefix string) *fyne.MenuItem {
+	t.Helper()
+	at := slices.IndexFunc(items, func(item *fyne.MenuItem) bool { return strings.HasPrefix(item.Label, prefix) })
+	if at < 0 {
+		t.Fatalf("no item of the menu begins with %q", prefix)
+	}
+	return items[at]
+}
+
 func finish(w *uitest.Window, s *session) {
-	w.Until("the search ends", func() bool { return !s.task.Busy() && !s.listing.Busy() && !s.opening.Busy() })
+	w.Until("the search ends", func() bool { return !s.task.Busy() && !s.opening.Busy() })
 	w.Settle()
 }
 
@@ -82,8 +90,10 @@ func TestTuneLoadsWhatIsClicked(t *testing.T) {
 		t.Errorf("(-tuned +replayed):\n%s", diff)
 	}
 
-	screen.put(searches.Search{}, nil, nil)
-	screen.pastMenu()[0].Action()
+	screen.put(shown{})
+	w.Press("Past searches")
+	finish(w, screen.session)
+	w.Press(searches.Answer(searches.Search{Tune: r}))
 	finish(w, screen.session)
 	if shows(t, w, "Best of 6 settings"); screen.trace != w.Bench.Trace() {
 		t.Error("the stored search did not find its trace")
@@ -100,8 +110,14 @@ func TestACancelledSearchKeepsItsResults(t *testing.T) {
 	w.Until("a result arrives", func() bool { return screen.search.Tune != nil })
 	screen.task.Cancel()
 	finish(w, screen.session)
-	if r := screen.search.Tune; len(r.Trials) == 0 || len(screen.history) != 1 || screen.problem.Message() != "" || !r.Stopped && len(r.Trials) < 5000 {
-		t.Errorf("%d trials and %d stored searches; problem %q", len(r.Trials), len(screen.history), screen.problem.Message())
+	db, err := w.Bench.Store(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	stored, _ := searches.List(t.Context(), db)
+	r := screen.search.Tune
+	if len(r.Trials) == 0 || len(stored) != 1 || screen.problem.Message() != "" || !r.Stopped && len(r.Trials) < 5000 {
+		t.Errorf("%d trials and %d stored searches; problem %q", len(r.Trials), len(stored), screen.problem.Message())
 	}
 }
 
@@ -117,21 +133,27 @@ func TestCapacityPlansAtTheUsersPrice(t *testing.T) {
 	shows(t, w, "cannot read the price")
 
 	screen.gpuList.entries[0].SetText("100")
-	menu := screen.gpuList.menu()
-	menu[slices.IndexFunc(menu, func(item *fyne.MenuItem) bool { return item.Label == "h200" })].Action()
+	itemOf(t, itemOf(t, screen.gpuList.menu(), "NVIDIA Hopper").ChildMenu.Items, "H200 SXM 141 GB, about $3.80").Action()
 	w.Press("Plan")
 	finish(w, screen.session)
-	shows(t, w, "× h200", "example price", "% slower", "holds up to", "compute")
+	shows(t, w, "× h200", "example price", "compute")
+	w.Press("Load")
+	shows(t, w, "holds up to")
+	w.Press("What if")
+	shows(t, w, "% slower")
 	screen.cases.Objects[0].(*kit.Table).OnSelected(len(screen.cases.Data.Rows) - 1)
 	if s := w.Bench.Scenario(); s.Load != 20 || s.GPU.Name != "h200" || s.Replicas < 2 {
 		t.Errorf("the last row of growth loaded %+v", s)
 	}
 
 	w.Until("the price is stored", func() bool { return !screen.gpuList.task.Busy() })
-	again := newGPUList(w.Bench, kit.NewBanner())
+	again := newGPUList(&form{b: w.Bench, changed: func() {}}, kit.NewBanner())
 	w.Until("the price is read", func() bool { return !again.task.Busy() })
 	if len(again.prices) != 1 || again.prices[0].PerHour != 100 {
 		t.Errorf("prices %v", again.prices)
+	}
+	if all := again.all(); len(all) != 2 || all[0].Name != "h200" || all[1].Name != "h100" {
+		t.Errorf("the GPUs compared are %v", all)
 	}
 }
 
@@ -153,7 +175,11 @@ func TestCapacityWarnsOfAFleetThatFallsBehind(t *testing.T) {
 	}
 	w.Press("Plan")
 	finish(w, screen.session)
+	w.Press("Load")
 	shows(t, w, "falls behind if the traffic goes on", "of lasting traffic")
+	if strings.Contains(w.Text(), "--sustained") {
+		t.Errorf("the window names a flag: %s", w.Text())
+	}
 	least := screen.search.Plan.Fleet.GPUs
 	w.Press("Plan to keep up")
 	finish(w, screen.session)
@@ -167,12 +193,11 @@ func TestAPlanIsForTheLoadThatIsStillBeingTyped(t *testing.T) {
 		w := open(t, "slo: [ttft.p99=5s]")
 		screen, content := newCapacityScreen(w.Bench)
 		w.Put(content)
-		uitest.All[*kit.Knob](w)[0].Focus()
-		w.Canvas().FocusPrevious()
+		screen.target.controls[0].Focus()
 		w.Canvas().Focused().TypedRune('2')
 		w.Press(button)
 		finish(w, screen.session)
-		shows(t, w, "2× the traffic")
+		shows(t, w, "Cheapest for 2× the traffic")
 	}
 }
 
@@ -197,15 +222,15 @@ func TestTuneOffersToHoldTheDraftsOfAScenarioThatHasThem(t *testing.T) {
 	w := open(t, "slo: [tpot.p99=30ms]")
 	screen, content := newTuneScreen(w.Bench)
 	w.Put(content)
-	isDrafts := func(box *widget.Check) bool { return box.Text == "Drafts" }
-	if slices.ContainsFunc(uitest.All[*widget.Check](w), isDrafts) {
+	isDrafts := func(box *checkBox) bool { return box.Text == "Drafts" }
+	if slices.ContainsFunc(uitest.All[*checkBox](w), isDrafts) {
 		t.Error("there is a box for drafts that are not searched")
 	}
 	if err := w.Bench.SetKnob("num_speculative_tokens", "3"); err != nil {
 		t.Fatal(err)
 	}
 	w.Settle()
-	boxes := uitest.All[*widget.Check](w)
+	boxes := uitest.All[*checkBox](w)
 	boxes[slices.IndexFunc(boxes, isDrafts)].SetChecked(false)
 	screen.options.Trials = 20
 	screen.run()
