@@ -31,6 +31,8 @@ func (s *Shell) showShortcuts() {
 		{"Ctrl+S, Ctrl+P", "Save the run; pin it as the baseline"},
 		{"Ctrl+Z, Ctrl+Y", "Undo and redo a change of the knobs"},
 		{"Ctrl+B, F, M, L", "Go to the Budget, Floor, Max seqs or Load slider; the arrows move it"},
+		{"[ and ] on a slider", "Read the figures along its track; Return goes there"},
+		{"Double click on a slider", "Reset it to its default, as Delete does"},
 		{"Ctrl+K, Ctrl+E", "Find any knob; open a saved run"},
 		{"Ctrl+Shift+E", "Export a report of the run"},
 		{"Ctrl+R, Ctrl+.", "Start a search or a measured run; stop the work in flight"},

@@ -94,7 +94,7 @@ func (s *Shell) statusRow() fyne.CanvasObject {
 		}
 	}
 	b.On(bench.StatusChanged, update)
-	s.screens.OnChanged = func(string) { update() }
+	s.screens.OnChanged = func(string) { b.Announce(bench.StatusChanged) } // work for a screen may start or stop
 	return row
 }
 

@@ -49,7 +49,7 @@ func (b *Bench) whyStale() (label string, actions []kit.Action) {
 			return "Replaying…" + earlier, nil
 		}
 	case workbench.Refused:
-		return "Not replayed: " + b.Problem().Error() + "." + earlier, b.Cures()
+		return "Not replayed: " + kit.KnobWords(b.Problem().Error()) + "." + earlier, b.Cures()
 	case workbench.NoTrace:
 		if b.Run() == nil {
 			return "Drop a trace on the window, or open one.", []kit.Action{openTrace}

@@ -101,10 +101,9 @@ func TestProblemsAreExplainedBesideTheirControls(t *testing.T) {
 	}
 	s.FocusKnob(knobFloor)
 	press(w, fyne.KeyRight)
-	shows(t, w, "No effect up to")
-	s.FocusKnob(knobBudget)
-	press(w, fyne.KeyHome)
-	shows(t, w, "Not replayed: "+w.Bench.Problem().Error()[:20])
+	shows(t, w, "no effect")
+	turn(t, w, "max_num_batched_tokens=64")
+	shows(t, w, "Floor refused", "Not replayed: "+kit.KnobWords(w.Bench.Problem().Error())[:20])
 	w.Press("Undo")
 	if w.Settle(); !w.Bench.UpToDate() {
 		t.Errorf("Undo left %v", w.Bench.Problem())

@@ -46,7 +46,7 @@ func newWarnings(b *bench.Bench) fyne.CanvasObject {
 // blamed is the problem with the knobs if it names a key, and else "".
 func blamed(b *bench.Bench, key string) string {
 	if b.Blames(key) {
-		return b.Problem().Error()
+		return kit.KnobWords(b.Problem().Error())
 	}
 	return ""
 }

@@ -8,6 +8,7 @@ import (
 	"fyne.io/fyne/v2/container"
 	"fyne.io/fyne/v2/widget"
 
+	"tailroom/app/internal/sweep"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/replay/scenario"
@@ -19,6 +20,7 @@ type panel struct {
 	content  fyne.CanvasObject
 	sections []*section
 	controls []*kit.Knob // built so far
+	tracks   *tracks
 }
 
 type section struct {
@@ -50,20 +52,21 @@ func sectionOf(k *scenario.Knob) string {
 	case "kv_admission", "watermark", "default_max_tokens", "admit_ttft", "max_num_queued_reqs", "max_num_queued_tokens":
 		return "Admission"
 	}
-	if k.Group == scenario.GroupEngine || k.Group == scenario.GroupPolicy {
+	switch k.Group {
+	case scenario.GroupEngine, scenario.GroupPolicy:
 		return "Scheduling"
+	case scenario.GroupExecutor:
+		return "Timing"
+	default:
+		return string(k.Group)
 	}
-	return string(k.Group)
 }
 
 func newPanel(b *bench.Bench) *panel {
-	p := &panel{b: b}
-	list := kit.Column(0)
-	sliders := kit.Column(7)
-	for _, name := range SliderKnobs() {
-		sliders.Add(p.control(Knob(name)).WithSlider())
-	}
-	list.Add(kit.Inset(4, 4, sliders))
+	p := &panel{b: b, tracks: &tracks{b: b}}
+	key, tip := newTrackKey(p.tracks, func() { p.focus(keySLO) }), newTrackTip(p.tracks)
+	sliders := p.newSliders(tip)
+	list := kit.Column(0, kit.Inset(4, 3, kit.Column(1, sliders, key.content)))
 
 	titles := []string{"KV", "Admission", "SLOs", "Classes", "Scheduling", "Speculation"}
 	members := map[string][]string{"SLOs": {keySLO}, "Classes": {keyClasses}}
@@ -80,10 +83,30 @@ func newPanel(b *bench.Bench) *panel {
 		p.sections = append(p.sections, s)
 		list.Objects = append(list.Objects, widget.NewSeparator(), s.Container)
 	}
-	p.content = kit.NewSurface(kit.Inset(1, 3, container.NewVScroll(kit.Inset(9, 3, list))))
+	scroll := container.NewVScroll(kit.Inset(9, 3, list))
+	p.content = container.NewStack(kit.NewSurface(kit.Inset(1, 3, scroll)), tip.layer)
 	b.On(bench.ScenarioChanged, p.update)
 	p.update()
+
+	p.tracks.inSight = func() bool { return scroll.Offset.Y <= sliders.Size().Height && kit.OnScreen(sliders) }
+	p.tracks.changed = func() {
+		key.update()
+		tip.update()
+	}
+	scroll.OnScrolled = func(fyne.Position) { p.tracks.consider() }
+	p.tracks.follow()
 	return p
+}
+
+func (p *panel) newSliders(tip *trackTip) fyne.CanvasObject {
+	column := kit.Column(4)
+	for i, name := range SliderKnobs() {
+		control := withSlider(p.b, p.control(Knob(name)))
+		control.Slider.OnLook = func(stop int) { tip.look(sweep.Stop{Track: i, Index: stop}) }
+		p.tracks.sliders = append(p.tracks.sliders, &slider{control: control})
+		column.Add(control)
+	}
+	return column
 }
 
 // Knob is the declaration of a knob that is known to exist.
@@ -94,6 +117,10 @@ func Knob(name string) *scenario.Knob {
 
 func (p *panel) control(k *scenario.Knob) *kit.Knob {
 	control := newControl(p.b, k)
+	control.OnHelp = func(help string) {
+		p.b.Help(help)
+		p.tracks.consider() // the keyboard may have scrolled the panel, of which Fyne does not tell
+	}
 	p.controls = append(p.controls, control)
 	return control
 }
@@ -109,7 +136,7 @@ func newControl(b *bench.Bench, k *scenario.Knob) *kit.Knob {
 func NewControl(b *bench.Bench, k *scenario.Knob) *kit.Knob {
 	control := newControl(b, k)
 	if slices.Contains(SliderKnobs(), k.Name) {
-		control.WithSlider()
+		withSlider(b, control).Slider.OnLook = func(stop int) { explainStop(b, control, stop) }
 	}
 	b.On(bench.ScenarioChanged, func() { display(b, control) })
 	display(b, control)
@@ -135,15 +162,15 @@ func (p *panel) build(names []string) fyne.CanvasObject {
 
 func display(b *bench.Bench, control *kit.Knob) {
 	given := b.Scenario()
-	used := usedKnobs(b)
-	note, tone := "", kit.Muted
+	mark, tone := "", kit.Muted
 	if control.Slider != nil {
-		note = placeSlider(control, &given, used)
+		mark = placeSlider(b, control, &given)
 	}
 	if b.Blames(control.Name()) {
-		note, tone = b.Problem().Error(), kit.Bad
+		mark, tone = "refused", kit.Warn
 	}
-	control.Display(&given, used, note, tone)
+	control.Mark(mark, tone)
+	control.Display(&given, usedKnobs(b), "", kit.Muted)
 }
 
 // usedKnobs has the defaults, from the last run while the knobs do not resolve. It may be nil.
@@ -182,7 +209,7 @@ func (s *section) summarise(b *bench.Bench, given *scenario.Scenario) {
 	}
 	switch {
 	case slices.ContainsFunc(s.names, b.Blames):
-		s.Summary.Set("needs a change", kit.Bad)
+		s.Summary.Set("needs a change", kit.Warn)
 		s.SetOpen(true)
 	case count > 0:
 		s.Summary.Set(fmt.Sprintf("%d set", count), kit.Accent)

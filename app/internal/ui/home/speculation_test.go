@@ -19,12 +19,13 @@ func turn(t *testing.T, w *uitest.Window, pairs ...string) {
 }
 
 func TestDraftsShowOnlyInRunsThatHaveThem(t *testing.T) {
-	w, _ := open(t)
+	w, s := open(t)
 	legend := func() string { return viewTitled(t, w, "Tokens per iteration").Picture().Chart.InWords() }
 	if strings.Contains(w.Text()+legend(), "draft") || strings.Contains(w.Text(), "TPOT p99") {
 		t.Errorf("a run without drafts speaks of them: %s %s", w.Text(), legend())
 	}
 	turn(t, w, "num_speculative_tokens=3", "max_num_batched_tokens=512", "max_num_seqs=64", "prefill_floor=16")
+	hoverOver(s, knobFloor, 16)
 	shows(t, w, "3 EAGLE drafts a step, acceptance length 2.94 (assumed)", "No effect up to 260", "TPOT p99")
 	if !strings.Contains(legend(), "wasted drafts, accepted drafts, decode, prefill") {
 		t.Error(legend())

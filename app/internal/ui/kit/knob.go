@@ -28,6 +28,7 @@ type Knob struct {
 	entry    *Entry
 	dropdown *Dropdown
 	label    *Text
+	unit     *Text // or a mark in its place
 	note     *Text
 	body     *fyne.Container
 	given    string
@@ -37,7 +38,7 @@ type Knob struct {
 // NewKnob returns the control of a knob.
 func NewKnob(knob *scenario.Knob) *Knob {
 	k := &Knob{knob: knob, label: Label(knob.Label), note: Note("")}
-	k.note.Hidden = true
+	k.unit, k.note.Hidden = Caption(knob.Unit).Shrinking(), true
 	var control fyne.CanvasObject
 	switch knob.Kind {
 	case scenario.KindBool, scenario.KindChoice, scenario.KindSource:
@@ -49,7 +50,7 @@ func NewKnob(knob *scenario.Knob) *Knob {
 	default:
 		control = Width(80, k.newEntry())
 	}
-	k.body = Column(1, Row(5, k.label, Grow(1, Caption(knob.Unit).Shrinking()), control), k.note)
+	k.body = Column(1, Row(5, k.label, Grow(1, k.unit), control), k.note)
 	k.ExtendBaseWidget(k)
 	return k
 }
@@ -74,6 +75,7 @@ func (k *Knob) WithSlider() *Knob {
 	k.Slider = NewSlider()
 	k.Slider.OnHover = k.attend
 	k.Slider.OnChanged = func(value float64, again bool) { k.set(strconv.FormatFloat(value, 'f', -1, 64), again) }
+	k.Slider.OnReset = func(again bool) { k.set("", again) }
 	k.label.Style.Bold = true
 	k.body.Objects = []fyne.CanvasObject{k.body.Objects[0], k.Slider, k.note}
 	return k
@@ -86,8 +88,29 @@ func (k *Knob) set(text string, again bool) {
 	}
 	if err := k.OnSet(text, again); err != nil {
 		k.refused = err
-		k.note.Say(KnobWords(strings.TrimPrefix(err.Error(), k.knob.Name+": ")), Warn)
+		k.say(strings.TrimPrefix(err.Error(), k.knob.Name+": "), Warn)
 	}
+}
+
+// say changes the note under the control. During a drag that waits, since it moves the controls below.
+func (k *Knob) say(note string, tone Tone) {
+	if k.Slider != nil && k.Slider.dragging {
+		k.Slider.onDragEnd = func() { k.say(note, tone) }
+		return
+	}
+	k.note.Say(KnobWords(note), tone)
+}
+
+// Mark puts a word or two in the place of the unit, where they move nothing; "" brings the unit back.
+func (k *Knob) Mark(words string, tone Tone) {
+	if words == "" {
+		words, tone = k.knob.Unit, Muted
+	}
+	k.unit.Set(words, tone)
+	if tone == Muted {
+		tone = Plain
+	}
+	k.label.Set(k.knob.Label, tone)
 }
 
 // Display shows the knob as it was given, or as used where it is unset, with a
@@ -115,7 +138,7 @@ func (k *Knob) Display(given, used *scenario.Scenario, note string, tone Tone) {
 		}
 	}
 	if k.refused == nil {
-		k.note.Say(KnobWords(note), tone)
+		k.say(note, tone)
 	}
 }
 
@@ -209,6 +232,8 @@ func (k *Knob) attend(on bool) {
 	}
 	switch {
 	case k.OnHelp == nil:
+	case on && k.Slider != nil:
+		k.OnHelp(KnobHelp(k.knob) + " A double click resets it.")
 	case on:
 		k.OnHelp(KnobHelp(k.knob))
 	default:

@@ -62,6 +62,12 @@ func ancestors(target fyne.CanvasObject) (path []fyne.CanvasObject, on fyne.Canv
 	return nil, nil
 }
 
+// OnScreen reports whether an object is part of what a window shows, though it may be scrolled away.
+func OnScreen(o fyne.CanvasObject) bool {
+	_, on := ancestors(o)
+	return on != nil
+}
+
 func canvasOf(o fyne.CanvasObject) fyne.Canvas {
 	if c := fyne.CurrentApp().Driver().CanvasForObject(o); c != nil {
 		return c
