@@ -59,6 +59,7 @@ func LoadSession(b *bench.Bench) (Session, error) {
 func (s *Shell) Restore(left Session) {
 	if left.Bench == nil {
 		s.replay.SetLayout(home.Layout{Sections: []string{"SLOs"}})
+		s.replay.ShowFirstSteps()
 		s.b.OpenSample(sample.Default)
 		return
 	}

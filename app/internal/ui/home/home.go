@@ -43,14 +43,15 @@ type Screen struct {
 	Content fyne.CanvasObject
 	Tabs    *kit.Tabs
 
-	panel *panel
+	panel      *panel
+	firstSteps *firstSteps
 }
 
 const panelWidth = 284
 
 // New builds the screen.
 func New(b *bench.Bench, slots Slots) *Screen {
-	s := &Screen{panel: newPanel(b), Tabs: newTabs(b, slots.Tabs)}
+	s := &Screen{panel: newPanel(b), Tabs: newTabs(b, slots.Tabs), firstSteps: newFirstSteps(b)}
 	side := kit.Column(kit.Gap, kit.Grow(1, s.panel.content))
 	for _, build := range slots.Finding {
 		side.Add(build(b))
@@ -58,7 +59,7 @@ func New(b *bench.Bench, slots Slots) *Screen {
 	results := kit.Column(6, newRecorded(b), newSpeculation(b), newFigures(b),
 		kit.Grow(1, s.Tabs.Content(viewControls(b)...)))
 	body := kit.Row(kit.Gap, kit.Width(panelWidth, side), kit.Grow(1, b.Veiled(results)))
-	s.Content = kit.Column(0, newToolbar(b, slots.Tools), kit.Grow(1, kit.Inset(kit.Gap, kit.Gap, body)))
+	s.Content = kit.Column(0, newToolbar(b, slots.Tools), s.firstSteps.Surface, kit.Grow(1, kit.Inset(kit.Gap, kit.Gap, body)))
 	return s
 }
 

@@ -78,7 +78,7 @@ func TestASliderMovesTheChartsAndTheFiguresShowTheChange(t *testing.T) {
 		t.Errorf("the chart's rules are %q", rulesOf(allocation))
 	}
 	change, _ := latencyChange(w.Bench.Pinned().Summary.TTFT.P99, w.Bench.Run().Summary.TTFT.P99)
-	shows(t, w, "pinned: budget 8192", w.Bench.Run().Summary.TTFT.P99.String(), change)
+	shows(t, w, "Pinned Budget 8192", w.Bench.Run().Summary.TTFT.P99.String(), change)
 }
 
 func rulesOf(c *chart.Chart) (names []string) {

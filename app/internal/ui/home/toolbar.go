@@ -2,33 +2,33 @@ package home
 
 import (
 	"cmp"
-	"fmt"
 
 	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/container"
 	"fyne.io/fyne/v2/theme"
 	"fyne.io/fyne/v2/widget"
 
+	"tailroom/app/internal/describe"
+	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
-	"tailroom/replay/sample"
+	"tailroom/app/internal/workbench"
 )
 
 // toolbar chooses the trace and the deployment, and acts on the run.
 type toolbar struct {
-	b                *bench.Bench
-	trace            *kit.Dropdown
-	knobs            map[string]*kit.Dropdown
-	timing           *TimingBadge
-	start, pin, save *widget.Button
+	b           *bench.Bench
+	row         *fyne.Container
+	trace       *kit.Dropdown
+	knobs       map[string]*kit.Dropdown
+	timing      *TimingBadge
+	start, save *widget.Button
 }
 
 func newToolbar(b *bench.Bench, tools []Command) fyne.CanvasObject {
 	t := &toolbar{b: b, knobs: map[string]*kit.Dropdown{}, timing: NewTimingBadge(b)}
-	t.trace = kit.NewDropdown("Trace", func() []*fyne.MenuItem {
-		open := []*fyne.MenuItem{fyne.NewMenuItem("Open a file…", b.ChooseTrace), fyne.NewMenuItemSeparator()}
-		return append(open, SampleMenu(b)...)
-	})
-	t.trace.Asks = 60
+	t.trace = kit.NewDropdown("Trace", newTraceMenu(b).items)
+	t.trace.OnHover = t.help(func() string { return t.trace.Value.Text + ". Open another trace, or a sample." })
 	t.start = widget.NewButton("", func() {
 		if b.Live() {
 			b.Stop()
@@ -36,42 +36,39 @@ func newToolbar(b *bench.Bench, tools []Command) fyne.CanvasObject {
 			b.Start()
 		}
 	})
-	t.pin = widget.NewButtonWithIcon("Pin", kit.Icons().Pin, func() { TogglePin(b) })
 	t.save = kit.Primary("Save", theme.DocumentSaveIcon(), b.AskToSave)
 	more := kit.Quiet("", theme.MoreHorizontalIcon(), nil)
 	more.OnTapped, more.Hidden = func() { kit.ShowMenu(more, CommandMenu(b, tools)) }, len(tools) == 0
 
-	b.On(bench.TraceChanged|bench.ScenarioChanged|bench.RunChanged|bench.PinChanged|bench.StoreChanged|bench.StatusChanged, t.update)
-	row := kit.Row(6, kit.Grow(2.3, t.trace), kit.Grow(2, t.knob("model")), kit.Grow(1.4, t.knob("gpu")), kit.Grow(1.4, t.knob("engine")),
-		kit.Grow(1.4, t.knob("executor")), kit.Grow(0.1, nil), t.timing.Pressable, t.start, t.pin, t.save, more)
+	layout := &toolbarLayout{
+		trace: t.trace, timing: t.timing.Pressable,
+		named:    []*kit.Dropdown{t.knob("model"), t.knob("gpu")},
+		optional: []*kit.Dropdown{t.knob("engine"), t.knob("executor")},
+		actions:  kit.Row(toolbarGap, t.start, newPinButton(b), t.save, more),
+	}
+	t.row = container.New(layout, layout.objects()...)
+	b.On(bench.TraceChanged|bench.ScenarioChanged|bench.RunChanged|bench.StoreChanged|bench.StatusChanged, t.update)
 	t.update()
-	return kit.Bar(row)
+	return kit.Bar(t.row)
 }
 
-func (t *toolbar) knob(name string) fyne.CanvasObject {
+func (t *toolbar) help(words func() string) func(inside bool) {
+	return func(inside bool) {
+		if t.b.Help(""); inside {
+			t.b.Help(words())
+		}
+	}
+}
+
+func (t *toolbar) knob(name string) *kit.Dropdown {
 	k := Knob(name)
 	t.knobs[name] = kit.NewDropdown(k.Label, func() []*fyne.MenuItem {
 		given := t.b.Scenario()
 		return kit.KnobMenu(t.knobs[name], k, k.Get(&given), func(text string) { t.b.Fail(t.b.SetKnob(name, text)) })
 	})
-	t.knobs[name].Asks = 60
-	t.knobs[name].OnHover = func(inside bool) {
-		if t.b.Help(""); inside {
-			t.b.Help(kit.KnobHelp(k))
-		}
-	}
+	t.knobs[name].Value.Squeeze = true
+	t.knobs[name].OnHover = t.help(func() string { return kit.KnobHelp(k) })
 	return t.knobs[name]
-}
-
-// SampleMenu has an item for each sample.
-func SampleMenu(b *bench.Bench) []*fyne.MenuItem {
-	samples, err := sample.All()
-	b.Fail(err)
-	var items []*fyne.MenuItem
-	for _, s := range samples {
-		items = append(items, fyne.NewMenuItem("Sample: "+s.Title, func() { b.OpenSample(s.Name) }))
-	}
-	return items
 }
 
 // CommandMenu has an item for each command.
@@ -86,72 +83,57 @@ func CommandMenu(b *bench.Bench, commands []Command) []*fyne.MenuItem {
 	return items
 }
 
-// TogglePin pins the current run, or takes the pin away if that run has it.
-func TogglePin(b *bench.Bench) {
-	if b.Pinned() == b.Run() {
-		b.Pin(nil, nil)
-		return
-	}
-	b.PinCurrent()
-	b.Notify("Pinned. Turn a knob: this run stays on the tails, dashed, and each figure shows its change.")
-}
-
 func (t *toolbar) update() {
 	b, given := t.b, t.b.Scenario()
 	switch {
 	case b.Trace() != nil:
-		t.trace.Value.Set(b.Trace().Name, kit.Plain)
+		t.trace.Value.Set(text.Line(b.Trace().Name), kit.Plain)
 	case b.Run() != nil:
-		t.trace.Value.Set(b.Run().Trace.Name, kit.Muted)
+		t.trace.Value.Set(text.Line(b.Run().Trace.Name), kit.Muted)
 	default:
 		t.trace.Value.Set("none", kit.Muted)
 	}
 	for name, dropdown := range t.knobs {
 		k, tone := Knob(name), kit.Plain
 		value := k.Get(&given)
-		if used := usedKnobs(b); used != nil {
-			value = cmp.Or(value, k.Get(used))
-		}
-		if b.Blames(name) {
-			tone = kit.Bad
+		if setup := b.Setup(); setup != nil {
+			value = cmp.Or(value, k.Get(&setup.Used))
 		}
 		words := kit.KnobText(k, cmp.Or(value, k.Default))
-		if setup := b.Setup(); name == "gpu" && setup != nil && setup.Deployment.GPUs() > 1 {
-			words = fmt.Sprintf("%d × %s", setup.Deployment.GPUs(), words)
+		if name == "gpu" {
+			words = describe.GPUsAsked(&given)
 		}
-		dropdown.Value.Set(words, tone)
+		if b.Blames(name) {
+			tone = kit.Warn
+		}
+		dropdown.Value.Set(text.Line(words), tone)
 	}
 	t.updateRun()
+	t.row.Layout.Layout(t.row.Objects, t.row.Size())
 }
 
 func (t *toolbar) updateRun() {
 	b, run := t.b, t.b.Run()
-	switch {
+	switch standing := b.Standing(); {
 	case b.Live():
 		t.timing.say("measuring", kit.Warn)
-	case run == nil:
+	case run == nil, !b.CanSave() && standing != workbench.Peeking:
 		t.timing.Set("", nil)
 	default:
 		t.timing.Set(run.Timing, run.Summary.ExpectedError)
 	}
 	if b.Live() {
-		restyle(t.start, "Stop", theme.MediaStopIcon(), widget.DangerImportance)
+		restyle(t.start, "Stop", theme.MediaStopIcon(), widget.WarningImportance)
 	} else {
-		restyle(t.start, "Start", theme.MediaPlayIcon(), widget.SuccessImportance)
+		restyle(t.start, "Start", theme.MediaPlayIcon(), widget.HighImportance)
 	}
 	kit.SetVisible(t.start, b.Live() || b.Measures())
-	if run != nil && b.Pinned() == run {
-		restyle(t.pin, "Unpin", t.pin.Icon, widget.MediumImportance)
-	} else {
-		restyle(t.pin, "Pin", t.pin.Icon, widget.MediumImportance)
-	}
-	if b.Current().Entry != nil {
+	if b.UpToDate() && b.Current().Entry != nil {
 		restyle(t.save, "Saved", theme.ConfirmIcon(), widget.MediumImportance)
 	} else {
 		restyle(t.save, "Save", theme.DocumentSaveIcon(), widget.HighImportance)
 	}
-	kit.SetEnabled(t.pin, run != nil)
-	kit.SetEnabled(t.save, run != nil && !b.Live())
+	kit.SetEnabled(t.save, b.CanSave())
 }
 
 func restyle(button *widget.Button, label string, icon fyne.Resource, importance widget.Importance) {

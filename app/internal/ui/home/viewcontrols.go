@@ -13,7 +13,7 @@ import (
 	"tailroom/replay/result"
 )
 
-// viewControls stand beside the tabs: the warnings, the pinned run, the replica and the zoom.
+// viewControls stand beside the tabs: the warnings, the replica and the zoom.
 func viewControls(b *bench.Bench) []fyne.CanvasObject {
 	replica := kit.NewDropdown("", func() []*fyne.MenuItem {
 		return append([]*fyne.MenuItem{replicaItem(b, 0)}, replicaItems(b, 1, len(b.Run().Replicas))...)
@@ -30,7 +30,7 @@ func viewControls(b *bench.Bench) []fyne.CanvasObject {
 	b.Time.OnChanged = update
 	b.On(bench.RunChanged, update)
 	update()
-	return []fyne.CanvasObject{newWarnings(b), newPinChip(b), whole, kit.Width(136, replica), kit.Width(1, kit.Height(30, kit.Label("")))}
+	return []fyne.CanvasObject{newWarnings(b), whole, kit.Width(136, replica), kit.Width(1, kit.Height(30, kit.Label("")))}
 }
 
 func replicaItem(b *bench.Bench, replica int) *fyne.MenuItem {

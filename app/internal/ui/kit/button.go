@@ -158,9 +158,9 @@ func Focus(o interface {
 // Dropdown shows a value, and opens a menu that is built when it is pressed.
 type Dropdown struct {
 	*Pressable
-	Value *Text
-	Items func() []*fyne.MenuItem
-	Asks  float32 // the most width that it asks for its value, which is cut if it gets less
+	Caption, Value *Text
+	Items          func() []*fyne.MenuItem
+	Asks           float32 // the most width that it asks for its value, which is cut if it gets less
 }
 
 // MinSize implements fyne.CanvasObject.
@@ -172,9 +172,9 @@ func (d *Dropdown) MinSize() fyne.Size {
 // NewDropdown returns a dropdown. The label, which may be empty, stands before the value.
 func NewDropdown(label string, items func() []*fyne.MenuItem) *Dropdown {
 	d := &Dropdown{Value: Label("").Shrinking(), Items: items, Asks: 120}
-	caption := Caption(label)
-	caption.Hidden = label == ""
-	row := Row(6, caption, Grow(1, d.Value), newIcon(theme.MenuDropDownIcon()))
+	d.Caption = Caption(label)
+	d.Caption.Hidden = label == ""
+	row := Row(6, d.Caption, Grow(1, d.Value), newIcon(theme.MenuDropDownIcon()))
 	d.Pressable = &Pressable{Boxed: true, content: Inset(7, 5, row), OnPressed: func() { ShowMenu(d, d.Items()) }}
 	d.ExtendBaseWidget(d)
 	return d
@@ -193,6 +193,7 @@ type Entry struct {
 	widget.Entry
 	OnCommit func(text string) // after Return or leaving, if the text was edited
 	OnFocus  func(focused bool)
+	OnPaste  func(text string) (taken bool) // may take a paste away from the field
 
 	shown string
 }
@@ -256,6 +257,14 @@ func (e *Entry) TypedKey(key *fyne.KeyEvent) {
 		e.Entry.TypedKey(key)
 	default:
 		e.Entry.TypedKey(key)
+	}
+}
+
+// TypedShortcut implements fyne.Shortcutable.
+func (e *Entry) TypedShortcut(shortcut fyne.Shortcut) {
+	paste, isPaste := shortcut.(*fyne.ShortcutPaste)
+	if !isPaste || e.OnPaste == nil || !e.OnPaste(paste.Clipboard.Content()) {
+		e.Entry.TypedShortcut(shortcut)
 	}
 }
 

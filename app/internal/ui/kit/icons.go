@@ -46,6 +46,9 @@ type themedIcon struct {
 	resource fyne.Resource
 }
 
+// Icon shows a resource at the size of a line of text.
+func Icon(resource fyne.Resource) fyne.CanvasObject { return newIcon(resource) }
+
 func newIcon(resource fyne.Resource) *themedIcon {
 	i := &themedIcon{resource: resource}
 	i.ExtendBaseWidget(i)
