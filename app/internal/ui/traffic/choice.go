@@ -3,6 +3,7 @@ package traffic
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,9 +20,8 @@ import (
 
 // choice is the controls that take a part of the whole trace.
 type choice struct {
-	s        *screen
-	task     *kit.Task
-	selected trace.Selection // what the workbench has
+	s    *screen
+	task *kit.Task
 
 	models, classes *kit.Dropdown
 	from, to        *kit.Entry
@@ -36,30 +36,31 @@ func newChoice(s *screen) *choice {
 	c := &choice{s: s, task: kit.NewTask(), problem: kit.Note("")}
 	c.models = c.labelMenu("Model", func(t *trace.Trace) []string { return t.Models }, func(s *trace.Selection) *[]string { return &s.Models })
 	c.classes = c.labelMenu("Class", func(t *trace.Trace) []string { return t.Classes }, func(s *trace.Selection) *[]string { return &s.Classes })
-	c.from = c.timeField("the start", func(s *trace.Selection) *time.Duration { return &s.From })
-	c.to = c.timeField("the end", func(s *trace.Selection) *time.Duration { return &s.To })
+	c.from = c.timeField(func(s *trace.Selection) *time.Duration { return &s.From })
+	c.to = c.timeField(func(s *trace.Selection) *time.Duration { return &s.To })
 	c.spread = widget.NewCheck("Spread bucketed arrivals", func(on bool) {
-		if on != c.selected.Spread {
+		if on != c.s.selection.Spread {
 			c.change(func(s *trace.Selection) { s.Spread = on })
 		}
 	})
-	c.busiest = widget.NewButton("Busiest…", func() { kit.ShowMenu(c.busiest, c.busiestMenu()) })
-	c.zoom = widget.NewButton("Cut to zoom", func() {
+	c.busiest = widget.NewButton("Busiest period…", func() { kit.ShowMenu(c.busiest, c.busiestMenu()) })
+	c.zoom = widget.NewButton("Zoomed range", func() {
 		v := s.overview.axis.View()
 		c.change(func(s *trace.Selection) {
 			s.From, s.To = v.From.Truncate(100*time.Millisecond), v.To.Round(100*time.Millisecond)
 		})
 	})
-	c.everything = kit.Quiet("Reset", nil, func() { c.change(func(s *trace.Selection) { *s = trace.Selection{} }) })
+	c.everything = kit.Quiet("Replay all", nil, func() { c.change(func(s *trace.Selection) { *s = trace.Selection{} }) })
 	s.overview.axis.OnChanged = func() { kit.SetEnabled(c.zoom, s.overview.axis.Zoomed()) }
-	c.reset()
+	c.task.Follow(s.overview.dim)
 	return c
 }
 
 func (c *choice) content() fyne.CanvasObject {
-	return kit.Card("Choose traffic", kit.Column(6,
+	return kit.Card("Part to replay", kit.Column(6,
 		c.models, c.classes,
-		kit.Row(6, kit.Caption("From"), kit.Grow(1, c.from), kit.Caption("to"), kit.Grow(1, c.to)),
+		kit.Caption("Requests that arrive, counted from the first,"),
+		kit.Row(6, kit.Caption("from"), kit.Grow(1, c.from), kit.Caption("to"), kit.Grow(1, c.to)),
 		kit.Row(6, kit.Grow(1, c.busiest), kit.Grow(1, c.zoom)),
 		c.spread, c.problem), c.everything)
 }
@@ -69,14 +70,14 @@ func (c *choice) labelMenu(title string, all func(*trace.Trace) []string, kept f
 	const most = 40
 	return kit.NewDropdown(title, func() []*fyne.MenuItem {
 		every := fyne.NewMenuItem("All", func() { c.change(func(s *trace.Selection) { *kept(s) = nil }) })
-		every.Checked, every.Disabled = len(*kept(&c.selected)) == 0, c.s.whole == nil
+		every.Checked, every.Disabled = len(*kept(&c.s.selection)) == 0, c.s.whole == nil
 		items := []*fyne.MenuItem{every}
 		if c.s.whole == nil {
 			return items
 		}
 		labels := all(c.s.whole)
 		for _, label := range labels[:min(len(labels), most)] {
-			now := *kept(&c.selected)
+			now := *kept(&c.s.selection)
 			next := slices.DeleteFunc(slices.Clone(now), func(l string) bool { return l == label })
 			item := fyne.NewMenuItem(text.Shorten(text.Line(label), 60), nil)
 			if item.Checked = len(next) < len(now); !item.Checked {
@@ -92,11 +93,13 @@ func (c *choice) labelMenu(title string, all func(*trace.Trace) []string, kept f
 	})
 }
 
-func (c *choice) timeField(placeholder string, field func(*trace.Selection) *time.Duration) *kit.Entry {
-	e := kit.NewEntry(placeholder)
+func (c *choice) timeField(field func(*trace.Selection) *time.Duration) *kit.Entry {
+	e := kit.NewEntry("0:00")
+	e.OnChanged = func(string) { c.s.overview.dim() }
 	e.OnCommit = func(typed string) {
 		var at time.Duration
 		if err := parseDuration(typed, &at); err != nil {
+			c.display()
 			c.problem.Say(text.Sentence(err.Error()), kit.Warn)
 			return
 		}
@@ -107,16 +110,20 @@ func (c *choice) timeField(placeholder string, field func(*trace.Selection) *tim
 
 func (c *choice) busiestMenu() (items []*fyne.MenuItem) {
 	for _, length := range []time.Duration{10 * time.Second, time.Minute, 5 * time.Minute, 15 * time.Minute, time.Hour, 24 * time.Hour} {
-		item := fyne.NewMenuItem("The busiest "+writeDuration(length), func() { c.change(func(s *trace.Selection) { s.Busiest = length }) })
+		item := fyne.NewMenuItem("The busiest "+figure.Span(length), func() { c.change(func(s *trace.Selection) { s.Busiest = length }) })
 		item.Disabled = length >= c.s.whole.Duration()
 		items = append(items, item)
 	}
 	return items
 }
 
-// reset follows a new whole.
-func (c *choice) reset() {
-	c.selected, c.bucketed = trace.Selection{}, c.s.whole != nil && c.s.whole.Bucket() > 0
+// isEdited reports whether the fields say other times than the workbench has.
+func (c *choice) isEdited() bool {
+	return c.from.Text != writeMoment(c.s.selection.From) || c.to.Text != writeMoment(c.s.selection.To)
+}
+
+func (c *choice) follow() {
+	c.bucketed = c.s.whole != nil && c.s.whole.Bucket() > 0
 	c.display()
 }
 
@@ -134,16 +141,18 @@ func (c *choice) display() {
 			menu.Value.Set("all "+figure.Count(len(all)), kit.Plain)
 		}
 	}
-	show(c.models, whole.Models, c.selected.Models)
-	show(c.classes, whole.Classes, c.selected.Classes)
-	c.from.Display(writeDuration(c.selected.From))
-	c.to.Display(writeDuration(c.selected.To))
-	c.spread.SetChecked(c.selected.Spread)
+	show(c.models, whole.Models, c.s.selection.Models)
+	show(c.classes, whole.Classes, c.s.selection.Classes)
+	c.from.Display(writeMoment(c.s.selection.From))
+	c.to.Display(writeMoment(c.s.selection.To))
+	c.to.SetPlaceHolder(figure.Moment(whole.Duration() + time.Second - 1))
+	c.s.overview.dim()
+	c.spread.SetChecked(c.s.selection.Spread)
 	c.problem.Say("", kit.Warn)
 	kit.SetEnabled(c.spread, c.bucketed)
 	kit.SetEnabled(c.busiest, whole.Duration() > 0)
 	kit.SetEnabled(c.zoom, c.s.overview.axis.Zoomed())
-	kit.SetEnabled(c.everything, !c.selected.IsZero())
+	kit.SetEnabled(c.everything, !c.s.selection.IsZero())
 }
 
 // chosen is a selection carried out.
@@ -154,7 +163,7 @@ type chosen struct {
 
 // change edits the selection and, if that leaves any requests, puts them on the workbench.
 func (c *choice) change(edit func(*trace.Selection)) {
-	whole, next, seed := c.s.whole, c.selected, uint64(c.s.b.Scenario().Seed)
+	whole, next, seed := c.s.whole, c.s.selection, uint64(c.s.b.Scenario().Seed)
 	if whole == nil {
 		return
 	}
@@ -164,11 +173,9 @@ func (c *choice) change(edit func(*trace.Selection)) {
 		return result, cmp.Or(ctx.Err(), err)
 	}, func(result chosen, err error) {
 		if err == nil {
-			c.selected = result.selection
-			c.s.overview.showArrivals(result.labelled, c.selected, false)
-			c.s.give(result.cut)
+			c.s.give(result)
 		}
-		if c.display(); err != nil {
+		if c.display(); err != nil && !errors.Is(err, context.Canceled) {
 			c.problem.Say(text.Sentence(strings.NewReplacer("--to", "the end", "--from", "the start").Replace(err.Error())), kit.Warn)
 		}
 	})

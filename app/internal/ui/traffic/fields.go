@@ -34,6 +34,17 @@ func writeDuration(d time.Duration) string {
 	return figure.Duration(d)
 }
 
+// writeMoment is a time on the trace's clock as a field shows it, where 0 is nothing.
+func writeMoment(at time.Duration) string {
+	switch {
+	case at == 0:
+		return ""
+	case at%time.Second == 0:
+		return figure.Moment(at)
+	}
+	return figure.Instant(at)
+}
+
 // parseNumber takes nothing for 0.
 func parseNumber[T int | int32 | uint64 | float64](typed string, into *T) error {
 	var v float64

@@ -6,14 +6,15 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"weak"
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/theme"
 	"fyne.io/fyne/v2/widget"
 
-	"tailroom/app/internal/input"
 	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
+	"tailroom/app/internal/ui/home"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/internal/figure"
 	"tailroom/replay/read"
@@ -66,7 +67,7 @@ func newLibrary(s *screen) *library {
 		})
 	l.table.OnSelected = l.choose
 	l.open = widget.NewButton("Open", l.openSelected)
-	l.mix = widget.NewButton("Mix in", l.mixSelected)
+	l.mix = widget.NewButton("Mix in…", l.mixSelected)
 	l.forget = widget.NewButton("Forget", l.askToForget)
 	l.choose(-1)
 	return l
@@ -127,31 +128,22 @@ func (l *library) openSelected() {
 		b.OpenSample(it.sample.Name)
 		return
 	}
-	openTrace(b, func(ctx context.Context, _ input.Options) (*trace.Trace, error) { return it.load(ctx, b) })
-}
-
-// openTrace puts new traffic on the workbench, as opening a file does.
-func openTrace(b *bench.Bench, load func(context.Context, input.Options) (*trace.Trace, error)) {
-	knobs := b.KnobsForNewTraffic()
-	b.Load(func(ctx context.Context, o input.Options) (*input.Input, error) {
-		tr, err := load(ctx, o)
-		return &input.Input{Trace: tr, Scenario: knobs}, err
-	}, func(err error) { b.Fail(err) })
+	home.OpenStoredTrace(b, it.stored.Digest)
 }
 
 func (l *library) mixSelected() {
-	b, it, current := l.s.b, l.items[l.selected], l.s.b.Trace()
-	if current == nil {
+	b, it := l.s.b, l.items[l.selected]
+	if b.Trace() == nil {
 		l.openSelected()
 		return
 	}
-	openTrace(b, func(ctx context.Context, _ input.Options) (*trace.Trace, error) {
+	home.OpenTraffic(b, func(ctx context.Context, _ kit.Report) (*trace.Trace, error) {
 		other, err := it.load(ctx, b)
-		if err != nil {
-			return nil, err
+		if err == nil && len(other.Requests) == 0 {
+			err = errors.New("that trace holds no requests")
 		}
-		return trace.Mix(current, other)
-	})
+		return other, err
+	}, func(other *trace.Trace) { askToMix(b, other, it.sample != nil) })
 }
 
 func (l *library) askToKeep() {
@@ -195,13 +187,13 @@ func Attach(b *bench.Bench) {
 			<-task.Ended()
 		}
 	})
-	var seen *read.Report
+	seen := map[weak.Pointer[read.Report]]bool{}
 	b.On(bench.TraceChanged, func() {
 		tr, report := b.Trace(), b.Report()
-		if report == nil || report == seen { // a part of a file comes with the file's report
+		if report == nil || seen[weak.Make(report)] { // it comes again with a part of the file, and after an undo
 			return
 		}
-		seen = report
+		seen[weak.Make(report)] = true
 		if sources, reading := b.Sources(); len(report.Assumed) > 0 && len(sources) > 0 {
 			b.Banner.Say(kit.Warn, text.Sentence(report.Assumed[0]), kit.Action{Label: "Change…", Do: func() { showMapping(b, sources, reading, nil) }})
 		}

@@ -22,6 +22,7 @@ type overview struct {
 	s    *screen
 	task *kit.Task
 	axis *kit.TimeAxis
+	veil *kit.Veil // holds the content
 
 	requests, rate, peak, burstiness, prompts, outputs, reuse *kit.Stat
 	arrivals, lengths, latencies                              *kit.ChartView
@@ -39,7 +40,22 @@ func newOverview(s *screen) *overview {
 	}
 	o.arrivals = kit.NewChartView(o.axis)
 	o.latenciesCard = kit.Grow(1, kit.ChartCard(o.latencies))
+	o.veil = kit.NewVeil(o.content())
+	o.task.Follow(o.dim)
 	return o
+}
+
+// dim veils the figures while they are not of the part that the fields describe.
+func (o *overview) dim() {
+	const earlier = " The dimmed figures are of the traffic before."
+	switch c := o.s.choice; {
+	case c.task.Progress().Noticeable || o.task.Progress().Noticeable:
+		o.veil.Set("Working out the figures…" + earlier)
+	case c.isEdited():
+		o.veil.Set("These times are not in use yet. Press Return to take them, or Escape." + earlier)
+	default:
+		o.veil.Set("")
+	}
 }
 
 func (o *overview) stats() []*kit.Stat {
@@ -54,7 +70,7 @@ func (o *overview) content() fyne.CanvasObject {
 		kit.Grow(1.25, kit.Row(kit.Gap, kit.Grow(1, kit.ChartCard(o.lengths)), o.latenciesCard, kit.Grow(1.25, about))))
 }
 
-// showArrivals draws traffic on the clock of the whole trace, with the chosen window marked.
+// showArrivals draws traffic on the clock of the whole trace, with the replayed range marked.
 func (o *overview) showArrivals(tr *trace.Trace, chosen trace.Selection, fresh bool) {
 	if tr == nil || len(tr.Requests) == 0 {
 		o.arrivals.Set(chart.Blank("Arrivals", "Open a trace, or generate one."))
@@ -68,7 +84,7 @@ func (o *overview) showArrivals(tr *trace.Trace, chosen trace.Selection, fresh b
 	o.arrivals.SetSource(func(v chart.View) *chart.Chart {
 		c := chart.Arrivals(tr, zero, v)
 		if c.Empty == "" && chosen.From+chosen.To > 0 {
-			window := chart.Shade{Name: "chosen window", Color: chart.Series(1), From: chosen.From.Seconds(), To: min(cmp.Or(chosen.To, span), span).Seconds()}
+			window := chart.Shade{Name: "replayed range", Color: chart.Series(1), From: chosen.From.Seconds(), To: min(cmp.Or(chosen.To, span), span).Seconds()}
 			c.Layers = append(c.Layers, window)
 		}
 		return c
@@ -110,7 +126,7 @@ func (o *overview) showFigures(s *trace.Stats) {
 		span, tokens = "in "+figure.Span(s.Duration), figure.Number(float64(s.OutputTokens)/s.Duration.Seconds())+" tokens/s out"
 	}
 	if s.PeakWindow > 0 {
-		peak = "over " + writeDuration(s.PeakWindow)
+		peak = "over " + figure.Span(s.PeakWindow)
 	}
 	o.requests.Set(figure.Count(s.Requests), span, kit.Muted)
 	o.rate.Set(perSecond(s.Rate()), tokens, kit.Muted)

@@ -14,9 +14,9 @@ import (
 
 	"tailroom/app/internal/atomicfile"
 	"tailroom/app/internal/chart"
-	"tailroom/app/internal/input"
 	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
+	"tailroom/app/internal/ui/home"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/internal/figure"
 	"tailroom/replay/generate"
@@ -44,6 +44,7 @@ type builder struct {
 	previews *kit.Task
 
 	arrivals, lengths *kit.ChartView
+	veil              *kit.Veil // over both
 	verdict           *kit.Text
 	confirm, save     *widget.Button
 	dialog            *kit.Dialog
@@ -72,6 +73,13 @@ func OpenRecipe(b *bench.Bench, path string) bool {
 func newBuilder(b *bench.Bench) *builder {
 	d := &builder{b: b, previews: kit.NewTask(), arrivals: kit.NewChartView(nil), lengths: kit.NewChartView(nil), verdict: kit.Note("")}
 	d.form = newRecipeForm(b.Window, d.update)
+	d.veil = kit.NewVeil(kit.Column(kit.Gap, kit.Grow(1, kit.ChartCard(d.arrivals)), kit.Grow(1, kit.ChartCard(d.lengths))))
+	d.previews.Follow(func() {
+		if d.previews.Progress().Noticeable {
+			d.veil.Set("Generating a preview…")
+			d.verdict.SetText("")
+		}
+	})
 	d.yaml = kit.NewEntry("")
 	d.yaml.MultiLine, d.yaml.TextStyle.Monospace = true, true
 	d.yaml.OnChanged = func(typed string) {
@@ -92,7 +100,7 @@ func newBuilder(b *bench.Bench) *builder {
 }
 
 func (d *builder) show() {
-	preview := kit.Column(kit.Gap, kit.Grow(1, kit.ChartCard(d.arrivals)), kit.Grow(1, kit.ChartCard(d.lengths)), kit.Height(48, d.verdict))
+	preview := kit.Column(kit.Gap, kit.Grow(1, d.veil), kit.Height(48, d.verdict))
 	content := kit.Row(14, kit.Grow(2.1, d.tabs.Content(kit.Width(250, d.start))), kit.Grow(1, preview))
 	d.dialog = kit.ShowDialog(d.b.Window, "Generate traffic", fyne.NewSize(1160, 680), content, "Cancel", d.save, d.confirm)
 	d.dialog.OnClosed = d.previews.Drop
@@ -155,14 +163,21 @@ func (d *builder) update() {
 	d.previews.Drop()
 	switch {
 	case err != nil:
-		d.verdict.Set(text.Sentence(err.Error()), kit.Warn)
+		d.refuse(err)
 	case recipe.ExpectedRequests() > mostPreviewed:
+		d.veil.Set("")
 		d.verdict.Set("About "+figure.Number(recipe.ExpectedRequests())+" requests.", kit.Plain)
 		d.arrivals.Set(chart.Blank("Arrivals", "Too many requests to preview."))
 		d.lengths.Set(chart.Blank("Lengths", "Too many requests to preview."))
 	default:
 		d.preview(recipe)
 	}
+}
+
+func (d *builder) refuse(err error) {
+	d.verdict.Set(text.Sentence(err.Error()), kit.Warn)
+	d.veil.Set("This preview is of an earlier recipe.")
+	d.confirm.Disable()
 }
 
 func (d *builder) preview(recipe *generate.Recipe) {
@@ -178,10 +193,10 @@ func (d *builder) preview(recipe *generate.Recipe) {
 		return made{tr, tr.Stats()}, nil
 	}, func(m made, err error) {
 		if err != nil {
-			d.verdict.Set(text.Sentence(err.Error()), kit.Warn)
-			d.confirm.Disable()
+			d.refuse(err)
 			return
 		}
+		d.veil.Set("")
 		d.arrivals.Set(chart.Arrivals(m.trace, 0, chart.View{}))
 		d.lengths.Set(chart.Lengths(m.stats))
 		d.verdict.Set(fmt.Sprintf("%s over %s, with %s prompt tokens and %s output tokens.", figure.Plural(m.stats.Requests, "request"),
@@ -195,16 +210,26 @@ func (d *builder) generate() {
 	if err != nil {
 		return
 	}
-	name := d.name + " (generated)"
-	d.dialog.Close()
-	openTrace(d.b, func(ctx context.Context, o input.Options) (*trace.Trace, error) {
-		const whole = 1000
-		tr, err := read.Generate(ctx, recipe, func(share float64) { o.Progress(read.Progress{Done: int64(share * whole), Total: whole}) })
-		if err == nil {
-			tr.Name = name
-		}
-		return tr, err
-	})
+	b, name := d.b, d.name+" (generated)"
+	replace := func() {
+		d.dialog.Close()
+		home.OpenTraffic(b, func(ctx context.Context, report kit.Report) (*trace.Trace, error) {
+			const whole = 1000
+			tr, err := read.Generate(ctx, recipe, func(share float64) { report(int64(share*whole), whole) })
+			if err == nil {
+				tr.Name = name
+			}
+			return tr, err
+		}, func(tr *trace.Trace) { b.OpenOwn(tr, nil) })
+	}
+	present := derivationOf(b)
+	if present.handiwork() == "" {
+		replace()
+		return
+	}
+	message := fmt.Sprintf("The present traffic, %s, is %s that you made. Undo brings it back while the window is open. "+
+		"To have it for longer, first keep it in the library.", text.Line(b.Trace().Name), present.handiwork())
+	kit.Confirm(b.Window, "Replace the present traffic?", message, kit.Action{Label: "Replace it", Do: replace})
 }
 
 func (d *builder) askToSave() {

@@ -16,18 +16,14 @@ import (
 	"tailroom/app/internal/atomicfile"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
-	"tailroom/replay/read"
 	"tailroom/replay/trace"
 )
 
-// screen holds a trace as it was opened, so that any choice from it can be taken back.
+// screen holds the whole of the trace, so that any choice from it can be taken back.
 type screen struct {
-	b       *bench.Bench
-	whole   *trace.Trace
-	report  *read.Report
-	sources []string
-	reading read.Options
-	given   *trace.Trace // what this screen last put on the workbench
+	b *bench.Bench
+	derivation
+	shown *trace.Trace // the workbench's, when the screen last followed it
 
 	choice   *choice
 	overview *overview
@@ -57,28 +53,24 @@ func newScreen(b *bench.Bench) *screen {
 func (s *screen) content() fyne.CanvasObject {
 	side := kit.Width(280, kit.Column(kit.Gap, s.choice.content(), kit.Grow(1, s.library.content())))
 	page := kit.Page("Traffic", "What is being replayed. Drop a log on the window to open it.",
-		kit.Row(kit.Gap, side, kit.Grow(1, s.overview.content())),
+		kit.Row(kit.Gap, side, kit.Grow(1, s.overview.veil)),
 		s.writing, s.choice.task, s.columns, s.assumptions, s.export,
 		widget.NewButtonWithIcon("Generate…", theme.ContentAddIcon(), func() { showRecipe(s.b) }),
 		kit.Primary("Open…", theme.FolderOpenIcon(), s.b.ChooseTrace))
 	// A choice being worked out must not land on top of a trace that was opened meanwhile.
-	s.b.On(bench.TraceChanged, func() {
-		if s.b.Trace() != s.given {
-			s.choice.task.Drop()
-		}
-	})
+	s.b.On(bench.TraceChanged, s.choice.task.Drop)
 	return s.b.Watch(bench.TraceChanged, page, s.follow)
 }
 
-// follow shows the workbench's trace, and starts afresh unless it is this screen's own choice.
+// follow shows the workbench's trace, as a part of its whole if it is one.
 func (s *screen) follow() {
-	tr := s.b.Trace()
-	if tr != s.given || tr == nil {
-		s.whole, s.report, s.given = tr, s.b.Report(), nil
-		s.sources, s.reading = s.b.Sources()
-		s.choice.reset()
-		s.overview.showArrivals(tr, trace.Selection{}, true)
+	tr, before := s.b.Trace(), s.whole
+	if tr == s.shown && tr != nil {
+		return
 	}
+	s.shown, s.derivation = tr, derivationOf(s.b)
+	s.overview.showArrivals(s.labelled, s.selection, s.whole != before)
+	s.choice.follow()
 	kit.SetEnabled(s.columns, s.report != nil && len(s.sources) > 0)
 	if s.assumptions.Hide(); len(s.sources) > 0 && s.report != nil && s.report.FromAggregates() {
 		s.assumptions.Show()
@@ -89,9 +81,12 @@ func (s *screen) follow() {
 }
 
 // give puts a part of the whole on the workbench.
-func (s *screen) give(tr *trace.Trace) {
-	s.given = tr
-	s.b.SetTrace(tr, s.report)
+func (s *screen) give(part chosen) {
+	d := s.derivation
+	d.selection, d.labelled = part.selection, part.labelled
+	remember(part.cut, d)
+	s.b.SetTrace(part.cut, s.report)
+	s.follow()
 }
 
 func (s *screen) askToExport() {

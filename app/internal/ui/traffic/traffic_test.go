@@ -109,7 +109,9 @@ func TestUnknownColumnsAreMappedInADialogAndTheTraceIsKept(t *testing.T) {
 		t.Fatal(err)
 	}
 	h.s.library.table.List.Select(row())
-	h.Press("Mix in")
+	h.Press("Mix in…")
+	h.shows("Mix two traces")
+	h.Press("Mix")
 	h.holds(4)
 	h.Press("Open")
 	h.holds(2)
@@ -160,13 +162,13 @@ func TestChoosingAPartCanBeTakenBack(t *testing.T) {
 	h.holds(70)
 	c.busiestMenu()[0].Action()
 	h.holds(25)
-	if c.from.Text != "1m1s" || c.to.Text != "1m11s" {
+	if c.from.Text != "1:01" || c.to.Text != "1:11" {
 		t.Errorf("the window is from %q to %q", c.from.Text, c.to.Text)
 	}
 	c.to.OnCommit("0:30")
 	h.shows("is not after the start")
 	c.spread.SetChecked(true)
-	h.Until("the arrivals are spread", func() bool { return h.Bench.Trace().Bucket() == 0 && c.selected.Spread })
+	h.Until("the arrivals are spread", func() bool { return h.Bench.Trace().Bucket() == 0 && h.s.selection.Spread })
 
 	out := filepath.Join(t.TempDir(), "part.jsonl.gz")
 	h.s.write(h.Bench.Trace(), out)
@@ -174,7 +176,7 @@ func TestChoosingAPartCanBeTakenBack(t *testing.T) {
 	if back, _, err := read.Open(t.Context(), []string{out}, read.Options{}); err != nil || back.Digest() != h.Bench.Trace().Digest() {
 		t.Errorf("the export differs: %v", err)
 	}
-	h.Press("Reset")
+	h.Press("Replay all")
 	h.holds(120)
 }
 
