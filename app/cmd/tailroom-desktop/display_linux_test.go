@@ -109,6 +109,10 @@ func (d *display) start(args ...string) *window {
 		w.id, _, _ = strings.Cut(string(found), "\n")
 		return w.id != ""
 	})
+	if len(args) == 1 { // a trace without flags
+		w.do("windowfocus", "--sync", w.id)
+		w.acceptOpening(filepath.Base(args[0]))
+	}
 	w.awaitTitle(" – Tailroom")
 	// With no window manager, nobody else places the window or gives it the keyboard.
 	w.do("windowmove", w.id, "0", "0", "windowsize", w.id, strconv.Itoa(d.width), strconv.Itoa(d.height), "windowfocus", "--sync", w.id)
@@ -138,6 +142,15 @@ func (w *window) title() string {
 func (w *window) awaitTitle(part string) {
 	w.t.Helper()
 	w.await("a title with "+part, func() bool { return strings.Contains(w.title(), part) })
+}
+
+// acceptOpening presses Return until the dialog that opens a trace has taken it.
+func (w *window) acceptOpening(name string) {
+	w.t.Helper()
+	w.await(name+" to open", func() bool {
+		w.press("Return")
+		return strings.Contains(w.title(), name)
+	})
 }
 
 func (w *window) do(args ...string) {

@@ -44,6 +44,7 @@ func TestOpenMoveTheFloorSaveRestartAndReopen(t *testing.T) {
 
 	w.press("ctrl+o")
 	w.submit(file)
+	w.acceptOpening("traffic.jsonl")
 	w.awaitTitle("traffic.jsonl (not saved)")
 	w.press("ctrl+f", "Prior", "Prior", "ctrl+s")
 	w.submit("with a floor")

@@ -12,6 +12,7 @@ import (
 	"tailroom/app/internal/ui/kit"
 	"tailroom/app/internal/ui/launchdialog"
 	"tailroom/app/internal/ui/learn"
+	"tailroom/app/internal/ui/opening"
 	"tailroom/app/internal/ui/planning"
 	"tailroom/app/internal/ui/player"
 	"tailroom/app/internal/ui/requests"
@@ -75,6 +76,7 @@ func Options(database string) bench.Options {
 			scenario.ExecutorLocal:  tryengine.Gate,
 		},
 		Openers: []func(*bench.Bench, string) bool{
+			opening.TakeFile,
 			runs.OpenArchive,
 			runs.OpenStepLog,
 			traffic.OpenRecipe,
@@ -82,6 +84,7 @@ func Options(database string) bench.Options {
 			calibration.OpenProfile,
 		},
 		ReadFailed: traffic.OfferMapping,
+		Welcome:    opening.Welcome,
 	}
 }
 

@@ -27,6 +27,8 @@ func TestEveryScreenAndTabFitsTheSmallestWindow(t *testing.T) {
 	w, s := openShell(t, "", smallest())
 	w.Bench.OpenFiles(uitest.TraceFile(t))
 	w.Settle()
+	w.Press("Show the charts")
+	w.Settle()
 	check := func(name string) {
 		w.Settle()
 		if size := s.screens.Body.MinSize(); size.Width > smallest().Width-71 || size.Height > smallest().Height-25 {
@@ -67,6 +69,8 @@ func TestTheSessionKeepsTheLookAndThePlace(t *testing.T) {
 	database := filepath.Join(t.TempDir(), "tailroom.db")
 	w, s := openShell(t, database, smallest())
 	w.Bench.OpenFiles(uitest.TraceFile(t))
+	w.Settle()
+	w.Press("Show the charts")
 	w.Settle()
 	w.Press("Cache")
 	w.Press("Admission")

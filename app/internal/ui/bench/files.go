@@ -74,9 +74,9 @@ func (b *Bench) OpenScenario(path string) {
 	}
 }
 
-// ChooseTrace asks for a file and opens it.
+// ChooseTrace asks for a file or a folder, and opens it.
 func (b *Bench) ChooseTrace() {
-	kit.OpenFile(b.Window, "Open a trace", func(path string) { b.OpenFiles(path) })
+	kit.OpenFileOrFolder(b.Window, "Open a trace", func(path string) { b.OpenFiles(path) })
 }
 
 func isEmpty(s scenario.Scenario) bool { return len(scenario.Diff(&s, &scenario.Scenario{})) == 0 }

@@ -14,23 +14,26 @@ import (
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/home"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
 	"tailroom/replay/fromlog"
 	"tailroom/replay/scenario"
 )
 
 type dialog struct {
-	b       *bench.Bench
-	draft   scenario.Scenario
-	origin  *fromlog.Import
-	refused *fromlog.Import // the last input, if it could not be filled in
-	setup   *scenario.Setup // the last that resolved
-	knobs   []*kit.Knob
-	layout  *kit.Section
-	notes   *kit.Banner
-	sum     *sumView
-	apply   *widget.Button
-	task    *kit.Task
-	window  *kit.Dialog
+	b        *bench.Bench
+	draft    scenario.Scenario
+	origin   *fromlog.Import
+	file     string          // the last that was read
+	refused  *fromlog.Import // the last input, if it could not be filled in
+	setup    *scenario.Setup // the last that resolved
+	knobs    []*kit.Knob
+	layout   *kit.Section
+	notes    *kit.Banner
+	sum      *sumView
+	remedies *fyne.Container
+	apply    *widget.Button
+	task     *kit.Task
+	window   *kit.Dialog
 }
 
 // Show opens the dialog on the workbench's knobs.
@@ -42,7 +45,7 @@ func ShowThen(b *bench.Bench, closed func()) { show(b).window.OnClosed = closed 
 func show(b *bench.Bench) *dialog {
 	d := &dialog{
 		b: b, draft: b.Scenario(), origin: b.Origin,
-		notes: kit.NewBanner(), sum: newSumView(), task: kit.NewTask(),
+		notes: kit.NewBanner(), sum: newSumView(), remedies: kit.Row(6), task: kit.NewTask(),
 	}
 	controls := kit.Column(4)
 	for _, name := range []string{"model", "gpu", "tensor_parallel_size"} {
@@ -62,7 +65,7 @@ func show(b *bench.Bench) *dialog {
 		kit.Grow(1, container.NewVScroll(controls)),
 		widget.NewButton("Download a model's config…", d.askForID),
 		widget.NewButton("Describe a GPU…", d.askForGPU))
-	right := container.NewVScroll(kit.Column(kit.Gap, d.task, d.notes, d.sum.content))
+	right := container.NewVScroll(kit.Column(kit.Gap, d.task, d.notes, d.sum.content, d.remedies))
 	d.apply = kit.Primary("Apply", nil, func() {
 		d.window.Close()
 		b.SetDeployment(d.draft, d.origin)
@@ -70,6 +73,7 @@ func show(b *bench.Bench) *dialog {
 	d.update()
 	d.revealLayout()
 	d.window = kit.ShowDialog(b.Window, "Deployment", fyne.NewSize(980, 610), kit.Row(16, kit.Width(300, left), kit.Grow(1, right)), "Cancel", d.apply)
+	d.window.Owner = d
 	return d
 }
 
@@ -102,7 +106,16 @@ func (d *dialog) update() {
 	var problem *scenario.Error
 	kit.SetEnabled(d.apply, err == nil || errors.As(err, &problem) && len(problem.Knobs) > 0 && !d.has(problem.Knobs[0]))
 	d.layout.Summary.SetText(replicaSize(&d.draft, setup))
+	d.remedies.Objects = nil
+	for _, remedy := range workbench.RemediesFor(d.draft, err) {
+		d.remedies.Add(widget.NewButton(remedy.Label, func() {
+			d.draft = remedy.Scenario
+			d.update()
+			d.revealLayout()
+		}))
+	}
 	d.sum.show(setup, err)
+	kit.SetVisible(d.remedies, len(d.remedies.Objects) > 0)
 }
 
 func (d *dialog) has(knob string) bool {

@@ -36,7 +36,8 @@ func TestAPastedCommandReachesTheWorkbenchOnlyOnApply(t *testing.T) {
 	uitest.All[*kit.Entry](w)[0].SetText("vllm serve meta-llama/Llama-3.1-70B --enforce-eager")
 	w.Press("Fill in")
 	shows(t, w, "Not modelled: --enforce-eager")
-	shows(t, w, "would fit with tensor_parallel_size 2")
+	shows(t, w, "would fit with Tensor parallel")
+	shows(t, w, "Use 2 GPUs")
 	if !d.apply.Disabled() || w.Bench.Scenario().Model.Name != "" {
 		t.Error("a model that does not fit can be applied")
 	}

@@ -16,15 +16,21 @@ import (
 // askForID takes a Hugging Face id, and downloads its config. It offers the id of the
 // last input, so that one whose model was unknown or assumed can be filled in again.
 func (d *dialog) askForID() {
+	last, offered := cmp.Or(d.refused, d.origin), ""
+	if last != nil {
+		offered = last.ModelID()
+	}
+	if offered == "" && hub.IsID(d.draft.Model.Name) {
+		offered = d.draft.Model.Name
+	}
+	AskToDownload(d.b.Window, offered, func(id string) error { return d.useModel(id, last) })
+}
+
+// AskToDownload asks for a Hugging Face id, and calls use once its config is on this machine.
+func AskToDownload(w fyne.Window, offered string, use func(id string) error) {
 	entry, problem, task := kit.NewEntry("Qwen/Qwen3-32B-AWQ"), kit.Paragraph(""), kit.NewTask()
 	problem.Hidden = true
-	last := cmp.Or(d.refused, d.origin)
-	if last != nil {
-		entry.SetText(last.ModelID())
-	}
-	if entry.Text == "" && hub.IsID(d.draft.Model.Name) {
-		entry.SetText(d.draft.Model.Name)
-	}
+	entry.SetText(offered)
 	about := kit.Paragraph("Give the model's id on Hugging Face. Only its config.json and quantisation file are fetched, " +
 		"and they are kept for next time. A gated model needs HF_TOKEN in the environment.")
 	var ask *kit.Dialog
@@ -32,17 +38,17 @@ func (d *dialog) askForID() {
 		id := strings.TrimSpace(entry.Text)
 		kit.Start(task, "Downloading", downloading(id), func(_ bool, err error) {
 			if err == nil {
-				err = d.useModel(id, last)
+				err = use(id)
 			}
 			if err != nil {
-				problem.Say(err.Error(), kit.Bad)
+				problem.Say(err.Error(), kit.Warn)
 				return
 			}
 			ask.Close()
 		})
 	})
 	content := kit.Column(kit.Gap, about.In(kit.Muted), entry, task, problem)
-	ask = kit.ShowDialog(d.b.Window, "Download a model's config", fyne.NewSize(600, 300), content, "Cancel", download)
+	ask = kit.ShowDialog(w, "Download a model's config", fyne.NewSize(600, 300), content, "Cancel", download)
 	ask.OnClosed = task.Cancel
 	kit.Focus(entry)
 }
@@ -59,7 +65,7 @@ func (d *dialog) useModel(id string, last *fromlog.Import) error {
 	if err := d.draft.Set("model", id); err != nil {
 		return err
 	}
-	d.notes.Say(kit.Good, "The model is now "+id+".")
+	d.notes.Say(kit.Accent, "The model is now "+id+".")
 	d.update()
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"fyne.io/fyne/v2/theme"
 	"fyne.io/fyne/v2/widget"
 
+	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/replay/fromlog"
@@ -38,7 +39,7 @@ func (d *dialog) askForText() {
 			err = d.take(im)
 		}
 		if err != nil {
-			problem.Say(err.Error(), kit.Bad)
+			problem.Say(err.Error(), kit.Warn)
 			return
 		}
 		ask.Close()
@@ -55,25 +56,30 @@ func (d *dialog) take(im *fromlog.Import) error {
 		return err
 	}
 	d.refused = nil
-	tone := kit.Good
-	if len(im.NotModelled) > 0 || slices.ContainsFunc(notes, func(note string) bool { return strings.Contains(note, "from its name alone") }) {
-		tone = kit.Warn
-	}
-	message := "Filled in from the " + string(im.Kind) + "."
-	for _, note := range notes {
-		note = strings.TrimPrefix(note, im.Name()+": ")
-		message += " " + strings.ToUpper(note[:1]) + note[1:] + "."
-	}
 	d.draft, d.origin = filled, im
-	d.notes.Say(tone, message)
+	d.notes.Say(Filled(im, notes))
 	d.update()
 	d.revealLayout()
 	return nil
 }
 
+// Filled words the notes of an import. It is a caution if something was left out or guessed.
+func Filled(im *fromlog.Import, notes []string) (tone kit.Tone, message string) {
+	isGuess := func(note string) bool { return strings.Contains(note, "from its name alone") }
+	if tone = kit.Accent; len(im.NotModelled) > 0 || slices.ContainsFunc(notes, isGuess) {
+		tone = kit.Warn
+	}
+	message = "Filled in from the " + string(im.Kind) + "."
+	for _, note := range notes {
+		message += " " + text.Sentence(kit.KnobWords(strings.TrimPrefix(note, im.Name()+": ")))
+	}
+	return tone, message
+}
+
 func (d *dialog) readFile(path string) {
+	d.file = path
 	kit.Start(d.task, "Reading", func(context.Context, kit.Report) (*fromlog.Import, error) {
-		return readImport(path, 1<<62)
+		return ReadImport(path)
 	}, func(im *fromlog.Import, err error) {
 		if err == nil {
 			err = d.take(im)
@@ -83,6 +89,9 @@ func (d *dialog) readFile(path string) {
 		}
 	})
 }
+
+// ReadImport reads a log, script, manifest or config, which may be compressed.
+func ReadImport(path string) (*fromlog.Import, error) { return readImport(path, 1<<62) }
 
 func readImport(path string, mostBytes int64) (*fromlog.Import, error) {
 	in, err := read.Text(path, nil)
@@ -112,4 +121,15 @@ func OpenLog(b *bench.Bench, path string) bool {
 	}
 	show(b).readFile(path)
 	return true
+}
+
+// HandOver closes the dialog if it is open on a file, and returns that file. A log
+// that is dropped with a trace opens the dialog while the trace is still being read.
+func HandOver(b *bench.Bench) (path string) {
+	if d, isOpen := kit.DialogOwner[*dialog](b.Window); isOpen && d.file != "" {
+		d.task.Drop()
+		d.window.Close()
+		return d.file
+	}
+	return ""
 }

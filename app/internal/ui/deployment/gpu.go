@@ -63,13 +63,13 @@ func (d *dialog) askForGPU() {
 		for i, f := range fields {
 			value, err := strconv.ParseFloat(cmp.Or(strings.TrimSpace(entries[i].Text), "0"), 64)
 			if err != nil {
-				problem.Say(f.label+" must be a number.", kit.Bad)
+				problem.Say(f.label+" must be a number.", kit.Warn)
 				return
 			}
 			source.Data += fmt.Sprintf("%s: %g\n", f.key, value)
 		}
 		if _, err := deploy.ParseGPU(source.Name, []byte(source.Data)); err != nil {
-			problem.Say(err.Error(), kit.Bad)
+			problem.Say(err.Error(), kit.Warn)
 			return
 		}
 		ask.Close()

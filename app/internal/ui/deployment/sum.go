@@ -42,11 +42,11 @@ func (v *sumView) show(setup *scenario.Setup, err error) {
 	kit.SetVisible(v.figures, err == nil)
 	defer v.content.Refresh()
 	if err != nil {
-		v.problem.Say(err.Error(), kit.Bad)
+		v.problem.Say(kit.KnobWords(err.Error()), kit.Warn)
 		return
 	}
 	v.setup = setup
-	v.problem.Say(strings.Join(describe.MemoryWarnings(setup), "; "), kit.Warn)
+	v.problem.Say(kit.KnobWords(strings.Join(describe.MemoryWarnings(setup), "; ")), kit.Warn)
 	v.model.SetText(describe.Model(setup.Deployment.Model))
 	v.gpu.SetText(describe.GPU(setup.Deployment.GPU))
 	pool := []string{"The pool holds " + describe.Pool(setup.Memory) + "."}

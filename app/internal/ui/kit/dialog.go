@@ -10,6 +10,7 @@ import (
 type Dialog struct {
 	widget.BaseWidget
 	OnClosed func()
+	Owner    any // what DialogOwner finds
 
 	window  fyne.Window
 	content fyne.CanvasObject
@@ -65,6 +66,20 @@ func CloseDialog(w fyne.Window) bool {
 		}
 	}
 	return false
+}
+
+// DialogOwner finds the Owner of a type among a window's open dialogs.
+func DialogOwner[T any](w fyne.Window) (owner T, found bool) {
+	for _, overlay := range w.Canvas().Overlays().List() {
+		Walk(overlay, func(o fyne.CanvasObject) bool {
+			d, isDialog := o.(*Dialog)
+			if isDialog && !found {
+				owner, found = d.Owner.(T)
+			}
+			return !isDialog
+		})
+	}
+	return owner, found
 }
 
 // Confirm asks before doing something that is hard to take back.
