@@ -16,6 +16,7 @@ type Run struct {
 	ttft, itl, tpot, e2e, sessions func() []*result.Distribution // by class
 	bands                          func() []band
 	scatter                        func() *Chart
+	timeline                       func() *timelineIndex
 
 	columns lastView[[]column]
 	periods lastView[[]period]
@@ -43,6 +44,7 @@ func Of(run *result.Run) *Run {
 	r.rankLazily()
 	r.bands = sync.OnceValue(func() []band { return bandsOf(run) })
 	r.scatter = sync.OnceValue(r.ttftByLength)
+	r.timeline = sync.OnceValue(func() *timelineIndex { return newTimelineIndex(run) })
 	return r
 }
 
