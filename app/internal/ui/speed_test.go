@@ -112,6 +112,7 @@ func BenchmarkMillionRequests(b *testing.B) {
 	axis.Zoom(1.0/40, 0.1) // about where the most steps have to be decoded
 	w.Settle()
 	b.Run("pan", func(b *testing.B) { timeEach(b, w, 20, func(int) { axis.Pan(0.25) }) })
+	b.Run("timeline", func(b *testing.B) { benchmarkTimeline(b, w) })
 }
 
 // BenchmarkFrame is the layout that Fyne asks for on the UI thread before it paints a frame.

@@ -12,6 +12,14 @@ func (w *Workbench) Selected() (id int, ok bool) {
 	return w.selected, w.current.Run != nil && w.selected >= 0 && w.selected < len(w.current.Run.Requests)
 }
 
+// SelectedOrNone is the id that Selected gives, or -1.
+func (w *Workbench) SelectedOrNone() int {
+	if id, ok := w.Selected(); ok {
+		return id
+	}
+	return -1
+}
+
 // Select chooses a request, or none with -1. It stays chosen while the trace does.
 func (w *Workbench) Select(id int) {
 	w.selected = id

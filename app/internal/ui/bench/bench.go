@@ -9,6 +9,7 @@ import (
 
 	"fyne.io/fyne/v2"
 
+	"tailroom/app/internal/excerpt"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/app/internal/workbench"
 	"tailroom/internal/figure"
@@ -46,6 +47,9 @@ type Bench struct {
 	Time   *kit.TimeAxis // of the charts of the current run
 	Status *kit.Text     // the line at the foot of the window
 
+	// Figures is what the headline figures and the tails are of: the whole run, or the range that Time is zoomed to.
+	Figures *excerpt.Follower
+
 	// Show brings up a screen, and ShowTab a tab of the Replay screen, by name.
 	Show, ShowTab func(name string)
 
@@ -67,6 +71,7 @@ func New(w fyne.Window, options Options) *Bench {
 	b.OnClose(kit.SpareDatabase(w, b.DatabasePath))
 	b.On(workbench.TraceChanged, b.Time.Reset)
 	b.On(workbench.RunChanged, b.fitTime)
+	b.followZoom()
 	return b
 }
 

@@ -5,6 +5,7 @@ import (
 	"fyne.io/fyne/v2/container"
 
 	"tailroom/app/internal/chart"
+	"tailroom/app/internal/excerpt"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/replay/result"
@@ -177,29 +178,42 @@ func NewChart(b *bench.Bench, build RunChart) *kit.ChartView {
 	view.OnRequest = b.Select
 	update := func() {
 		if charts, pinned := b.Current().Charts, pinnedCharts(b); charts != nil {
-			view.SetSource(func(v chart.View) *chart.Chart { return charts.Against(pinned, "pinned", build, v) })
+			selected := b.SelectedOrNone()
+			view.SetSource(func(v chart.View) *chart.Chart {
+				return charts.Linked(charts.Against(pinned, "pinned", build, v), v, selected)
+			})
 		} else {
 			view.Set(chart.Blank("", noRun))
 		}
 	}
-	b.On(bench.RunChanged|bench.PinChanged, update)
+	b.On(bench.RunChanged|bench.PinChanged|bench.SelectionChanged, update)
 	update()
 	return view
 }
 
-// NewTail is a view of one tail of the current run, with the pinned run and any overlays.
+// NewTail is a view of one tail of the current run or its zoomed range, with the pinned run and any overlays.
 func NewTail(b *bench.Bench, metric scenario.Metric) *kit.ChartView {
 	view := kit.NewChartView(nil)
 	view.OnRequest = b.Select
+	var drawn *excerpt.Scope
 	update := func() {
-		charts, pinned, extra := b.Current().Charts, pinnedCharts(b), b.Overlays(metric)
-		if charts == nil {
+		scope, extra := b.Figures.Scope(), b.Overlays(metric)
+		drawn = scope
+		switch {
+		case scope.Whole == nil:
 			view.Set(chart.Blank("", noRun))
-			return
+		case scope.Whole != b.Current().Charts && b.Figures.Lagging():
+			view.Set(chart.Blank("", "Summing up the zoomed range…"))
+		default:
+			view.SetSource(func(chart.View) *chart.Chart { return scope.Tail(metric, extra...) })
 		}
-		view.SetSource(func(chart.View) *chart.Chart { return charts.Tail(metric, pinned, extra...) })
 	}
-	b.On(bench.RunChanged|bench.PinChanged|bench.OverlayChanged, update)
+	b.On(bench.OverlayChanged, update)
+	b.Figures.On(func() {
+		if scope := b.Figures.Scope(); scope != drawn || scope.Whole != b.Current().Charts {
+			update()
+		}
+	})
 	update()
 	return view
 }

@@ -2,13 +2,12 @@ package home
 
 import (
 	"fmt"
-	"maps"
-	"math"
-	"slices"
-	"strings"
 
 	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/container"
 
+	"tailroom/app/internal/describe"
+	"tailroom/app/internal/excerpt"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/internal/figure"
@@ -16,194 +15,136 @@ import (
 	"tailroom/replay/scenario"
 )
 
-// figures are the run's headline numbers, each with its change from the pinned run.
+// figures are the headline numbers of the run or of the zoomed range, each with its change from the pinned run.
 type figures struct {
-	latencies             []latencyStat
-	never, headroom, slos *kit.Stat
+	b                     *bench.Bench
+	caption               *kit.Text // says what they are of
+	latencies             []latencyTile
+	never, headroom, slos *tile
+	gaps, pace            fyne.CanvasObject // only one of these cards shows
 }
 
-// latencyStat shows one percentile of a latency.
-type latencyStat struct {
+// tile is a figure that is defined on hover, and opens the details.
+type tile struct {
 	*kit.Stat
+	button *kit.Pressable
+}
+
+// latencyTile shows one percentile of a latency.
+type latencyTile struct {
+	*tile
 	metric     scenario.Metric
-	percentile int // an index into percentileNames
-}
-
-// latency adds a figure for a percentile, by its name.
-func (f *figures) latency(metric scenario.Metric, name string) *kit.Stat {
-	names := percentileNames()
-	stat := kit.NewStat(strings.ToUpper(string(metric)) + " " + name)
-	f.latencies = append(f.latencies, latencyStat{stat, metric, slices.Index(names[:], name)})
-	return stat
-}
-
-func percentileNames() [3]string { return [...]string{"p50", "p95", "p99"} }
-
-func percentilesOf(p *result.Percentiles) [3]result.Latency {
-	return [...]result.Latency{p.P50, p.P95, p.P99}
+	percentile percentile
 }
 
 func newFigures(b *bench.Bench) fyne.CanvasObject {
-	f := &figures{never: kit.NewStat("Never served"), headroom: kit.NewStat("KV low"), slos: kit.NewStat("SLOs")}
-	card := func(stats ...*kit.Stat) fyne.CanvasObject {
-		row := kit.Row(6)
-		for _, s := range stats {
-			row.Add(kit.Grow(1, s))
-		}
-		return kit.Grow(float32(len(stats)), kit.NewPressable(kit.NewSurface(kit.Inset(12, 6, row)), func() { showDetails(b) }))
-	}
-	ttft := card(f.latency(scenario.TTFT, "p50"), f.latency(scenario.TTFT, "p95"), f.latency(scenario.TTFT, "p99"))
-	gaps := card(f.latency(scenario.ITL, "p50"), f.latency(scenario.ITL, "p95"), f.latency(scenario.ITL, "p99"))
+	f := &figures{b: b, caption: kit.Caption("").Shrinking()}
+	f.caption.Squeeze = true
+	f.never = f.tile("Never served", "Never served: requests that got no first token, because they were rejected, "+
+		"gave up or were still waiting. Percentiles count them as the slowest.")
+	f.headroom = f.tile("KV headroom", "KV headroom: the share of the KV cache that was free for new tokens, "+
+		"at its lowest. Near 0, requests wait or are preempted.")
+	f.slos = f.tile("SLOs", "SLOs (service-level objectives): the limits that you set, such as TTFT p99 within 2 s. "+
+		"This verdict is always the whole run's.")
+	ttft := card(3, f.latency(scenario.TTFT, p50), f.latency(scenario.TTFT, p95), f.latency(scenario.TTFT, p99))
+	f.gaps = card(3, f.latency(scenario.ITL, p50), f.latency(scenario.ITL, p95), f.latency(scenario.ITL, p99))
 	// Drafts lengthen the gaps while they speed a stream up, and only TPOT shows the second.
-	pace := card(f.latency(scenario.TPOT, "p50"), f.latency(scenario.TPOT, "p99"), f.latency(scenario.ITL, "p99"))
-	update := func() {
-		showsPace := speculates(b.Run()) || speculates(b.Pinned())
-		kit.SetVisible(gaps, !showsPace)
-		kit.SetVisible(pace, showsPace)
-		if run := b.Run(); run != nil {
-			var before *result.Summary
-			if pinned := b.Pinned(); pinned != nil && pinned != run {
-				before = &pinned.Summary
-			}
-			f.show(&run.Summary, before)
+	f.pace = card(4, f.latency(scenario.TPOT, p50), f.latency(scenario.TPOT, p99), f.latency(scenario.ITL, p99))
+	cards := kit.Row(kit.Gap, ttft, f.gaps, f.pace, card(4, f.never, f.headroom, f.slos))
+	b.Figures.On(f.update)
+	f.update()
+	return kit.Column(1, kit.Inset(2, 0, f.caption), container.New(onWidth(f.fit), cards))
+}
+
+func (f *figures) tile(label, definition string) *tile {
+	t := &tile{Stat: kit.NewStat(label)}
+	t.button = kit.NewPressable(kit.Inset(5, 2, t.Stat), func() { showDetails(f.b) })
+	t.button.OnHover = func(inside bool) {
+		if f.b.Help(""); inside {
+			f.b.Help(definition)
 		}
 	}
-	b.On(bench.RunChanged|bench.PinChanged, update)
-	update()
-	return kit.Row(kit.Gap, ttft, gaps, pace, card(f.never, f.headroom, f.slos))
+	return t
+}
+
+func (f *figures) latency(metric scenario.Metric, p percentile) *tile {
+	meanings := map[scenario.Metric]string{
+		scenario.TTFT: "TTFT (time to first token): from a request's arrival to its first token. " +
+			"%s: %d%% of all requests offered had theirs within this.",
+		scenario.ITL: "ITL (inter-token latency): the gap between two tokens of an answer. " +
+			"%s: %d%% of all gaps were no longer than this.",
+		scenario.TPOT: "TPOT (time per output token): a request's mean gap between tokens. " +
+			"%s: %d%% of all requests offered were at least this fast.",
+	}
+	t := f.tile(describe.Latency(metric)+" "+p.String(), fmt.Sprintf(meanings[metric], p, int(p)))
+	f.latencies = append(f.latencies, latencyTile{t, metric, p})
+	return t
+}
+
+func card(weight float32, tiles ...*tile) fyne.CanvasObject {
+	row := kit.Row(0)
+	for _, t := range tiles {
+		row.Add(kit.Grow(1, t.button))
+	}
+	return kit.Grow(weight, kit.NewSurface(kit.Inset(5, 2, row)))
+}
+
+// onWidth is a layout that fills its room, after telling a function how wide that is.
+type onWidth func(width float32)
+
+func (onWidth) MinSize(objects []fyne.CanvasObject) fyne.Size { return objects[0].MinSize() }
+
+func (tell onWidth) Layout(objects []fyne.CanvasObject, size fyne.Size) {
+	tell(size.Width)
+	objects[0].Resize(size)
+}
+
+// fit leaves p95 to the details where nine figures would be clipped.
+func (f *figures) fit(width float32) {
+	const roomForAll = 720
+	for _, t := range f.latencies {
+		kit.SetVisible(t.button, t.percentile != p95 || width >= kit.Scaled(roomForAll))
+	}
 }
 
 func speculates(run *result.Run) bool { return run != nil && run.Setup.Used.NumSpeculativeTokens > 0 }
 
-func (f *figures) show(now, before *result.Summary) {
-	for _, stat := range f.latencies {
-		tail, i := now.Tail(stat.metric), stat.percentile
-		value := percentilesOf(&tail.Percentiles)[i]
-		note, tone := "", kit.Muted
-		switch {
-		case before != nil:
-			note, tone = latencyChange(percentilesOf(&before.Tail(stat.metric).Percentiles)[i], value)
-		case value == result.Never:
-			note = "served: " + percentilesOf(&tail.Served)[i].String()
-		case tail.IsThin(percentileNames()[i]):
-			note = "few samples"
-		default:
-			note = slowestClass(now, stat.metric, i)
+func (f *figures) update() {
+	showsPace := speculates(f.b.Run()) || speculates(f.b.Pinned())
+	kit.SetVisible(f.gaps, !showsPace)
+	kit.SetVisible(f.pace, showsPace)
+	scope := f.b.Figures.Scope()
+	if scope.Whole == nil {
+		f.caption.Set("No run yet.", kit.Muted)
+		tiles := []*tile{f.never, f.headroom, f.slos}
+		for _, t := range f.latencies {
+			tiles = append(tiles, t.tile)
 		}
-		stat.Value.Tone = toneIf(value == result.Never, kit.Bad)
-		stat.Set(value.String(), note, tone)
-	}
-	f.showNever(now, before)
-	f.showHeadroom(now, before)
-	f.showSLOs(now, before)
-}
-
-// slowestClass names the class that is clearly worse off than everyone at a percentile, if one is.
-func slowestClass(s *result.Summary, metric scenario.Metric, percentile int) (note string) {
-	worst := percentilesOf(&s.Tail(metric).Percentiles)[percentile]
-	worst += worst / 10
-	for _, name := range slices.Sorted(maps.Keys(s.Classes)) {
-		class := s.Classes[name]
-		if value := percentilesOf(&class.Tail(metric).Percentiles)[percentile]; value > worst {
-			worst, note = value, name+": "+value.String()
+		for _, t := range tiles {
+			f.show(t, reading{value: figure.Absent})
 		}
-	}
-	return note
-}
-
-func toneIf(condition bool, tone kit.Tone) kit.Tone {
-	if condition {
-		return tone
-	}
-	return kit.Plain
-}
-
-const unchanged = "no change"
-
-// latencyChange writes how a latency has moved; lower is better.
-func latencyChange(was, is result.Latency) (string, kit.Tone) {
-	tone := kit.Good
-	if is > was {
-		tone = kit.Bad
-	}
-	switch ratio := is.Ms() / was.Ms(); {
-	case was == result.Absent || is == result.Absent:
-		return "was " + was.String(), kit.Muted
-	case was == is || math.Abs(ratio-1) < 0.005:
-		return unchanged, kit.Muted
-	case !was.Known() || !is.Known() || was == 0:
-		return "was " + was.String(), tone
-	case ratio >= 2:
-		return "↑ " + figure.Compact(math.Round(ratio*10)/10) + "×", tone
-	case ratio > 1:
-		return fmt.Sprintf("↑ %.0f%%", 100*(ratio-1)), tone
-	default:
-		return fmt.Sprintf("↓ %.0f%%", min(100*(1-ratio), 99)), tone
-	}
-}
-
-// was writes an earlier value, in the tone of a figure that has improved by some amount.
-func was(value string, improved float64) (string, kit.Tone) {
-	switch {
-	case improved > 0:
-		return "was " + value, kit.Good
-	case improved < 0:
-		return "was " + value, kit.Bad
-	}
-	return unchanged, kit.Muted
-}
-
-func (f *figures) showNever(now, before *result.Summary) {
-	note, tone := "of "+figure.Count(now.Requests.Offered), kit.Muted
-	if before != nil {
-		note, tone = was(figure.Count(before.TTFT.Never), float64(before.TTFT.Never-now.TTFT.Never))
-	}
-	f.never.Value.Tone = toneIf(now.TTFT.Never > 0, kit.Bad)
-	f.never.Set(figure.Count(now.TTFT.Never), note, tone)
-}
-
-func (f *figures) showHeadroom(now, before *result.Summary) {
-	if now.LowestHeadroom == nil {
-		f.headroom.Set(figure.Absent, "not seen", kit.Muted)
 		return
 	}
-	note, tone := "of the pool", kit.Muted
-	switch {
-	case before != nil && before.LowestHeadroom != nil:
-		note, tone = was(figure.Percent(*before.LowestHeadroom), math.Round(1000*(*now.LowestHeadroom-*before.LowestHeadroom)))
-	case now.Preemptions != nil && *now.Preemptions > 0:
-		note, tone = figure.Count(*now.Preemptions)+" preempted", kit.Warn
+	for _, t := range f.latencies {
+		f.show(t.tile, readLatency(scope, t.metric, t.percentile))
 	}
-	f.headroom.Set(figure.Percent(*now.LowestHeadroom), note, tone)
+	f.show(f.never, readNever(scope.Summaries()))
+	f.show(f.headroom, readHeadroom(scope.Summaries()))
+	f.show(f.slos, readSLOs(scope))
+	f.caption.Set(scopeInWords(scope), toneOfScope(scope, f.b.Figures.Lagging()))
 }
 
-func missed(s *result.Summary) (subjects []string) {
-	for _, v := range s.SLOs {
-		if !v.Met {
-			subjects = append(subjects, v.SLO.Subject())
-		}
+func toneOfScope(scope *excerpt.Scope, lagging bool) kit.Tone {
+	if scope.Part == nil || lagging {
+		return kit.Muted
 	}
-	return subjects
+	return kit.Accent
 }
 
-func verdict(s *result.Summary) (string, kit.Tone) {
-	switch count := len(missed(s)); {
-	case s.SLOMet == nil:
-		return "none", kit.Muted
-	case count == 0:
-		return "met", kit.Good
-	default:
-		return fmt.Sprintf("%d missed", count), kit.Bad
+func (f *figures) show(t *tile, r reading) {
+	if f.b.Figures.Lagging() {
+		r.tone, r.noteTone = kit.Muted, kit.Muted
 	}
-}
-
-func (f *figures) showSLOs(now, before *result.Summary) {
-	note, tone := strings.Join(missed(now), ", "), kit.Muted
-	if before != nil && before.SLOMet != nil && now.SLOMet != nil {
-		earlier, _ := verdict(before)
-		note, tone = was(earlier, float64(len(missed(before))-len(missed(now))))
-	}
-	value, valueTone := verdict(now)
-	f.slos.Value.Set(value, valueTone)
-	f.slos.Set(value, note, tone)
+	t.Value.Set(r.value, r.tone)
+	t.Set(r.value, r.note, r.noteTone)
 }

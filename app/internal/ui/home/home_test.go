@@ -77,7 +77,7 @@ func TestASliderMovesTheChartsAndTheFiguresShowTheChange(t *testing.T) {
 	if !slices.Contains(rulesOf(allocation), "budget 1,024") {
 		t.Errorf("the chart's rules are %q", rulesOf(allocation))
 	}
-	change, _ := latencyChange(w.Bench.Pinned().Summary.TTFT.P99, w.Bench.Run().Summary.TTFT.P99)
+	change := latencyChange(w.Bench.Pinned().Summary.TTFT.P99, w.Bench.Run().Summary.TTFT.P99)
 	shows(t, w, "Pinned Budget 8192", w.Bench.Run().Summary.TTFT.P99.String(), change)
 }
 
@@ -203,18 +203,17 @@ func TestLatencyChange(t *testing.T) {
 	for _, c := range []struct {
 		was, is result.Latency
 		want    string
-		tone    kit.Tone
 	}{
-		{100 * ms, 60 * ms, "↓ 40%", kit.Good},
-		{100 * ms, 135 * ms, "↑ 35%", kit.Bad},
-		{100 * ms, 450 * ms, "↑ 4.5×", kit.Bad},
-		{1000 * ms, 1001 * ms, unchanged, kit.Muted},
-		{result.Never, 60 * ms, "was never", kit.Good},
-		{60 * ms, result.Never, "was 60.0 ms", kit.Bad},
-		{result.Absent, 60 * ms, "was –", kit.Muted},
+		{100 * ms, 60 * ms, "↓ 40%"},
+		{100 * ms, 135 * ms, "↑ 35%"},
+		{100 * ms, 450 * ms, "↑ 4.5×"},
+		{1000 * ms, 1001 * ms, unchanged},
+		{result.Never, 60 * ms, "↓ from never"},
+		{60 * ms, result.Never, "↑ from 60.0 ms"},
+		{result.Absent, 60 * ms, "was –"},
 	} {
-		if got, tone := latencyChange(c.was, c.is); got != c.want || tone != c.tone {
-			t.Errorf("%s to %s: %q in tone %d, want %q in %d", c.was, c.is, got, tone, c.want, c.tone)
+		if got := latencyChange(c.was, c.is); got != c.want {
+			t.Errorf("%s to %s: %q, want %q", c.was, c.is, got, c.want)
 		}
 	}
 }

@@ -4,11 +4,14 @@ import (
 	"context"
 
 	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/widget"
 
 	"tailroom/app/internal/describe"
 	"tailroom/app/internal/table"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
+	"tailroom/replay/trace"
 )
 
 // measured is what a log or a server's histograms say of the traffic that was replayed.
@@ -27,37 +30,81 @@ func measuredIn(shown bench.Shown) measured {
 	return nil
 }
 
-// newRecorded is a line that sets a log's own latencies beside the estimate, while that is of the same traffic.
+func hasLatencies(tr *trace.Trace) bool {
+	return tr != nil && (tr.HasLatencies() || tr.Aggregates != nil && len(tr.Aggregates.Latencies) > 0)
+}
+
+// recordedLine sets a log's own latencies beside the estimate. It is there for as long as the trace has any,
+// whatever the knobs, so that no drag makes it come or go.
+type recordedLine struct {
+	b        *bench.Bench
+	content  fyne.CanvasObject
+	label    *kit.Text
+	compare  *widget.Button
+	task     *kit.Task
+	recorded measured // for the current run, or nil
+	pending  bool
+}
+
 func newRecorded(b *bench.Bench) fyne.CanvasObject {
-	var recorded measured
-	label := kit.Label("").Shrinking()
-	button := kit.Quiet("Compare…", nil, func() { showRecorded(b, recorded) })
-	line := kit.NewSurface(kit.Inset(10, 1, kit.Height(29, kit.Row(8, kit.Grow(1, label), button))))
-	line.Hide()
-	task := kit.NewTask()
-	update := func() {
-		shown := b.Current()
-		if shown.Run == nil {
-			return
-		}
-		kit.Start(task, "", func(context.Context, kit.Report) (measured, error) {
-			return measuredIn(shown), nil
-		}, func(found measured, _ error) {
-			recorded = found
-			if found != nil {
-				label.SetText(found.Line())
-			}
-			kit.SetVisible(line, found != nil)
-		})
+	r := &recordedLine{b: b, label: kit.Label("").Shrinking(), task: kit.NewTask()}
+	r.label.Squeeze = true
+	r.compare = kit.Quiet("Compare…", nil, func() { showRecorded(b, r.recorded) })
+	r.content = kit.NewSurface(kit.Inset(10, 1, kit.Height(29, kit.Row(8, kit.Grow(1, r.label), r.compare))))
+	r.content.Hide()
+	b.On(bench.RunChanged, r.find)
+	b.Time.Follow(r.show)
+	b.OnClose(r.task.Drop)
+	r.find()
+	return r.content
+}
+
+func (r *recordedLine) find() {
+	type finding struct {
+		recorded     measured
+		hasLatencies bool
 	}
-	b.On(bench.RunChanged, update)
-	b.OnClose(task.Drop)
-	update()
+	shown := r.b.Current()
+	r.recorded, r.pending = nil, true
+	r.show()
+	if r.b.Standing() == workbench.Peeking && shown.Trace == nil {
+		shown = bench.Shown{Trace: r.b.Trace()} // the line keeps its place, with nothing to compare
+	}
+	kit.Start(r.task, "", func(context.Context, kit.Report) (finding, error) {
+		found := finding{hasLatencies: hasLatencies(shown.Trace)}
+		if found.hasLatencies && shown.Run != nil {
+			found.recorded = measuredIn(shown)
+		}
+		return found, nil
+	}, func(found finding, _ error) {
+		r.recorded, r.pending = found.recorded, false
+		r.show()
+		kit.SetVisible(r.content, found.hasLatencies)
+	})
+}
+
+func (r *recordedLine) show() {
+	switch {
+	case r.recorded != nil:
+		r.label.Set(ofWholeRun(r.b, r.recorded.Line()), kit.Plain)
+	case r.pending:
+		r.label.Set("The trace has latencies…", kit.Muted)
+	default:
+		r.label.Set("The trace's own latencies compare only with an estimate of it as recorded, at Load 1.", kit.Muted)
+	}
+	kit.SetEnabled(r.compare, r.recorded != nil)
+}
+
+// ofWholeRun keeps a line's figures from passing for those of the zoomed range under it.
+func ofWholeRun(b *bench.Bench, line string) string {
+	if b.Time.Zoomed() {
+		return "Whole run · " + line
+	}
 	return line
 }
 
 func showRecorded(b *bench.Bench, recorded measured) {
-	t, width := recorded.Table(), float32(84)
+	t, width := recorded.Table(), float32(96)
 	note := "The Diagnosis tab can examine the measured latencies, alone or against another log."
 	if _, ok := recorded.(*describe.Histograms); ok {
 		width, note = 136, "A histogram gives only the bucket that a percentile lies in."

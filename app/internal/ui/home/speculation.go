@@ -1,6 +1,7 @@
 package home
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"tailroom/app/internal/describe"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
 	"tailroom/replay/result"
 )
 
@@ -17,39 +19,56 @@ import (
 const restBeforeRange = 300 * time.Millisecond
 
 // speculationLines sum up a run's drafts, and say how the answer moves with an acceptance length that is assumed.
+// Only the current run decides whether they are there, so that a look at the pinned one moves nothing.
 type speculationLines struct {
 	b             *bench.Bench
 	content       fyne.CanvasObject
 	drafts, moves *kit.Text
 	task          *kit.Task
-	answered      *result.Run // the run whose range shows
+	answered      *result.Run // the run that answer is for
+	answer        string
 }
 
 func newSpeculation(b *bench.Bench) fyne.CanvasObject {
 	s := &speculationLines{b: b, drafts: kit.Label("").Shrinking(), moves: kit.Caption("").Shrinking()}
+	s.drafts.Squeeze, s.moves.Squeeze = true, true
 	s.task = kit.NewTask()
 	s.content = kit.NewSurface(kit.Inset(12, 4, kit.Column(1, s.drafts, s.moves)))
 	b.On(bench.RunChanged, s.showRun)
 	b.On(bench.StatusChanged, s.findRange)
+	b.Time.Follow(s.write)
 	b.OnClose(s.task.Drop)
 	s.showRun()
 	return s.content
 }
 
 func (s *speculationLines) showRun() {
-	line := ""
-	if run := s.b.Run(); run != nil {
-		line = describe.Speculation(run)
+	if s.b.Standing() != workbench.Peeking {
+		run := s.b.Run()
+		kit.SetVisible(s.moves, s.hasRange())
+		kit.SetVisible(s.content, run != nil && describe.Speculation(run) != "")
 	}
-	s.drafts.SetText(line + ".")
-	kit.SetVisible(s.moves, s.hasRange())
-	kit.SetVisible(s.content, line != "")
 	if s.answered != s.b.Run() {
 		s.task.Drop()
-		s.answered = nil
-		s.moves.SetText("Replaying at a lower and a higher acceptance length…")
+		s.answered, s.answer = nil, ""
 	}
+	s.write()
 	s.findRange()
+}
+
+func (s *speculationLines) write() {
+	run, drafts, moves := s.b.Run(), "", ""
+	if run != nil {
+		drafts = describe.Speculation(run)
+	}
+	switch {
+	case s.answered == run:
+		moves = ofWholeRun(s.b, s.answer)
+	case s.hasRange():
+		moves = "Replaying at a lower and a higher acceptance length…"
+	}
+	s.drafts.SetText(ofWholeRun(s.b, cmp.Or(drafts, "No drafts")+"."))
+	s.moves.SetText(moves)
 }
 
 func (s *speculationLines) hasRange() bool {
@@ -77,9 +96,10 @@ func (s *speculationLines) findRange() {
 	}, func(found acceptance.Range, err error) {
 		s.answered = shown.Run
 		if err != nil {
-			s.moves.SetText("Other acceptance lengths could not be replayed: " + err.Error())
-			return
+			s.answer = "Other acceptance lengths could not be replayed: " + err.Error()
+		} else {
+			s.answer = found.Line()
 		}
-		s.moves.SetText(found.Line())
+		s.write()
 	})
 }

@@ -39,7 +39,7 @@ func (t *TimingBadge) Set(timing result.Timing, expected *steptime.ExpectedError
 	tone := kit.Muted
 	switch {
 	case timing == result.Measured:
-		tone = kit.Good
+		tone = kit.Accent
 	case timing == result.PoorlyCalibrated, expected != nil && !expected.Checked:
 		tone = kit.Warn
 	case timing == result.Calibrated:

@@ -226,7 +226,19 @@ func (v *ChartView) Tapped(e *fyne.PointEvent) {
 		v.axis.Reset()
 		return
 	}
-	v.choose(e.Position)
+	if !v.overTime() || v.OnRequest == nil {
+		v.choose(e.Position)
+		return
+	}
+	// A request's story comes up on another tab, so this click waits until it cannot be the first of two.
+	tap, view := v.pointer.lastTap, v.axis.View()
+	time.AfterFunc(doubleClick, func() {
+		fyne.Do(func() {
+			if v.pointer.lastTap.Equal(tap) && v.axis.View() == view {
+				v.choose(e.Position)
+			}
+		})
+	})
 }
 
 // press acts on a spot, and reports whether it was one that can be pressed.

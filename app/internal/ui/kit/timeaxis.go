@@ -14,6 +14,7 @@ type TimeAxis struct {
 	from, to    time.Duration // equal while everything shows
 	replica     int
 	views       []*ChartView
+	followers   []func()
 }
 
 // narrowest is the shortest view, which is less than any real step.
@@ -90,7 +91,13 @@ func (a *TimeAxis) SetReplica(replica int) {
 	}
 }
 
+// Follow calls do after each change of the view.
+func (a *TimeAxis) Follow(do func()) { a.followers = append(a.followers, do) }
+
 func (a *TimeAxis) changed() {
+	for _, do := range a.followers {
+		do()
+	}
 	for _, v := range a.views {
 		v.invalidate()
 	}

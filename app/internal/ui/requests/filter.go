@@ -32,7 +32,7 @@ const (
 	neverServed = "never served"
 )
 
-func newFilter(b *bench.Bench, changed func()) *filter { return &filter{b: b, changed: changed} }
+func newFilter(b *bench.Bench) *filter { return &filter{b: b} }
 
 func outcomeName(o engine.Outcome) string { return strings.ReplaceAll(o.String(), "_", " ") }
 
@@ -54,39 +54,48 @@ func (f *filter) controls(count *kit.Text) fyne.CanvasObject {
 	slower, open := kit.NewEntry("TTFT over…"), kit.NewEntry("Open id…")
 	slower.OnCommit = func(typed string) { f.b.Fail(f.setSlowerThan(strings.TrimSpace(typed))) }
 	open.OnSubmitted = func(typed string) { f.b.Fail(f.open(strings.TrimSpace(typed))) }
-	return kit.Row(6, f.choice("Class", &f.class, classes), f.choice("Outcome", &f.outcome, func() []string { return outcomes }),
-		f.choice("Mostly", &f.cause, func() []string { return causes }), kit.Width(110, slower), kit.Grow(1, nil), count, kit.Width(96, open))
+	return kit.Row(6,
+		f.choice("Any class", "Keeps the requests of one class", &f.class, classes),
+		f.choice("Any outcome", "Keeps the requests that ended in one way", &f.outcome, func() []string { return outcomes }),
+		f.choice("Any cause", "Keeps the requests by their main cause, which took the largest part of the wait for a "+
+			"first token", &f.cause, func() []string { return causes }),
+		kit.Width(92, slower), kit.Width(100, count), kit.Width(80, open))
 }
 
-func (f *filter) choice(label string, value *string, choices func() []string) fyne.CanvasObject {
-	const all = "all"
+// choice is a dropdown that reads all while nothing is chosen.
+func (f *filter) choice(all, help string, value *string, choices func() []string) fyne.CanvasObject {
 	var dropdown *kit.Dropdown
-	set := func(choice, name string) {
+	set := func(choice string) {
 		*value = choice
-		dropdown.Value.SetText(name)
+		dropdown.Value.SetText(cmp.Or(choice, all))
+		f.changed()
 	}
-	item := func(choice, name string) *fyne.MenuItem {
-		return &fyne.MenuItem{Label: text.Line(name), Checked: choice == *value, Action: func() {
-			set(choice, name)
-			f.changed()
-		}}
-	}
-	dropdown = kit.NewDropdown(label, func() []*fyne.MenuItem {
-		items := []*fyne.MenuItem{item("", all)}
-		for _, choice := range choices() {
-			items = append(items, item(choice, choice))
+	dropdown = kit.NewDropdown("", func() (items []*fyne.MenuItem) {
+		for _, choice := range append([]string{""}, choices()...) {
+			label := text.Line(cmp.Or(choice, all))
+			items = append(items, &fyne.MenuItem{Label: label, Checked: choice == *value, Action: func() { set(choice) }})
 		}
 		return items
 	})
-	set("", all)
-	f.b.On(bench.TraceChanged, func() { set("", all) })
-	return kit.Width(170, dropdown)
+	dropdown.Asks = 0
+	dropdown.Value.SetText(all)
+	dropdown.OnHover = func(inside bool) {
+		if f.b.Help(""); inside {
+			f.b.Help(help + ", in the table and on the timeline.")
+		}
+	}
+	f.b.On(bench.TraceChanged, func() {
+		if *value != "" {
+			set("")
+		}
+	})
+	return kit.Grow(1, dropdown)
 }
 
 func (f *filter) setSlowerThan(typed string) error {
 	limit, err := figure.ParseTime(cmp.Or(typed, "0"))
 	if err != nil {
-		return fmt.Errorf("%q is not a time such as 500ms or 2s", typed)
+		return err
 	}
 	f.slowerThan = limit
 	f.changed()
@@ -109,9 +118,13 @@ func (f *filter) open(typed string) error {
 	return nil
 }
 
-// keep returns the filter as it stands, for use on any goroutine.
+// keep returns the filter as it stands, for use on any goroutine. It is nil while nothing is chosen.
 func (f *filter) keep(run *result.Run) func(*result.Request) bool {
-	class, outcome, cause, slowerThan := run.ClassIndex(f.class), strings.ReplaceAll(f.outcome, " ", "_"), f.cause, result.Latency(f.slowerThan)
+	if f.class == "" && f.outcome == "" && f.cause == "" && f.slowerThan == 0 {
+		return nil
+	}
+	class, outcome := run.ClassIndex(f.class), strings.ReplaceAll(f.outcome, " ", "_")
+	cause, slowerThan := f.cause, result.Latency(f.slowerThan)
 	onlyNever, onlyPreempted := f.outcome == neverServed, f.outcome == preempted
 	return func(q *result.Request) bool {
 		if (class != result.Everyone && int(q.Class) != class) || q.TTFT() < slowerThan {

@@ -1,13 +1,11 @@
-// Package requests is the Replay screen's table of requests, and the view of one
-// request that a row or a click on a chart opens.
+// Package requests is the Replay screen's timeline and table of requests, and the view of one
+// request that a lane, a row or a click on a chart opens.
 package requests
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strconv"
-	"time"
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/container"
@@ -24,10 +22,11 @@ import (
 // Tab is the name of the tab that New builds.
 const Tab = "Requests"
 
-// Attach brings up the tab whenever a request is chosen anywhere.
+// Attach brings up the tab whenever a request is chosen anywhere, with that request on the timeline.
 func Attach(b *bench.Bench) {
 	b.On(bench.SelectionChanged, func() {
-		if _, ok := b.Selected(); ok {
+		if id, ok := b.Selected(); ok {
+			reveal(b, id)
 			b.ShowTab(Tab)
 		}
 	})
@@ -37,62 +36,56 @@ func Attach(b *bench.Bench) {
 type column struct {
 	kit.TableColumn
 	sort explain.Column
-	cell func(run *result.Run, id int, q *result.Request) kit.Cell
+	cell cellFunc
 }
+
+type cellFunc func(run *result.Run, id int, q *result.Request) kit.Cell
 
 func columns() []column {
 	type cell = kit.Cell
 	number := func(title string, width float32) kit.TableColumn {
 		return kit.TableColumn{Title: title, Width: width, Numeric: true}
 	}
+	plain := func(write func(q *result.Request) string) cellFunc {
+		return func(_ *result.Run, _ int, q *result.Request) cell { return cell{Text: write(q)} }
+	}
 	return []column{
-		{number("Id", 72), explain.ByID, func(_ *result.Run, id int, _ *result.Request) cell {
+		{number("Id", 62), explain.ByID, func(_ *result.Run, id int, _ *result.Request) cell {
 			return cell{Text: strconv.Itoa(id), Tone: kit.Accent}
 		}},
 		{kit.TableColumn{Title: "Class"}, explain.ByClass, func(r *result.Run, _ int, q *result.Request) cell {
 			return cell{Text: r.Classes[q.Class]}
 		}},
-		{number("Arrival", 92), explain.ByArrival, func(_ *result.Run, _ int, q *result.Request) cell {
-			return cell{Text: figure.Instant(q.Arrival)}
-		}},
-		{number("In", 68), explain.ByInput, func(_ *result.Run, _ int, q *result.Request) cell {
-			return cell{Text: figure.Count(q.Input)}
-		}},
-		{number("Out", 60), explain.ByOutput, func(_ *result.Run, _ int, q *result.Request) cell {
-			return cell{Text: figure.Count(q.Output)}
-		}},
-		{number("TTFT", 76), explain.ByTTFT, func(r *result.Run, _ int, q *result.Request) cell { return ttftCell(r, q) }},
-		{kit.TableColumn{Title: "Mostly", Width: 86}, explain.ByCause, func(_ *result.Run, _ int, q *result.Request) cell { return causeCell(q) }},
-		{number("Worst gap", 88), explain.ByMaxGap, func(_ *result.Run, _ int, q *result.Request) cell {
-			return cell{Text: result.Latency(q.MaxGap).String()}
-		}},
-		{number("E2E", 72), explain.ByE2E, func(_ *result.Run, _ int, q *result.Request) cell { return cell{Text: q.E2E().String()} }},
-		{number("Preempted", 90), explain.ByPreemptions, func(r *result.Run, _ int, q *result.Request) cell { return preemptionCell(r, q) }},
-		{kit.TableColumn{Title: "Outcome", Width: 92}, explain.ByOutcome, func(_ *result.Run, _ int, q *result.Request) cell {
-			if q.Reason == engine.NeverSent {
-				return cell{Text: "never sent", Tone: kit.Bad}
-			}
-			return cell{Text: outcomeName(q.Outcome), Tone: outcomeTone(q.Outcome)}
-		}},
+		{number("Arrival", 92), explain.ByArrival, plain(func(q *result.Request) string { return figure.Instant(q.Arrival) })},
+		{number("In", 62), explain.ByInput, plain(func(q *result.Request) string { return figure.Count(q.Input) })},
+		{number("Out", 54), explain.ByOutput, plain(func(q *result.Request) string { return figure.Count(q.Output) })},
+		{number("TTFT", 90), explain.ByTTFT, ttftCell},
+		{kit.TableColumn{Title: "Main cause", Width: 88}, explain.ByCause, causeCell},
+		{number("Worst gap", 84), explain.ByMaxGap, plain(func(q *result.Request) string {
+			return result.Latency(q.MaxGap).String()
+		})},
+		{number("E2E", 86), explain.ByE2E, plain(func(q *result.Request) string { return q.E2E().String() })},
+		{number("Preempted", 86), explain.ByPreemptions, preemptionCell},
+		{kit.TableColumn{Title: "Outcome", Width: 106}, explain.ByOutcome, outcomeCell},
 	}
 }
 
-func ttftCell(run *result.Run, q *result.Request) kit.Cell {
+func ttftCell(_ *result.Run, _ int, q *result.Request) kit.Cell {
 	cell := kit.Cell{Text: q.TTFT().String(), Bold: true}
-	if target := run.Setup.Used.Target(run.Classes[q.Class], "ttft"); q.TTFT() == result.Never || (target > 0 && time.Duration(q.TTFT()) > target) {
+	if q.TTFT() == result.Never {
 		cell.Tone = kit.Bad
 	}
 	return cell
 }
 
-func causeCell(q *result.Request) kit.Cell {
+func causeCell(_ *result.Run, _ int, q *result.Request) kit.Cell {
 	if cause, ok := explain.MainCause(q); ok {
 		return kit.Cell{Text: cause.String()}
 	}
 	return kit.Cell{Text: figure.Absent, Tone: kit.Muted}
 }
 
-func preemptionCell(run *result.Run, q *result.Request) kit.Cell {
+func preemptionCell(run *result.Run, _ int, q *result.Request) kit.Cell {
 	switch {
 	case !run.HasCauses():
 		return kit.Cell{Text: figure.Absent, Tone: kit.Muted}
@@ -102,14 +95,22 @@ func preemptionCell(run *result.Run, q *result.Request) kit.Cell {
 	return kit.Cell{Text: figure.Count(q.Preemptions), Tone: kit.Warn}
 }
 
-func outcomeTone(o engine.Outcome) kit.Tone {
-	if o == engine.Completed {
-		return kit.Muted
+// outcomeCell is red only for a request that missed its class's SLOs or was never served.
+func outcomeCell(run *result.Run, _ int, q *result.Request) kit.Cell {
+	switch {
+	case q.Reason == engine.NeverSent:
+		return kit.Cell{Text: "never sent", Tone: kit.Bad}
+	case q.TTFT() == result.Never:
+		return kit.Cell{Text: outcomeName(q.Outcome), Tone: kit.Bad}
+	case q.Outcome != engine.Completed:
+		return kit.Cell{Text: outcomeName(q.Outcome), Tone: kit.Warn}
+	case !run.Targets()[q.Class].Met(q):
+		return kit.Cell{Text: "completed late", Tone: kit.Bad}
 	}
-	return kit.Bad
+	return kit.Cell{Text: outcomeName(q.Outcome), Tone: kit.Muted}
 }
 
-// screen shows the table, or in its place the chosen request.
+// screen shows the timeline over the table, or in its place the chosen request.
 type screen struct {
 	b       *bench.Bench
 	columns []column
@@ -129,7 +130,13 @@ type screen struct {
 // New builds the tab.
 func New(b *bench.Bench) fyne.CanvasObject {
 	s := &screen{b: b, columns: columns(), count: kit.Caption(""), sorting: kit.NewTask(), telling: kit.NewTask(), story: container.NewStack()}
-	s.filter = newFilter(b, s.sort)
+	s.count.Shrink, s.count.Squeeze, s.count.Align = true, true, fyne.TextAlignTrailing
+	s.filter = newFilter(b)
+	timeline, redraw := newTimeline(b, s.filter)
+	s.filter.changed = func() {
+		s.sort()
+		redraw()
+	}
 	var headings []kit.TableColumn
 	for i, c := range s.columns {
 		headings = append(headings, c.TableColumn)
@@ -156,13 +163,20 @@ func New(b *bench.Bench) fyne.CanvasObject {
 		s.telling.Drop()
 	})
 	list := b.Watch(bench.RunChanged, s.list, s.sort)
-	return b.Watch(bench.RunChanged|bench.SelectionChanged, container.NewStack(list, s.story), s.tell)
+	below := b.Watch(bench.RunChanged|bench.SelectionChanged, container.NewStack(list, s.story), s.tell)
+	split := container.NewVSplit(kit.ChartCard(timeline), below)
+	split.Offset = 0.45
+	return split
 }
 
 // sort lists the current run's requests off the UI thread.
 func (s *screen) sort() {
 	run, query := s.b.Run(), s.query
 	if run == nil {
+		s.sorting.Drop()
+		s.run, s.ids = nil, nil
+		s.count.SetText("")
+		s.table.Refresh()
 		return
 	}
 	query.Keep = s.filter.keep(run)
@@ -193,7 +207,7 @@ func (s *screen) tell() {
 			s.show(nil)
 			return
 		}
-		s.show(kit.Column(6, s.storyBar(story, run.Requests[id].Outcome), kit.Grow(1, newStory(story, s.b.Select))))
+		s.show(kit.Column(6, s.storyBar(run, id), kit.Grow(1, newStory(story, s.b.Select))))
 	})
 }
 
@@ -205,17 +219,16 @@ func (s *screen) show(story fyne.CanvasObject) {
 	s.story.Refresh()
 }
 
-func (s *screen) storyBar(story *explain.Story, outcome engine.Outcome) fyne.CanvasObject {
-	at := slices.Index(s.ids, int32(story.ID))
-	step := func(label string, icon fyne.Resource, to int) fyne.CanvasObject {
+func (s *screen) storyBar(run *result.Run, id int) fyne.CanvasObject {
+	at, outcome := slices.Index(s.ids, int32(id)), outcomeCell(run, id, &run.Requests[id])
+	step := func(label string, to int) fyne.CanvasObject {
 		ids := s.ids
-		button := kit.Quiet(label, icon, func() { s.b.Select(int(ids[to])) })
+		button := kit.Quiet(label, nil, func() { s.b.Select(int(ids[to])) })
 		kit.SetEnabled(button, at >= 0 && to >= 0 && to < len(ids))
 		return button
 	}
-	about := fmt.Sprintf("%s · %s in, %s out · arrived at %s",
-		story.Class, figure.Count(story.Input), figure.Count(story.Output), figure.Instant(time.Duration(story.Arrival)))
 	return kit.Row(8, kit.Quiet("All requests", theme.NavigateBackIcon(), func() { s.b.Select(-1) }),
-		kit.Strong("Request "+strconv.Itoa(story.ID)), kit.NewBadge(outcomeName(outcome), outcomeTone(outcome)), kit.Grow(1, kit.Row(0, kit.Grow(1, kit.Caption(about).Shrinking()))),
-		step("Previous", theme.MoveUpIcon(), at-1), step("Next", theme.MoveDownIcon(), at+1))
+		kit.Strong("Request "+strconv.Itoa(id)), kit.NewBadge(outcome.Text, outcome.Tone), kit.Grow(1, nil),
+		kit.Quiet("Zoom to it", nil, func() { zoomTo(s.b, id) }),
+		step("Previous", at-1), step("Next", at+1))
 }

@@ -3,6 +3,7 @@ package requests
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/container"
@@ -24,7 +25,7 @@ func newStory(s *explain.Story, open func(id int)) fyne.CanvasObject {
 	charts := kit.Row(kit.Gap)
 	show := func(title string, to result.Latency) {
 		view := kit.NewChartView(nil)
-		view.Set(timeline(s, title, to))
+		view.Set(spansChart(s, title, to))
 		charts.Add(kit.Grow(1, kit.ChartCard(view)))
 	}
 	if s.TTFT < end {
@@ -42,7 +43,10 @@ func newStory(s *explain.Story, open func(id int)) fyne.CanvasObject {
 	for i := range s.Holdings {
 		right.Add(holdingCard(&s.Holdings[i], open))
 	}
-	page := kit.Column(kit.Gap, kit.Paragraph(s.Summary), kit.Height(190, charts), kit.Row(kit.Gap, kit.Grow(1, left), kit.Grow(1, right)))
+	about := fmt.Sprintf("Class %s · %s tokens in, %s out · arrived at %s",
+		s.Class, figure.Count(s.Input), figure.Count(s.Output), figure.Instant(time.Duration(s.Arrival)))
+	page := kit.Column(kit.Gap, kit.Column(2, kit.Note(about), kit.Paragraph(s.Summary)), kit.Height(190, charts),
+		kit.Row(kit.Gap, kit.Grow(1, left), kit.Grow(1, right)))
 	for _, note := range s.Notes {
 		page.Add(kit.Note(note))
 	}
@@ -60,7 +64,7 @@ func partsCard(parts *explain.Parts) fyne.CanvasObject {
 		meter.Set(share, kit.Accent)
 		spent := kit.Strong(result.Latency(parts[cause]).String())
 		spent.Align = fyne.TextAlignTrailing
-		rows.Add(kit.Row(8, kit.Grow(1, kit.Label(explain.Meaning(cause)).Shrinking()), kit.Width(50, meter), kit.Width(58, spent)))
+		rows.Add(kit.Row(8, kit.Grow(1, kit.Label(explain.Meaning(cause)).Shrinking()), kit.Width(50, meter), kit.Width(76, spent)))
 	}
 	return kit.Card("The wait, by cause", rows)
 }
@@ -68,7 +72,7 @@ func partsCard(parts *explain.Parts) fyne.CanvasObject {
 func gapsCard(gaps []explain.Gap) fyne.CanvasObject {
 	rows := kit.Column(5)
 	for _, gap := range gaps {
-		rows.Add(kit.Row(8, kit.Width(64, kit.Strong(gap.Shown())), kit.Grow(1, kit.Label(gap.Why).Shrinking())))
+		rows.Add(kit.Row(8, kit.Width(84, kit.Strong(gap.Shown())), kit.Grow(1, kit.Label(gap.Why).Shrinking())))
 	}
 	return kit.Card("Longest gaps between tokens", rows)
 }
@@ -83,15 +87,15 @@ func holdingCard(h *explain.Holding, open func(id int)) fyne.CanvasObject {
 	return kit.Card(fmt.Sprintf("Who had what it waited for (%s, %s)", h.Cause, h.Waited), rows)
 }
 
-// The lanes of a timeline, from the bottom.
+// The lanes of a story's chart, from the bottom.
 const (
 	decodeLane = iota
 	prefillLane
 	waitLane
 )
 
-// timeline draws a request's spans up to a time. Chunks are drawn one by one, as high as their tokens.
-func timeline(s *explain.Story, title string, to result.Latency) *chart.Chart {
+// spansChart draws a request's spans up to a time. Chunks are drawn one by one, as high as their tokens.
+func spansChart(s *explain.Story, title string, to result.Latency) *chart.Chart {
 	if to <= 0 {
 		return chart.Blank(title, "It ended as it arrived.")
 	}

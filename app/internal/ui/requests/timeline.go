@@ -1,0 +1,47 @@
+package requests
+
+import (
+	"time"
+
+	"tailroom/app/internal/chart"
+	"tailroom/app/internal/ui/bench"
+	"tailroom/app/internal/ui/kit"
+)
+
+// newTimeline is a view of the lanes of the requests that a filter keeps. update redraws it for a changed filter.
+func newTimeline(b *bench.Bench, f *filter) (view *kit.ChartView, update func()) {
+	view = kit.NewChartView(b.Time)
+	view.OnRequest = b.Select
+	update = func() {
+		shown := b.Current()
+		if shown.Run == nil {
+			view.Set(chart.Blank("Timeline", "No run yet."))
+			return
+		}
+		view.SetSource(shown.Charts.Timeline(f.keep(shown.Run), b.SelectedOrNone()))
+	}
+	b.On(bench.RunChanged|bench.SelectionChanged, update)
+	update()
+	return view, update
+}
+
+// reveal moves the time axis as little as it takes to have a request on the timeline. It keeps the zoom.
+func reveal(b *bench.Bench, id int) {
+	q, v := &b.Run().Requests[id], b.Time.View()
+	if !b.Current().Charts.IsOn(v.Replica, id) {
+		b.Time.SetReplica(int(q.Replica) + 1)
+	}
+	if width := v.To - v.From; q.Arrival > v.To || q.End < v.From {
+		b.Time.Show(q.Arrival-width/4, q.Arrival-width/4+width)
+	}
+}
+
+// zoomTo fills the time axis with a request's wait, and half as long again on each side.
+func zoomTo(b *bench.Bench, id int) {
+	const leastMargin = 100 * time.Millisecond
+	if run := b.Run(); run != nil && id < len(run.Requests) {
+		q := &run.Requests[id]
+		margin := max((q.WaitEnd()-q.Arrival)/2, leastMargin)
+		b.Time.Show(q.Arrival-margin, q.WaitEnd()+margin)
+	}
+}
