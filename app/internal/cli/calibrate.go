@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"tailroom/app/internal/describe"
+	"tailroom/app/internal/golive"
 	"tailroom/app/internal/input"
 	"tailroom/app/internal/local"
 	"tailroom/app/internal/table"
@@ -18,7 +19,9 @@ import (
 	"tailroom/engine/steptime"
 	"tailroom/planner/calibrate"
 	"tailroom/replay"
+	"tailroom/replay/result"
 	"tailroom/replay/scenario"
+	"tailroom/replay/trace"
 	"tailroom/store"
 )
 
@@ -133,18 +136,15 @@ func (j *calibrateJob) measure(ctx context.Context, sources []string) (*calibrat
 }
 
 func (j *calibrateJob) probeServer(ctx context.Context, s scenario.Scenario) (*calibrate.Measurement, error) {
-	probe, s, err := calibrate.ServerProbe(ctx, s)
+	probe, err := golive.NewProbe(ctx, s)
 	if err != nil {
 		return nil, err
 	}
 	bar := j.progress("Probing")
 	defer bar.done()
-	run, err := j.startReplay(ctx, probe, s, replay.Options{Progress: bar.count}, *j.yes)
-	if err != nil {
-		return nil, err
-	}
-	m := new(calibrate.Measurement)
-	return m, m.AddRun(probe.Name, run, nil)
+	return probe.Measure(func(tr *trace.Trace, s scenario.Scenario) (*result.Run, error) {
+		return j.startReplay(ctx, tr, s, replay.Options{Progress: bar.count}, *j.yes)
+	})
 }
 
 func (j *calibrateJob) probeLocal(

@@ -1,5 +1,5 @@
-// Package golive words what the user is shown before load is sent to a real
-// server, the same on the command line and in the window.
+// Package golive is what the command line and the window share in sending load to a
+// real server: the words that the user is shown first, the API key, and the probe.
 package golive
 
 import (

@@ -8,6 +8,7 @@ import (
 
 	"fyne.io/fyne/v2"
 
+	"tailroom/app/internal/golive"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/app/internal/ui/serverdialog"
@@ -18,6 +19,7 @@ import (
 	"tailroom/replay/read"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
+	"tailroom/replay/trace"
 )
 
 // measure obtains a measurement off the UI thread, with the scenario that describes it.
@@ -89,24 +91,20 @@ func serverSource(b *bench.Bench) source {
 			if err := s.Set("url", url); err != nil {
 				return err
 			}
-			probe, sending, err := calibrate.ServerProbe(context.Background(), s)
-			if err == nil {
-				_, err = replay.PreviewServer(probe, sending)
-			}
+			probe, err := golive.NewProbe(context.Background(), s)
 			if err != nil {
 				return err
 			}
 			send := func(access *replay.ServerAccess) {
 				begin("Probing the server", func(ctx context.Context, report kit.Report) (*calibrate.Measurement, scenario.Scenario, error) {
-					m := new(calibrate.Measurement)
-					run, err := replay.Run(ctx, probe, sending, replay.Options{Server: access, Progress: counting(report)})
-					if err == nil {
-						err = m.AddRun(probe.Name, run, nil)
-					}
+					m, err := probe.Measure(func(tr *trace.Trace, s scenario.Scenario) (*result.Run, error) {
+						return replay.Run(ctx, tr, s, replay.Options{Server: access, Progress: counting(report)})
+					})
 					return m, s, err
 				})
 			}
-			go fyne.Do(func() { b.Fail(serverdialog.Confirm(b.Window, probe, sending, send)) }) // once this dialog has closed
+			// Once this dialog has closed.
+			go fyne.Do(func() { b.Fail(serverdialog.Confirm(b.Window, probe.Trace, probe.Scenario, send)) })
 			return nil
 		})
 	}}
