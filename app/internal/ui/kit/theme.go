@@ -77,6 +77,13 @@ func translucent(c color.NRGBA, alpha uint8) color.NRGBA {
 	return c
 }
 
+// legibleInMenus works round a fault of Fyne 2.7.1, which draws a menu's shortcuts in the low byte of 95%
+// of the text's 16-bit alpha. That is 50 of 255 for an opaque colour, and 255 for this all but opaque one.
+func legibleInMenus(c color.NRGBA) color.Color {
+	r, g, b, _ := c.RGBA()
+	return color.RGBA64{R: uint16(r), G: uint16(g), B: uint16(b), A: 0xffca}
+}
+
 // Color implements fyne.Theme.
 func (l Look) Color(name fyne.ThemeColorName, system fyne.ThemeVariant) color.Color {
 	p, variant, border := paletteOf(l.isDark(system)), theme.VariantLight, 0.4
@@ -96,7 +103,7 @@ func (l Look) Color(name fyne.ThemeColorName, system fyne.ThemeVariant) color.Co
 		theme.ColorNameForegroundOnPrimary, theme.ColorNameForegroundOnError, theme.ColorNameForegroundOnSuccess, theme.ColorNameForegroundOnWarning:
 		return p.Background
 	case theme.ColorNameForeground:
-		return p.Text
+		return legibleInMenus(p.Text)
 	case ColorMuted, theme.ColorNamePlaceHolder:
 		return p.Faint
 	case theme.ColorNameDisabled:
