@@ -45,6 +45,7 @@ func New(b *bench.Bench) *Shell {
 	w.SetMainMenu(s.menu(tabs))
 	w.SetContent(s.content())
 	w.Canvas().SetOnTypedKey(s.typedKey)
+	s.followPeekKey()
 	w.SetCloseIntercept(s.Quit)
 	w.SetOnDropped(func(_ fyne.Position, uris []fyne.URI) {
 		var paths []string

@@ -32,6 +32,7 @@ func Quiet(label string, icon fyne.Resource, action func()) *widget.Button {
 // Pressable makes any content answer to a click, Space and Return.
 type Pressable struct {
 	widget.BaseWidget
+	passesHeldKeys
 	OnPressed func()
 	OnHover   func(inside bool) // also told of the keyboard's focus
 	Selected  bool              // drawn on the accent's wash

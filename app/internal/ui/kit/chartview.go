@@ -19,6 +19,7 @@ import (
 // screen; the old picture stays until the new one is ready.
 type ChartView struct {
 	widget.BaseWidget
+	passesHeldKeys
 	OnTapped  func(chart.Hit)
 	OnRequest func(id int) // for a chart that can name the request behind a click
 

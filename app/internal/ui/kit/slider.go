@@ -18,6 +18,7 @@ import (
 // sizes. It can show a value that lies between them.
 type Slider struct {
 	widget.BaseWidget
+	passesHeldKeys
 	// OnChanged is told each new value; again is true after the first of one drag.
 	OnChanged func(value float64, again bool)
 	OnHover   func(inside bool)
