@@ -24,6 +24,9 @@ func TestMain(m *testing.M) {
 	if os.Getenv(beProgram) != "" {
 		main()
 	}
+	if os.Getenv(beForgetful) != "" {
+		showForgetting()
+	}
 	m.Run()
 }
 

@@ -8,12 +8,15 @@ import (
 	"fyne.io/fyne/v2"
 )
 
+// renewEvery is well within the minute for which Fyne remembers an object.
+const renewEvery = 10 * time.Second
+
 // keepRepainting works round a fault of Fyne 2.7.1, until ctx ends. Fyne forgets
 // an object's canvas a minute after it last looked it up, even while it paints
 // the object, and then drops every refresh of it: the window seems frozen until
 // it is resized. Looking up each object well within the minute prevents that.
-func keepRepainting(ctx context.Context, c fyne.Canvas) {
-	tick := time.NewTicker(10 * time.Second)
+func keepRepainting(ctx context.Context, c fyne.Canvas, every time.Duration) {
+	tick := time.NewTicker(every)
 	defer tick.Stop()
 	for {
 		select {

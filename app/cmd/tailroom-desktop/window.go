@@ -26,6 +26,9 @@ import (
 const (
 	appID          = "io.tailroom.Tailroom"
 	withoutDisplay = "; the tailroom command does the same work without a window"
+
+	// A desktop's work area has to hold the window's borders and title bar too, whose size is not known beforehand.
+	frameWidth, frameHeight = 16, 64
 )
 
 // probeDisplay finds out what Fyne would panic or exit on, and how much room there is.
@@ -51,7 +54,7 @@ func probeDisplay() (room fyne.Size, err error) {
 	glfw.DefaultWindowHints()
 	if monitor := glfw.GetPrimaryMonitor(); monitor != nil {
 		_, _, width, height := monitor.GetWorkarea()
-		room = fyne.NewSize(float32(width), float32(height))
+		room = fyne.NewSize(float32(width-frameWidth), float32(height-frameHeight))
 	}
 	return room, nil
 }
@@ -78,9 +81,10 @@ func showWindow(ctx context.Context, r request) error {
 	a.Lifecycle().SetOnStarted(func() {
 		if scale := w.Canvas().Scale(); !room.IsZero() {
 			w.Resize(w.Canvas().Size().Min(fyne.NewSize(room.Width/scale, room.Height/scale)))
+			w.CenterOnScreen()
 		}
 		go onSignal(ctx, shell.QuitNow)
-		go keepRepainting(ctx, w.Canvas())
+		go keepRepainting(ctx, w.Canvas(), renewEvery)
 		r.open(b, shell, left)
 		b.Fail(sessionErr, kit.Action{Label: "Use another database…", Do: b.ChooseDatabase})
 	})
