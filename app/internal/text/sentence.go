@@ -7,7 +7,7 @@ import "strings"
 func Sentence(message string) string {
 	message = Line(message)
 	first, _, _ := strings.Cut(message, " ")
-	if first != "" && strings.Trim(first, "abcdefghijklmnopqrstuvwxyz") == "" {
+	if first != "" && strings.Trim(first, "abcdefghijklmnopqrstuvwxyz,") == "" {
 		message = strings.ToUpper(message[:1]) + message[1:]
 	}
 	return strings.TrimSuffix(message, ".") + "."

@@ -63,10 +63,19 @@ func (d *dialog) take(im *fromlog.Import) error {
 	return nil
 }
 
+// GuessedModel reports whether an import's notes say that it took the model's shape from its name.
+func GuessedModel(notes []string) bool { return mention(notes, "from its name alone") }
+
+// GuessedGPU reports whether an import's notes say that it took the first of several GPUs that it could have run on.
+func GuessedGPU(notes []string) bool { return mention(notes, "the first is assumed") }
+
+func mention(notes []string, words string) bool {
+	return slices.ContainsFunc(notes, func(note string) bool { return strings.Contains(note, words) })
+}
+
 // Filled words the notes of an import. It is a caution if something was left out or guessed.
 func Filled(im *fromlog.Import, notes []string) (tone kit.Tone, message string) {
-	isGuess := func(note string) bool { return strings.Contains(note, "from its name alone") }
-	if tone = kit.Accent; len(im.NotModelled) > 0 || slices.ContainsFunc(notes, isGuess) {
+	if tone = kit.Accent; len(im.NotModelled) > 0 || GuessedModel(notes) {
 		tone = kit.Warn
 	}
 	message = "Filled in from the " + string(im.Kind) + "."

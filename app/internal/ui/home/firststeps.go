@@ -23,7 +23,8 @@ func newFirstSteps(b *bench.Bench) *firstSteps {
 	own := kit.NewPressable(kit.Inset(4, 2, kit.Label("3. Open your own log…")), b.ChooseTrace)
 	own.Boxed = true
 	f.Surface = kit.NewSurface(kit.Inset(12, 0, kit.Row(14,
-		kit.Strong("This is a sample. Try:"), f.pin, f.drag, own, kit.Grow(1, nil), kit.Quiet("", theme.CancelIcon(), f.dismiss))))
+		kit.Strong("This is a sample. Try:"), f.pin, f.drag, own,
+		kit.Grow(1, nil), kit.Quiet("", theme.CancelIcon(), f.dismiss))))
 	f.Tone, f.Square, f.Hidden = kit.Accent, true, true
 	b.On(bench.TraceChanged|bench.ScenarioChanged|bench.PinChanged, f.update)
 	return f

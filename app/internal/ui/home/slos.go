@@ -115,7 +115,8 @@ func (e *sloEditor) addRow() {
 	figures := kit.Width(54, kit.Column(0, r.observed, r.verdict))
 	figures.Hidden = !e.showsVerdict
 	e.rows = append(e.rows, r)
-	e.list.Add(kit.Row(2, kit.Grow(1, r.entry), figures, kit.Quiet("", theme.CancelIcon(), func() { e.put(index, "") })))
+	remove := kit.Quiet("", theme.CancelIcon(), func() { e.put(index, "") })
+	e.list.Add(kit.Row(2, kit.Grow(1, r.entry), figures, remove))
 }
 
 func (e *sloEditor) update() {
@@ -141,7 +142,8 @@ func (e *sloEditor) showVerdicts() {
 	}
 	for _, r := range e.rows {
 		observed, word, tone := "", "", kit.Muted
-		if i := slices.IndexFunc(verdicts, func(v result.Verdict) bool { return v.SLO.String() == r.entry.Text }); i >= 0 {
+		i := slices.IndexFunc(verdicts, func(v result.Verdict) bool { return v.SLO.String() == r.entry.Text })
+		if i >= 0 {
 			observed, word, tone = verdicts[i].Observed(), "missed", kit.Bad
 			if verdicts[i].Met {
 				word, tone = "met", kit.Good

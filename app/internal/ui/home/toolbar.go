@@ -25,6 +25,9 @@ type toolbar struct {
 	start, save *widget.Button
 }
 
+// saveWidth holds "Saved" too, which turns back to "Save" as a drag begins.
+const saveWidth = 76
+
 func newToolbar(b *bench.Bench, tools []Command) fyne.CanvasObject {
 	t := &toolbar{b: b, knobs: map[string]*kit.Dropdown{}, timing: NewTimingBadge(b)}
 	t.trace = kit.NewDropdown("Trace", newTraceMenu(b).items)
@@ -44,7 +47,7 @@ func newToolbar(b *bench.Bench, tools []Command) fyne.CanvasObject {
 		trace: t.trace, timing: t.timing.Pressable,
 		named:    []*kit.Dropdown{t.knob("model"), t.knob("gpu")},
 		optional: []*kit.Dropdown{t.knob("engine"), t.knob("executor")},
-		actions:  kit.Row(toolbarGap, t.start, newPinButton(b), t.save, more),
+		actions:  kit.Row(toolbarGap, t.start, newPinButton(b), kit.Width(saveWidth, t.save), more),
 	}
 	t.row = container.New(layout, layout.objects()...)
 	b.On(bench.TraceChanged|bench.ScenarioChanged|bench.RunChanged|bench.StoreChanged|bench.StatusChanged, t.update)
@@ -84,7 +87,7 @@ func CommandMenu(b *bench.Bench, commands []Command) []*fyne.MenuItem {
 }
 
 func (t *toolbar) update() {
-	b, given := t.b, t.b.Scenario()
+	b, given, setup := t.b, t.b.Scenario(), t.b.Setup()
 	switch {
 	case b.Trace() != nil:
 		t.trace.Value.Set(text.Line(b.Trace().Name), kit.Plain)
@@ -96,11 +99,14 @@ func (t *toolbar) update() {
 	for name, dropdown := range t.knobs {
 		k, tone := Knob(name), kit.Plain
 		value := k.Get(&given)
-		if setup := b.Setup(); setup != nil {
+		if setup != nil {
 			value = cmp.Or(value, k.Get(&setup.Used))
 		}
 		words := kit.KnobText(k, cmp.Or(value, k.Default))
-		if name == "gpu" {
+		switch {
+		case name == "gpu" && setup != nil:
+			words = describe.GPUs(setup)
+		case name == "gpu":
 			words = describe.GPUsAsked(&given)
 		}
 		if b.Blames(name) {

@@ -58,9 +58,17 @@ func TestTheToolbarNamesTheModelAndEveryGPUInLargeType(t *testing.T) {
 		buttons := uitest.All[*widget.Button](w)
 		save := buttons[slices.IndexFunc(buttons, func(b *widget.Button) bool { return b.Text == "Save" })]
 		if save.Disabled() != (w.Bench.Problem() != nil) {
-			t.Errorf("with %s, Save is disabled: %t, and the problem is %v", c.settings, save.Disabled(), w.Bench.Problem())
+			t.Errorf("with %s, Save is disabled: %t, and the problem is %v",
+				c.settings, save.Disabled(), w.Bench.Problem())
 		}
 	}
+}
+
+func TestTheLongestModelNameIsWholeBesideAFleet(t *testing.T) {
+	w := narrowToolbar(t)
+	longest := slices.MaxFunc(Knob("model").Choices(), func(a, b string) int { return len(a) - len(b) })
+	setKnobs(t, w, "model="+longest+" tensor_parallel_size=8 replicas=12 prefill_replicas=4 prefill_gpu=gb200")
+	shows(t, w, longest, "96 × h100 + 32 × gb200")
 }
 
 func TestPinSaysWhatIsPinnedAndKeepsItsPlace(t *testing.T) {
@@ -103,7 +111,8 @@ func TestTheTraceMenuListsTheUsersTracesFirst(t *testing.T) {
 	w.Bench.OpenSample(sample.Default)
 	w.Until("the list", func() bool { return !m.listing.Busy() && !w.Bench.Busy() })
 	items := m.items()
-	if len(items) != 4 || items[0].Label != "traffic.jsonl  (300 requests)" || len(items[3].ChildMenu.Items) != len(sample.Names()) {
+	if len(items) != 4 || items[0].Label != "traffic.jsonl  (300 requests)" ||
+		len(items[3].ChildMenu.Items) != len(sample.Names()) {
 		t.Fatalf("the menu has %d items, of which the first is %q", len(items), items[0].Label)
 	}
 	items[0].Action()

@@ -22,7 +22,7 @@ const (
 
 	traceWidth, minTraceWidth = 210, 84
 	// timingWidth is kept for the badge whatever it says, so that a drag which changes it moves no menu.
-	timingWidth = 132
+	timingWidth = 138
 )
 
 func (l *toolbarLayout) menus() []*kit.Dropdown {

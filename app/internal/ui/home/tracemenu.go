@@ -32,7 +32,8 @@ func newTraceMenu(b *bench.Bench) *traceMenu {
 	b.On(bench.StoreChanged, m.list)
 	b.On(bench.RunChanged, func() {
 		if run := b.Run(); run != nil {
-			m.used = append(slices.DeleteFunc(m.used, func(d string) bool { return d == run.Trace.Digest }), run.Trace.Digest)
+			digest := run.Trace.Digest
+			m.used = append(slices.DeleteFunc(m.used, func(d string) bool { return d == digest }), digest)
 		}
 	})
 	b.OnClose(m.listing.Drop)
@@ -58,7 +59,8 @@ func (m *traceMenu) items() (items []*fyne.MenuItem) {
 	for _, e := range own[:min(len(own), maxListedTraces)] {
 		isOpen := b.Trace() != nil && b.Current().Trace == b.Trace() && b.Run().Trace.Digest == e.Digest
 		label := text.Shorten(text.Line(e.Name), 60) + "  (" + figure.Plural(e.Requests, "request") + ")"
-		items = append(items, &fyne.MenuItem{Label: label, Checked: isOpen, Action: func() { OpenStoredTrace(b, e.Digest) }})
+		open := func() { OpenStoredTrace(b, e.Digest) }
+		items = append(items, &fyne.MenuItem{Label: label, Checked: isOpen, Action: open})
 	}
 	if len(own) > maxListedTraces {
 		items = append(items, fyne.NewMenuItem("The whole library…", func() { b.Show("Traffic") }))
@@ -82,7 +84,9 @@ func OpenStoredTrace(b *bench.Bench, digest string) {
 }
 
 // OpenTraffic makes a trace as the workbench's own loading, and says so if that fails.
-func OpenTraffic(b *bench.Bench, load func(context.Context, kit.Report) (*trace.Trace, error), open func(*trace.Trace)) {
+func OpenTraffic(
+	b *bench.Bench, load func(context.Context, kit.Report) (*trace.Trace, error), open func(*trace.Trace),
+) {
 	kit.Start(b.Loading, "Reading", load, func(tr *trace.Trace, err error) {
 		switch {
 		case err == nil:

@@ -117,7 +117,8 @@ type folderEntry struct {
 const lastFolder = "last-folder"
 
 func showPicker(
-	w fyne.Window, title, verb, name string, check func(string) error, chosen func(string), buttons ...fyne.CanvasObject,
+	w fyne.Window, title, verb, name string, check func(string) error, chosen func(string),
+	buttons ...fyne.CanvasObject,
 ) *picker {
 	p := &picker{check: check, chosen: chosen, task: NewTask(), where: Label("").Shrinking(), problem: Note(""), name: NewEntry("a name, or a whole path")}
 	p.label = Label("File")

@@ -142,7 +142,7 @@ func suited(s scenario.Scenario, tr *trace.Trace) (kept scenario.Scenario, leftO
 		}
 	}
 	offer := slos.OfferFor(tr, kept)
-	kept.Classes = slices.DeleteFunc(slices.Clone(kept.Classes), func(c scenario.Class) bool { return !offer.Has(c.Name) })
+	kept.Classes = slices.DeleteFunc(kept.Classes, func(c scenario.Class) bool { return !offer.Has(c.Name) })
 	for _, c := range s.Classes {
 		if !slices.Contains(kept.Classes, c) {
 			leftOut = append(leftOut, "the class "+c.Name)

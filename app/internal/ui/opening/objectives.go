@@ -1,7 +1,6 @@
 package opening
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -48,7 +47,8 @@ func (o *objectives) start(list []scenario.SLO, offer slos.Offer, leftOut []stri
 		o.add(slos.Draft{Metric: scenario.ITL})
 	}
 	if o.leftOut.Say("", kit.Warn); len(leftOut) > 0 {
-		o.leftOut.Say("Left out, as this trace has no such requests: "+text.Line(strings.Join(leftOut, ", "))+".", kit.Warn)
+		names := text.Line(strings.Join(leftOut, ", "))
+		o.leftOut.Say("Left out, as this trace has no such requests: "+names+".", kit.Warn)
 	}
 }
 
@@ -76,7 +76,8 @@ func (o *objectives) read() (list []scenario.SLO, isValid bool) {
 		case err != nil: // which the row says
 			isValid = false
 		case slices.ContainsFunc(list, func(other scenario.SLO) bool { return other.Subject() == slo.Subject() }):
-			state, tone, isValid = fmt.Sprintf("Two rows limit %s; remove one.", text.Line(slo.Subject())), kit.Warn, false
+			state, tone = "Two rows limit "+text.Line(slo.Subject())+"; remove one.", kit.Warn
+			isValid = false
 		default:
 			list = append(list, slo)
 		}

@@ -4,10 +4,7 @@ package opening
 
 import (
 	"cmp"
-	"fmt"
-	"slices"
 	"strconv"
-	"strings"
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/container"
@@ -19,7 +16,6 @@ import (
 	"tailroom/app/internal/ui/home"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/app/internal/ui/slos"
-	"tailroom/app/internal/workbench"
 	"tailroom/replay/fromlog"
 	"tailroom/replay/scenario"
 	"tailroom/replay/trace"
@@ -145,8 +141,10 @@ func (d *dialog) menu(name string) *kit.Dropdown {
 			return kit.KnobMenu(d.menus[name], k, k.Get(&knobs), choose)
 		}
 		for gpus := 1; gpus <= 16; gpus *= 2 {
-			size := strconv.Itoa(gpus)
-			items = append(items, &fyne.MenuItem{Label: size, Checked: size == k.Get(&knobs), Action: func() { choose(size) }})
+			items = append(items, &fyne.MenuItem{
+				Label: replicaSize(&knobs, gpus), Checked: gpus == knobs.TensorParallelSize,
+				Action: func() { choose(strconv.Itoa(gpus)) },
+			})
 		}
 		return items
 	})
@@ -178,94 +176,11 @@ func (d *dialog) update() {
 		o.setup, o.problem = scenario.Resolve(o.knobs)
 	}
 	o.problem = cmp.Or(d.badCommand, d.badReplicas, o.problem)
-	d.showShape(&o.knobs)
+	d.showShape(o)
 	d.showVerdict(o)
 	d.showNotes(o)
 	kit.SetEnabled(d.accept, o.problem == nil && areValid && !d.reading.Busy())
 	kit.Relayout(d.verdictBox)
-}
-
-func (d *dialog) showShape(s *scenario.Scenario) {
-	for name, menu := range d.menus {
-		k := home.Knob(name)
-		value, tone := text.Line(kit.KnobText(k, k.Get(s))), kit.Plain
-		if value == "" {
-			value, tone = k.Default+" (assumed)", kit.Muted
-		}
-		if size := max(s.DataParallelSize, 1) * max(s.PipelineParallelSize, 1); k.Kind == scenario.KindInt && size > 1 {
-			tensor := max(s.TensorParallelSize, 1)
-			value, tone = fmt.Sprintf("%d, with tensor parallel %d", size*tensor, tensor), kit.Plain
-		}
-		menu.Value.Set(value, tone)
-	}
-	if replicas := home.Knob("replicas").Get(s); d.badReplicas == nil && d.b.Window.Canvas().Focused() != d.replicas {
-		d.replicas.OnChanged = nil
-		d.replicas.Display(replicas)
-		d.replicas.OnChanged = d.typedReplicas
-	}
-}
-
-func (d *dialog) showVerdict(o outcome) {
-	var cautions []string
-	d.remedies.Objects = nil
-	if o.problem == nil {
-		d.verdict.Text, cautions = fit(o.setup, d.trace)
-		d.verdictBox.Tone = kit.Accent
-	} else {
-		d.verdict.Text, d.verdictBox.Tone = text.Sentence(kit.KnobWords(o.problem.Error())), kit.Warn
-	}
-	for _, cure := range d.cures(o) {
-		d.remedies.Objects = append(d.remedies.Objects, widget.NewButton(cure.Label, cure.Do))
-	}
-	d.remedies.Hidden = len(d.remedies.Objects) == 0
-	d.cautions.Say(strings.Join(cautions, " "), kit.Warn)
-	d.verdictBox.Refresh()
-}
-
-func (d *dialog) cures(o outcome) (actions []kit.Action) {
-	if d.badCommand != nil || d.badReplicas != nil {
-		return nil
-	}
-	if o.unread && o.blames("model") {
-		return []kit.Action{{Label: "Download its config…", Do: func() {
-			deployment.AskToDownload(d.b.Window, d.draft.imported.ModelID(), d.downloaded)
-		}}}
-	}
-	if o.unread {
-		return nil
-	}
-	for _, remedy := range workbench.RemediesFor(o.knobs, o.problem) {
-		if !slices.Equal(remedy.Scenario.SLOs, o.knobs.SLOs) {
-			continue // those are changed in their own rows
-		}
-		actions = append(actions, kit.Action{Label: remedy.Label, Do: func() {
-			d.draft.apply(remedy)
-			d.chosen()
-		}})
-	}
-	return actions
-}
-
-func (d *dialog) downloaded(id string) (err error) {
-	if im := d.draft.imported; im == nil || im.ModelID() != id {
-		err = d.draft.choose(home.Knob("model"), id)
-	}
-	d.update()
-	return err
-}
-
-func (d *dialog) showNotes(o outcome) {
-	refusal, tone, filled := "", kit.Muted, ""
-	if d.unreadable != nil {
-		refusal = text.Sentence(d.unreadable.Error())
-	}
-	if d.draft.imported != nil && !o.unread {
-		tone, filled = deployment.Filled(d.draft.imported, o.notes)
-	}
-	d.refusal.Say(refusal, kit.Warn)
-	d.filled.Say(filled, tone)
-	d.others.SetText(aboutOthers(&o.knobs, o.setup))
-	kit.SetVisible(d.useDefaults, len(others(&o.knobs)) > 0 && d.draft.imported == nil)
 }
 
 func (d *dialog) submit() {

@@ -15,6 +15,7 @@ import (
 	"tailroom/app/internal/ui/kit"
 	"tailroom/app/internal/ui/traffic"
 	"tailroom/app/internal/ui/uitest"
+	"tailroom/internal/hub/hubtest"
 	"tailroom/replay/sample"
 	"tailroom/replay/scenario"
 )
@@ -163,7 +164,8 @@ func TestCancellingChangesNothing(t *testing.T) {
 	kit.CloseDialog(h.Window)
 	h.Settle()
 	after := h.Bench.Scenario()
-	if len(scenario.Diff(&before, &after)) > 0 || h.Bench.Run() != run || h.Bench.Pinned() == nil || h.Bench.Origin != nil {
+	if len(scenario.Diff(&before, &after)) > 0 || h.Bench.Run() != run ||
+		h.Bench.Pinned() == nil || h.Bench.Origin != nil {
 		t.Errorf("the workbench has %+v", after)
 	}
 }
@@ -181,7 +183,8 @@ func TestAModelThatDoesNotFitIsOfferedItsRemedy(t *testing.T) {
 	d.objectives.choosers[0].Limit.SetText("2 s")
 	h.shows("99% of requests get their first token within 2")
 	h.pressReturn()
-	if h.has("model=llama-3.1-70b tensor_parallel_size=2 max_num_seqs=256 replicas=3 slo=ttft.p99=2s"); h.Bench.Origin == nil {
+	h.has("model=llama-3.1-70b tensor_parallel_size=2 max_num_seqs=256 replicas=3 slo=ttft.p99=2s")
+	if h.Bench.Origin == nil {
 		t.Error("the command was not kept for the launch dialog")
 	}
 }
@@ -230,9 +233,10 @@ func TestALogComesByPasteByDropOrBesideTheTrace(t *testing.T) {
 			h := newHarness(t)
 			give(h)
 			h.dialog()
-			h.shows("Filled in from the vLLM start-up log", "64,000 tokens")
+			h.shows("Filled in from the vLLM start-up log", "64,000 tokens", "of this trace's mean length")
 			h.pressReturn()
-			if h.has("model=qwen3-8b num_gpu_blocks_override=4000 max_num_seqs=48"); h.Canvas().Overlays().Top() != nil {
+			h.has("model=qwen3-8b num_gpu_blocks_override=4000 max_num_seqs=48")
+			if h.Canvas().Overlays().Top() != nil {
 				t.Error("a dialog is still open")
 			}
 		})
@@ -289,4 +293,44 @@ classes: [{name: agents, priority: 1}, {name: small, max_prompt: 100}, {name: hu
 	h.Press("Use the defaults for these")
 	h.pressReturn()
 	h.has("model=qwen3-8b slo=ttft.p99=2s")
+}
+
+func TestAPoolLargerThanTheGPUIsNotSaidToFit(t *testing.T) {
+	h := newHarness(t)
+	h.openTrace()
+	h.Bench.OpenFiles(h.file("mine.yaml", "model: qwen3-8b\nnum_gpu_blocks_override: 100000\n"))
+	h.dialog()
+	if h.shows("does not fit on 1 × h100"); strings.Contains(h.Text(), "It fits") {
+		t.Errorf("it is said to fit: %s", h.Text())
+	}
+}
+
+func TestAGPUGuessedFromItsMemoryIsMarked(t *testing.T) {
+	h := newHarness(t)
+	paste(h.openTrace(), "INFO non-default args: {'model': 'qwen3-8b'}\nINFO Model loading took 15.27 GiB\n"+
+		"INFO Available KV cache memory: 24.00 GiB\n")
+	d := h.dialog()
+	if gpu := d.menus["gpu"].Value.Text; !strings.HasSuffix(gpu, " (assumed)") || d.knobs().GPU.Name == "" {
+		t.Errorf("the GPU shows as %q in: %s", gpu, h.Text())
+	}
+}
+
+func TestAScriptThatCannotBeFilledInCanBeLeftOut(t *testing.T) {
+	h := newHarness(t)
+	h.openTrace()
+	h.Bench.OpenFiles(h.file("serve.sh", "vllm serve Qwen/Qwen3-8B --max-model-len <tokens>\n"))
+	h.dialog()
+	h.shows("a placeholder")
+	h.Press("Choose by hand instead")
+	h.pressReturn()
+	h.has("")
+}
+
+func TestAModelsFolderCanBeDropped(t *testing.T) {
+	h := newHarness(t)
+	h.openTrace()
+	h.Bench.OpenFiles(filepath.Dir(h.file("config.json", hubtest.Config)))
+	if model := h.dialog().knobs().Model; model.Data == "" {
+		t.Errorf("the model is %q in: %s", model.Name, h.Text())
+	}
 }

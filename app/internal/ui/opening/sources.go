@@ -36,8 +36,8 @@ func readFile(path string) (source, error) {
 	if err != nil {
 		return source{}, err
 	}
-	extension := strings.ToLower(filepath.Ext(path))
-	if slices.Contains([]string{".yaml", ".yml", ".json"}, extension) && info.Size() <= maxSettingsBytes {
+	mayBeSettings := slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
+	if info.IsDir() || mayBeSettings && info.Size() <= maxSettingsBytes {
 		var s scenario.Scenario
 		if s.ApplyFile(path) == nil && len(scenario.Diff(&s, &scenario.Scenario{})) > 0 {
 			return source{scenario: &s}, nil

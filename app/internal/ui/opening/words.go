@@ -23,22 +23,48 @@ func aboutTrace(tr *trace.Trace) string {
 
 // fit says what the knobs run on and what room that leaves, with any cautions.
 func fit(setup *scenario.Setup, tr *trace.Trace) (verdict string, cautions []string) {
-	verdict = fmt.Sprintf("It fits on %s, and a replica's KV pool holds %s.",
-		describe.GPUs(setup), figure.Plural(setup.Memory.KVTokens*int64(setup.Deployment.Ranks()), "token"))
-	tooLong := 0
+	tokens, tooLong := 0, 0
 	for i := range tr.Requests {
-		if int(tr.Requests[i].Input) >= setup.Used.MaxModelLen {
+		r := &tr.Requests[i]
+		if tokens += int(r.Input) + int(r.Output); int(r.Input) >= setup.Used.MaxModelLen {
 			tooLong++
 		}
+	}
+	ranks, mean := setup.Deployment.Ranks(), max(1, tokens/max(1, len(tr.Requests)))
+	verdict = fmt.Sprintf("It fits on %s. A replica's KV pool holds %s",
+		describe.GPUs(setup), figure.Plural(setup.Memory.KVTokens*int64(ranks), "token"))
+	if mean <= setup.Used.MaxModelLen {
+		verdict += ", or " + figure.Plural(setup.Memory.Fit(mean)*ranks, "request") + " of this trace's mean length"
 	}
 	if tooLong > 0 {
 		cautions = []string{fmt.Sprintf("The context of %s has no room for %s, which will be rejected.",
 			figure.Plural(setup.Used.MaxModelLen, "token"), figure.Plural(tooLong, "prompt"))}
 	}
+	if overflows(setup) {
+		verdict = "The given KV pool does not fit on " + describe.GPUs(setup) + ". Choose the GPU that it was on"
+	}
 	for _, warning := range describe.MemoryWarnings(setup) {
 		cautions = append(cautions, text.Sentence(kit.KnobWords(warning)))
 	}
-	return verdict, cautions
+	return verdict + ".", cautions
+}
+
+// overflows reports whether a given pool is more than the GPU can hold, which Resolve lets pass.
+func overflows(setup *scenario.Setup) bool {
+	return setup.Memory.WeightsBytes+setup.Memory.KVBytes > setup.Memory.TotalBytes
+}
+
+// groups is how many tensor-parallel groups make up a replica.
+func groups(s *scenario.Scenario) int {
+	return max(s.DataParallelSize, 1) * max(s.PipelineParallelSize, 1)
+}
+
+// replicaSize counts a replica's GPUs at some tensor parallel size.
+func replicaSize(s *scenario.Scenario, tensor int) string {
+	if groups(s) == 1 {
+		return figure.Count(tensor)
+	}
+	return fmt.Sprintf("%d, with tensor parallel %d", groups(s)*tensor, tensor)
 }
 
 // others lists the settings that the dialog has no control for.

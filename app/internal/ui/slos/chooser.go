@@ -31,7 +31,7 @@ const (
 // NewChooser starts from a draft. Any further controls end the row.
 func NewChooser(draft Draft, offer Offer, further ...fyne.CanvasObject) *Chooser {
 	c := &Chooser{
-		Limit: kit.NewEntry(""), OnChanged: func() {}, draft: draft, offer: offer,
+		Limit: kit.NewEntry("no limit"), OnChanged: func() {}, draft: draft, offer: offer,
 		direction: kit.Label(""), meaning: kit.Caption("").Shrinking(),
 	}
 	c.draft.Percentile = cmp.Or(draft.Percentile, usualPercentile)
@@ -103,7 +103,6 @@ func (c *Chooser) display() {
 	if c.direction.SetText("at most"); d.Metric == scenario.Throughput {
 		c.direction.SetText("at least")
 	}
-	c.Limit.SetPlaceHolder("no limit")
 	switch slo, err := d.SLO(); {
 	case d.IsBlank():
 		c.meaning.Set(t.name+": "+t.meaning+". Give a limit, such as "+t.example+".", kit.Muted)

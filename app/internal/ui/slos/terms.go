@@ -2,7 +2,6 @@
 package slos
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -101,8 +100,13 @@ func (d Draft) SLO() (scenario.SLO, error) {
 	written := scenario.SLO{Metric: d.Metric, Percentile: d.Percentile}.Subject() + "=" + d.Limit
 	slo, err := scenario.ParseSLO(written)
 	if err != nil || slo.Class != "" {
-		t := termOf(d.Metric)
-		return scenario.SLO{}, errors.New("write the limit of " + t.name + " as in " + t.example)
+		form := "a time above 0 with its unit"
+		if d.Metric == scenario.Throughput {
+			form = "a number above 0"
+		} else if !d.Metric.IsLatency() {
+			form = "a percentage"
+		}
+		return scenario.SLO{}, fmt.Errorf("the limit must be %s, such as %s", form, termOf(d.Metric).example)
 	}
 	slo.Class = d.Class
 	return slo, nil

@@ -38,7 +38,7 @@ func newChoice(s *screen) *choice {
 	c.classes = c.labelMenu("Class", func(t *trace.Trace) []string { return t.Classes }, func(s *trace.Selection) *[]string { return &s.Classes })
 	c.from = c.timeField(func(s *trace.Selection) *time.Duration { return &s.From })
 	c.to = c.timeField(func(s *trace.Selection) *time.Duration { return &s.To })
-	c.spread = widget.NewCheck("Spread bucketed arrivals", func(on bool) {
+	c.spread = widget.NewCheck("Spread out rounded arrival times", func(on bool) {
 		if on != c.s.selection.Spread {
 			c.change(func(s *trace.Selection) { s.Spread = on })
 		}
@@ -50,7 +50,9 @@ func newChoice(s *screen) *choice {
 			s.From, s.To = v.From.Truncate(100*time.Millisecond), v.To.Round(100*time.Millisecond)
 		})
 	})
-	c.everything = kit.Quiet("Replay all", nil, func() { c.change(func(s *trace.Selection) { *s = trace.Selection{} }) })
+	c.everything = kit.Quiet("Replay all", nil, func() {
+		c.change(func(s *trace.Selection) { *s = trace.Selection{} })
+	})
 	s.overview.axis.OnChanged = func() { kit.SetEnabled(c.zoom, s.overview.axis.Zoomed()) }
 	c.task.Follow(s.overview.dim)
 	return c
@@ -59,7 +61,7 @@ func newChoice(s *screen) *choice {
 func (c *choice) content() fyne.CanvasObject {
 	return kit.Card("Part to replay", kit.Column(6,
 		c.models, c.classes,
-		kit.Caption("Requests that arrive, counted from the first,"),
+		kit.Caption("Arrivals, on a clock that starts at the first"),
 		kit.Row(6, kit.Caption("from"), kit.Grow(1, c.from), kit.Caption("to"), kit.Grow(1, c.to)),
 		kit.Row(6, kit.Grow(1, c.busiest), kit.Grow(1, c.zoom)),
 		c.spread, c.problem), c.everything)
@@ -110,7 +112,9 @@ func (c *choice) timeField(field func(*trace.Selection) *time.Duration) *kit.Ent
 
 func (c *choice) busiestMenu() (items []*fyne.MenuItem) {
 	for _, length := range []time.Duration{10 * time.Second, time.Minute, 5 * time.Minute, 15 * time.Minute, time.Hour, 24 * time.Hour} {
-		item := fyne.NewMenuItem("The busiest "+figure.Span(length), func() { c.change(func(s *trace.Selection) { s.Busiest = length }) })
+		item := fyne.NewMenuItem("The busiest "+figure.Span(length), func() {
+			c.change(func(s *trace.Selection) { s.Busiest = length })
+		})
 		item.Disabled = length >= c.s.whole.Duration()
 		items = append(items, item)
 	}
@@ -130,11 +134,10 @@ func (c *choice) follow() {
 func (c *choice) display() {
 	whole := cmp.Or(c.s.whole, &trace.Trace{})
 	show := func(menu *kit.Dropdown, all, kept []string) {
+		kit.SetVisible(menu, len(all) > 0)
 		switch {
 		case len(kept) > 0:
 			menu.Value.Set(text.Line(strings.Join(kept, ", ")), kit.Plain)
-		case len(all) == 0:
-			menu.Value.Set("no labels", kit.Muted)
 		case len(all) == 1:
 			menu.Value.Set(text.Line(all[0]), kit.Muted)
 		default:
@@ -149,7 +152,7 @@ func (c *choice) display() {
 	c.s.overview.dim()
 	c.spread.SetChecked(c.s.selection.Spread)
 	c.problem.Say("", kit.Warn)
-	kit.SetEnabled(c.spread, c.bucketed)
+	kit.SetVisible(c.spread, c.bucketed)
 	kit.SetEnabled(c.busiest, whole.Duration() > 0)
 	kit.SetEnabled(c.zoom, c.s.overview.axis.Zoomed())
 	kit.SetEnabled(c.everything, !c.s.selection.IsZero())
@@ -176,7 +179,8 @@ func (c *choice) change(edit func(*trace.Selection)) {
 			c.s.give(result)
 		}
 		if c.display(); err != nil && !errors.Is(err, context.Canceled) {
-			c.problem.Say(text.Sentence(strings.NewReplacer("--to", "the end", "--from", "the start").Replace(err.Error())), kit.Warn)
+			withoutFlags := strings.NewReplacer("--to", "the end", "--from", "the start").Replace(err.Error())
+			c.problem.Say(text.Sentence(withoutFlags), kit.Warn)
 		}
 	})
 }

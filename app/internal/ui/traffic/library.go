@@ -195,7 +195,8 @@ func Attach(b *bench.Bench) {
 		}
 		seen[weak.Make(report)] = true
 		if sources, reading := b.Sources(); len(report.Assumed) > 0 && len(sources) > 0 {
-			b.Banner.Say(kit.Warn, text.Sentence(report.Assumed[0]), kit.Action{Label: "Change…", Do: func() { showMapping(b, sources, reading, nil) }})
+			b.Banner.Say(kit.Warn, text.Sentence(report.Assumed[0]),
+				kit.Action{Label: "Change…", Do: func() { showMapping(b, sources, reading, nil) }})
 		}
 		task := kit.NewTask()
 		keeping = append(slices.DeleteFunc(keeping, func(t *kit.Task) bool { return !t.Busy() }), task)

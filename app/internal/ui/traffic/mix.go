@@ -102,8 +102,8 @@ func thinned(tr *trace.Trace, count int, seed uint64) (*trace.Trace, error) {
 // apart tells which requests of a trace.Mix came from its first trace, which wins every tie.
 func apart(mixed, first *trace.Trace) (own, others []int32) {
 	for i := range mixed.Requests {
-		next := len(own)
-		if next < len(first.Requests) && first.Requests[next].Arrival-first.Requests[0].Arrival == mixed.Requests[i].Arrival {
+		left := first.Requests[len(own):]
+		if len(left) > 0 && left[0].Arrival-first.Requests[0].Arrival == mixed.Requests[i].Arrival {
 			own = append(own, int32(i))
 		} else {
 			others = append(others, int32(i))
@@ -124,6 +124,9 @@ func (b blend) account(traces [2]*trace.Trace) (lines [2]string) {
 			amount = fmt.Sprintf("A random %s of %s requests", figure.Count(count), figure.Count(all))
 		}
 		lines[i] = amount + ", from " + figure.Between(start, start+tr.Duration()) + "."
+		if count < len(tr.Requests) && len(tr.HashIDs) > 0 {
+			lines[i] += " Fewer share their prefixes."
+		}
 	}
 	return lines
 }

@@ -54,7 +54,8 @@ func askToMix(b *bench.Bench, other *trace.Trace, isSample bool) {
 		return kit.Column(1, kit.Label(place+": "+text.Line(traces[i].Name)).Shrinking(), accounts[i])
 	}
 	content := kit.Column(10, about(0, "First"), about(1, "Second"),
-		kit.Row(kit.Gap, labelled("Ratio of requests, first to second, as 3:1", ratio), labelled("The second starts at", offset)),
+		kit.Row(kit.Gap, labelled("Ratio of requests, first to second, as 3:1", ratio),
+			labelled("The second starts at", offset)),
 		kit.Note("A ratio leaves out requests of the trace that has too many. The rest keep their times."), problem)
 	dialog = kit.ShowDialog(b.Window, "Mix two traces", fyne.NewSize(560, 0), content, "Cancel", confirm)
 	b.Window.Canvas().Focus(ratio)

@@ -36,8 +36,10 @@ func newOverview(s *screen) *overview {
 		s: s, task: kit.NewTask(), axis: &kit.TimeAxis{},
 		requests: kit.NewStat("Requests"), rate: kit.NewStat("Rate"), peak: kit.NewStat("Busiest"), burstiness: kit.NewStat("Burstiness"),
 		prompts: kit.NewStat("Prompt p50"), outputs: kit.NewStat("Output p50"), reuse: kit.NewStat("Prefix reuse"),
-		lengths: kit.NewChartView(nil), latencies: kit.NewChartView(nil), name: kit.Strong("").Shrinking(), facts: kit.Column(5),
+		lengths: kit.NewChartView(nil), latencies: kit.NewChartView(nil),
+		name: kit.Strong("").Wrapped(), facts: kit.Column(5),
 	}
+	o.name.MaxLines = 3
 	o.arrivals = kit.NewChartView(o.axis)
 	o.latenciesCard = kit.Grow(1, kit.ChartCard(o.latencies))
 	o.veil = kit.NewVeil(o.content())
@@ -47,12 +49,11 @@ func newOverview(s *screen) *overview {
 
 // dim veils the figures while they are not of the part that the fields describe.
 func (o *overview) dim() {
-	const earlier = " The dimmed figures are of the traffic before."
 	switch c := o.s.choice; {
 	case c.task.Progress().Noticeable || o.task.Progress().Noticeable:
-		o.veil.Set("Working out the figures…" + earlier)
+		o.veil.Set("Working out the figures… The dimmed ones are of the traffic before.")
 	case c.isEdited():
-		o.veil.Set("These times are not in use yet. Press Return to take them, or Escape." + earlier)
+		o.veil.Set("These times are not in use yet: Return takes them, and Escape drops them.")
 	default:
 		o.veil.Set("")
 	}
@@ -84,7 +85,10 @@ func (o *overview) showArrivals(tr *trace.Trace, chosen trace.Selection, fresh b
 	o.arrivals.SetSource(func(v chart.View) *chart.Chart {
 		c := chart.Arrivals(tr, zero, v)
 		if c.Empty == "" && chosen.From+chosen.To > 0 {
-			window := chart.Shade{Name: "replayed range", Color: chart.Series(1), From: chosen.From.Seconds(), To: min(cmp.Or(chosen.To, span), span).Seconds()}
+			window := chart.Shade{
+				Name: "replayed range", Color: chart.Series(1),
+				From: chosen.From.Seconds(), To: min(cmp.Or(chosen.To, span), span).Seconds(),
+			}
 			c.Layers = append(c.Layers, window)
 		}
 		return c
@@ -123,7 +127,8 @@ func (o *overview) showFigures(s *trace.Stats) {
 	}
 	span, tokens, peak := "all at once", "", "too short to tell"
 	if s.Duration > 0 {
-		span, tokens = "in "+figure.Span(s.Duration), figure.Number(float64(s.OutputTokens)/s.Duration.Seconds())+" tokens/s out"
+		span = "in " + figure.Span(s.Duration)
+		tokens = figure.Number(float64(s.OutputTokens)/s.Duration.Seconds()) + " tok/s out"
 	}
 	if s.PeakWindow > 0 {
 		peak = "over " + figure.Span(s.PeakWindow)

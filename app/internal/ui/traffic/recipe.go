@@ -73,7 +73,8 @@ func OpenRecipe(b *bench.Bench, path string) bool {
 func newBuilder(b *bench.Bench) *builder {
 	d := &builder{b: b, previews: kit.NewTask(), arrivals: kit.NewChartView(nil), lengths: kit.NewChartView(nil), verdict: kit.Note("")}
 	d.form = newRecipeForm(b.Window, d.update)
-	d.veil = kit.NewVeil(kit.Column(kit.Gap, kit.Grow(1, kit.ChartCard(d.arrivals)), kit.Grow(1, kit.ChartCard(d.lengths))))
+	d.veil = kit.NewVeil(kit.Column(kit.Gap,
+		kit.Grow(1, kit.ChartCard(d.arrivals)), kit.Grow(1, kit.ChartCard(d.lengths))))
 	d.previews.Follow(func() {
 		if d.previews.Progress().Noticeable {
 			d.veil.Set("Generating a preview…")
@@ -227,8 +228,9 @@ func (d *builder) generate() {
 		replace()
 		return
 	}
-	message := fmt.Sprintf("The present traffic, %s, is %s that you made. Undo brings it back while the window is open. "+
-		"To have it for longer, first keep it in the library.", text.Line(b.Trace().Name), present.handiwork())
+	message := fmt.Sprintf("The present traffic, %s, is %s that you made. "+
+		"Undo brings it back while the window is open. To have it for longer, first keep it in the library.",
+		text.Line(b.Trace().Name), present.handiwork())
 	kit.Confirm(b.Window, "Replace the present traffic?", message, kit.Action{Label: "Replace it", Do: replace})
 }
 

@@ -52,7 +52,7 @@ func newScreen(b *bench.Bench) *screen {
 
 func (s *screen) content() fyne.CanvasObject {
 	side := kit.Width(280, kit.Column(kit.Gap, s.choice.content(), kit.Grow(1, s.library.content())))
-	page := kit.Page("Traffic", "What is being replayed. Drop a log on the window to open it.",
+	page := kit.Page("Traffic", "The trace itself, before Load scales it.",
 		kit.Row(kit.Gap, side, kit.Grow(1, s.overview.veil)),
 		s.writing, s.choice.task, s.columns, s.assumptions, s.export,
 		widget.NewButtonWithIcon("Generate…", theme.ContentAddIcon(), func() { showRecipe(s.b) }),

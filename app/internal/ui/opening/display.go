@@ -1,0 +1,106 @@
+package opening
+
+import (
+	"slices"
+	"strings"
+
+	"fyne.io/fyne/v2/widget"
+
+	"tailroom/app/internal/text"
+	"tailroom/app/internal/ui/deployment"
+	"tailroom/app/internal/ui/home"
+	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
+)
+
+func (d *dialog) showShape(o outcome) {
+	s := &o.knobs
+	for name, menu := range d.menus {
+		k := home.Knob(name)
+		value, tone := text.Line(kit.KnobText(k, k.Get(s))), kit.Plain
+		if value == "" {
+			value, tone = k.Default+" (assumed)", kit.Muted
+		}
+		switch {
+		case name == "gpu" && deployment.GuessedGPU(o.notes):
+			value, tone = value+" (assumed)", kit.Muted
+		case name == "tensor_parallel_size" && groups(s) > 1:
+			value, tone = replicaSize(s, max(s.TensorParallelSize, 1)), kit.Plain
+		}
+		menu.Value.Set(value, tone)
+	}
+	if replicas := home.Knob("replicas").Get(s); d.badReplicas == nil && d.b.Window.Canvas().Focused() != d.replicas {
+		d.replicas.OnChanged = nil
+		d.replicas.Display(replicas)
+		d.replicas.OnChanged = d.typedReplicas
+	}
+}
+
+func (d *dialog) showVerdict(o outcome) {
+	var cautions []string
+	d.remedies.Objects = nil
+	if o.problem == nil {
+		d.verdict.Text, cautions = fit(o.setup, d.trace)
+		if d.verdictBox.Tone = kit.Accent; overflows(o.setup) {
+			d.verdictBox.Tone = kit.Warn
+		}
+	} else {
+		d.verdict.Text, d.verdictBox.Tone = text.Sentence(kit.KnobWords(o.problem.Error())), kit.Warn
+	}
+	for _, cure := range d.cures(o) {
+		d.remedies.Objects = append(d.remedies.Objects, widget.NewButton(cure.Label, cure.Do))
+	}
+	d.remedies.Hidden = len(d.remedies.Objects) == 0
+	d.cautions.Say(strings.Join(cautions, " "), kit.Warn)
+	d.verdictBox.Refresh()
+}
+
+func (d *dialog) cures(o outcome) (actions []kit.Action) {
+	if d.badCommand != nil || d.badReplicas != nil {
+		return nil
+	}
+	if o.unread && o.blames("model") || deployment.GuessedModel(o.notes) {
+		actions = append(actions, kit.Action{Label: "Download its config…", Do: func() {
+			deployment.AskToDownload(d.b.Window, d.draft.imported.ModelID(), d.downloaded)
+		}})
+	}
+	if o.unread {
+		return append(actions, kit.Action{Label: "Choose by hand instead", Do: func() {
+			d.clearCommand()
+			d.draft.take(nil)
+			d.chosen()
+		}})
+	}
+	for _, remedy := range workbench.RemediesFor(o.knobs, o.problem) {
+		if !slices.Equal(remedy.Scenario.SLOs, o.knobs.SLOs) {
+			continue // those are changed in their own rows
+		}
+		actions = append(actions, kit.Action{Label: remedy.Label, Do: func() {
+			d.draft.apply(remedy)
+			d.chosen()
+		}})
+	}
+	return actions
+}
+
+func (d *dialog) downloaded(id string) (err error) {
+	if im := d.draft.imported; im == nil || im.ModelID() != id {
+		err = d.draft.choose(home.Knob("model"), id)
+	}
+	d.update()
+	return err
+}
+
+func (d *dialog) showNotes(o outcome) {
+	refusal, tone, filled := "", kit.Muted, ""
+	if d.unreadable != nil {
+		refusal = text.Sentence(d.unreadable.Error())
+	}
+	if d.draft.imported != nil && !o.unread {
+		tone, filled = deployment.Filled(d.draft.imported, o.notes)
+	}
+	d.refusal.Say(refusal, kit.Warn)
+	d.filled.Say(filled, tone)
+	d.others.SetText(aboutOthers(&o.knobs, o.setup))
+	kit.SetVisible(d.useDefaults, len(others(&o.knobs)) > 0 && d.draft.imported == nil)
+}
