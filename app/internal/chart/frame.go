@@ -54,7 +54,7 @@ func (s *scale) value(position float64) float64 {
 
 // ticks are at least about spacing apart.
 func (s *scale) ticks(spacing float64) []plot.Tick {
-	s.Tick.Marker = ticker{axis: s.spec, room: (s.to - s.from) / spacing}
+	s.Tick.Marker = ticker{axis: s.spec, room: min((s.to-s.from)/spacing, mostTicks)}
 	return s.Tick.Marker.Ticks(s.Min, s.Max)
 }
 
@@ -78,6 +78,7 @@ const (
 	clockGutter = 48.0 // either side of a chart over time, so that a stack of them lines up
 	yTickSpace  = 20.0
 	xTickSpace  = 64.0
+	mostTicks   = 16.0
 )
 
 func extents(layers []Layer) (x, y extent) {

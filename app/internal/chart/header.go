@@ -100,7 +100,7 @@ func (c *Chart) paintHeader(p *painter, page box) float64 {
 
 // paintButton draws four corners, which point outward to maximise and inward to restore.
 func (p *painter) paintButton(x, y float64) {
-	tip, ends, ink, hint := 4.5*p.u, 1.5*p.u, p.theme.tint(Muted, 0.75), "Maximise (M)"
+	tip, ends, ink, hint := 4.5*p.u, 1.5*p.u, p.theme.tint(Muted, 0.75), "Maximise (or Tab to it, and M)"
 	if p.button == Restore {
 		tip, ends, ink, hint = 2*p.u, 5.5*p.u, p.theme.Text, "Restore (Escape)"
 	}
