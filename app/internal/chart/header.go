@@ -63,9 +63,13 @@ func (c *Chart) paintHeader(p *painter, page box) float64 {
 		p.paintButton(right-5*u, y)
 	}
 	if c.Title != "" {
-		x += p.text(p.title, p.theme.Text, x, y, alignLeft, p.fit(p.title, c.Title, end-x)) + 8*u
+		shown := p.fit(p.title, c.Title, end-x)
+		x += p.text(p.title, p.theme.Text, x, y, alignLeft, shown) + 8*u
 		title := Spot{Kind: OnTitle, box: box{left, x, y - lineHeight*u/2, y + lineHeight*u/2}}
 		title.Hint.Title = subtitles[0]
+		if shown != c.Title {
+			title.Hint.Title = c.Title
+		}
 		p.spots = append(p.spots, title)
 	}
 	isLow := page.height() < lowChart*u

@@ -138,7 +138,7 @@ func (r *Run) Speed(v View) *Chart {
 	v, periods := r.coarse(v)
 	c := &Chart{
 		Title: "Total against per-user speed",
-		X:     Axis{Label: "output tokens a second, in total"}, Y: Axis{Label: "tokens a second, per user"},
+		X:     Axis{Label: "total tokens a second"}, Y: Axis{Label: "tokens a second, per user"},
 	}
 	dots, bins := Points{Color: Series(0), Radius: 3}, []int{}
 	for bin, p := range periods {

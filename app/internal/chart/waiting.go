@@ -141,7 +141,7 @@ func (b *band) most(v View) []float64 {
 func (r *Run) Waiting(v View) *Chart {
 	v = r.complete(v)
 	v.Bins = (v.Bins + 1) / 2 // a line through every spike would fill the chart
-	c := &Chart{Title: "Oldest wait", X: v.Axis(), Y: Axis{Label: "for a first token, by prompt tokens", Unit: Millis}, Right: Axis{Unit: Count}}
+	c := &Chart{Title: "Oldest wait", X: v.Axis(), Y: Axis{Label: "by prompt tokens", Unit: Millis}, Right: Axis{Unit: Count}}
 	bands := r.bandsIn(v)
 	if len(bands) == 0 {
 		c.Empty = "No request has waited for a first token."

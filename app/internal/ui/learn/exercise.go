@@ -126,7 +126,7 @@ func (e *exercise) chartGrid() fyne.CanvasObject {
 			grid.Add(kit.Grow(1, kit.ChartCard(view)))
 		}
 	}
-	return grid
+	return kit.Stage(grid)
 }
 
 func (e *exercise) readAgain() {
