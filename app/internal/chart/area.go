@@ -40,7 +40,9 @@ func (a Area) extend(x, y *extent) {
 func (a Area) keys(fallback Color) []key {
 	swatch := blockSwatch(cmp.Or(a.Color, fallback), a.strength())
 	if a.Tops {
-		return keyIf(a.Name, func(p *painter, b box) { swatch(p, box{b.left, b.right, b.top - 5.5*p.u, b.top - 3.5*p.u}) })
+		return keyIf(a.Name, func(p *painter, b box) {
+			swatch(p, box{b.left, b.right, b.top - 5.5*p.u, b.top - 3.5*p.u})
+		})
 	}
 	return keyIf(a.Name, swatch)
 }

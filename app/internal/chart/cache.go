@@ -63,7 +63,9 @@ func (r *Run) HitsByTier(v View) *Chart {
 		Title: "Prefix hit rate", X: v.Axis(), Y: Axis{Label: "of prompt tokens admitted", Unit: Share, Max: 1.04},
 		Layers: []Layer{
 			Area{Name: "on the GPU", Color: Series(0), Blocks: v.blocks(stack, onGPU), Joined: true, Stacked: true},
-			Area{Name: "from the host", Color: Series(5), Blocks: v.blocks(stack, fromHost), Joined: true, Stacked: true},
+			Area{
+				Name: "from the host", Color: Series(5), Blocks: v.blocks(stack, fromHost), Joined: true, Stacked: true,
+			},
 		},
 	}
 }

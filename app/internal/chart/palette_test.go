@@ -31,7 +31,8 @@ func lab(c color.NRGBA, sight matrix) (l, a, b float64) {
 	for i, part := range [...]uint8{c.R, c.G, c.B} {
 		linear[i] = math.Pow((float64(part)/255+0.055)/1.055, 2.4)
 	}
-	xyz := matrix{{0.4339, 0.3762, 0.1899}, {0.2126, 0.7152, 0.0722}, {0.0177, 0.1095, 0.8728}}.times(sight.times(linear))
+	toXYZ := matrix{{0.4339, 0.3762, 0.1899}, {0.2126, 0.7152, 0.0722}, {0.0177, 0.1095, 0.8728}}
+	xyz := toXYZ.times(sight.times(linear))
 	x, y, z := math.Cbrt(xyz[0]), math.Cbrt(xyz[1]), math.Cbrt(xyz[2])
 	return 116*y - 16, 500 * (x - y), 200 * (y - z)
 }

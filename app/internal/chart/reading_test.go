@@ -56,8 +56,9 @@ func TestThePinnedRunSharesTheScalesOfTheWaits(t *testing.T) {
 	same := cured.complete(View{})
 	for _, build := range []func(*Run, View) *Chart{(*Run).Waiting, (*Run).Queue} {
 		c, alone, before := cured.Against(slow, "pinned", build, View{}), build(cured, View{}), build(slow, same)
-		if !layerNamed[Line](t, c, "pinned").Dashed || scaleTop(c) < 0.9*scaleTop(before) || scaleTop(alone) > scaleTop(before)/2 {
-			t.Errorf("%s reaches %v; alone %v, and the pinned run %v", c.Title, scaleTop(c), scaleTop(alone), scaleTop(before))
+		both, own, pinned := scaleTop(c), scaleTop(alone), scaleTop(before)
+		if !layerNamed[Line](t, c, "pinned").Dashed || both < 0.9*pinned || own > pinned/2 {
+			t.Errorf("%s reaches %v; alone %v, and the pinned run %v", c.Title, both, own, pinned)
 		}
 		if _, counts := extents(before.Backdrop); c.Right.Max < 0.9*counts.high {
 			t.Errorf("the right axis reaches %v, and the pinned run had %v waiting", c.Right.Max, counts.high)
@@ -88,7 +89,8 @@ func TestAnSLOsMarkGivesItsVerdict(t *testing.T) {
 	marks := slices.Concat(
 		layerNamed[sloMarks](t, Of(slow).Tail(scenario.TTFT, nil), sloKey), layerNamed[sloMarks](t, both, sloKey))
 	for i, want := range []sloMark{
-		{color: Good, label: "all p50 met"}, {color: Bad, label: "long p95 missed"}, {color: Ink, label: "long p95 limit"},
+		{color: Good, label: "all p50 met"}, {color: Bad, label: "long p95 missed"},
+		{color: Ink, label: "long p95 limit"},
 	} {
 		if got := marks[i]; got.color != want.color || got.label != want.label {
 			t.Errorf("mark %d is %q in colour %d, want %q in %d", i, got.label, got.color, want.label, want.color)
@@ -133,7 +135,8 @@ func TestTheOverviewShowsWhereTheZoomIsAndMovesNothing(t *testing.T) {
 	p := c.Render(style)
 	left, _, right, bottom, _ := p.Area()
 	for share, shown := range map[float64]bool{0.1: false, 0.73: false, 0.77: true, 0.99: true} {
-		if ink := p.Image.RGBAAt(int(left+share*(right-left)), int(style.Height)-3); (ink.R == Light().Text.R) != shown {
+		ink := p.Image.RGBAAt(int(left+share*(right-left)), int(style.Height)-3)
+		if (ink.R == Light().Text.R) != shown {
 			t.Errorf("%v of the way along, the strip is %v", share, ink)
 		}
 	}
@@ -144,7 +147,8 @@ func TestTheOverviewShowsWhereTheZoomIsAndMovesNothing(t *testing.T) {
 
 func TestATitleSpellsOutItsAbbreviation(t *testing.T) {
 	for metric, want := range map[scenario.Metric]string{
-		scenario.TTFT: "time to first token", scenario.ITL: "gap between tokens", scenario.TPOT: "time per output token",
+		scenario.TTFT: "time to first token", scenario.ITL: "gap between tokens",
+		scenario.TPOT: "time per output token",
 	} {
 		if got := Tail(metric).Render(screen()).Spots(OnTitle)[0].Hint.Title; got != want {
 			t.Errorf("%s is explained as %q", metric, got)

@@ -139,7 +139,9 @@ func (r *Run) byClass(c *Chart, kinds []BarSeries, count func(q *result.Request,
 
 // hasTargets reports whether any SLO sets a latency that a single request can meet or miss.
 func (r *Run) hasTargets() bool {
-	return slices.ContainsFunc(r.run.Targets(), func(t result.Target) bool { return min(t.TTFT, t.TPOT) != result.Never })
+	return slices.ContainsFunc(r.run.Targets(), func(t result.Target) bool {
+		return min(t.TTFT, t.TPOT) != result.Never
+	})
 }
 
 // Outcomes shows how the requests of each class ended.

@@ -120,7 +120,8 @@ func (r *Run) fleetEvents(v View) []Layer {
 			rules = append(rules, Rule{Name: "draining", Color: Muted, At: replica.Removed.Seconds(), Vertical: true})
 		}
 		if replica.Down != engine.Forever {
-			rules = append(rules, Rule{Name: "replica lost", Color: Series(1), At: replica.Down.Seconds(), Vertical: true})
+			lost := Rule{Name: "replica lost", Color: Series(1), At: replica.Down.Seconds(), Vertical: true}
+			rules = append(rules, lost)
 		}
 	}
 	return rules

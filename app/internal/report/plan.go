@@ -49,7 +49,7 @@ func (d *Document) addPlan(s searches.Search) {
 			holds += " " + basis
 		}
 		if c.Highest != nil && !c.Unbounded {
-			holds += " The charts shade the loads past that, and a level dashed line is an SLO."
+			holds += " The charts shade the loads past that, and a level dotted line is an SLO."
 		}
 		if c.Limit != nil {
 			holds += fmt.Sprintf(" Its limit is %s: %s.", searches.Resource(c.Limit.Resource), c.Limit.Evidence)

@@ -18,7 +18,7 @@ func (d *Document) addTune(r *tune.Report) {
 	if len(r.Trials) == 0 {
 		return
 	}
-	const key = "In the first chart each mark is a setting, and any dashed lines are SLOs. In the second each cell " +
+	const key = "In the first chart each mark is a setting, and any dotted lines are SLOs. In the second each cell " +
 		"holds the best setting that was tried with those knobs: a green one meets the SLOs, and the best is outlined."
 	pictures := charts(half, searches.Frontier(r).Chart, searches.Heat(r).Chart)
 	if len(pictures) == 2 {

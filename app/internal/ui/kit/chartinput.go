@@ -144,7 +144,8 @@ func (v *ChartView) Cursor() desktop.Cursor {
 	switch kind := v.spot(v.pointer.at).Kind; {
 	case kind == chart.OnTitle:
 		return desktop.DefaultCursor
-	case kind != chart.OnNothing, v.OnTapped != nil, v.OnRequest != nil && v.picture != nil && v.picture.Chart.Request != nil:
+	case kind != chart.OnNothing, v.OnTapped != nil,
+		v.OnRequest != nil && v.picture != nil && v.picture.Chart.Request != nil:
 		return desktop.PointerCursor
 	case v.overTime():
 		return desktop.CrosshairCursor
