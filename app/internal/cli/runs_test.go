@@ -83,7 +83,7 @@ func TestASplitOnTwoTypesOfGPUNamesBoth(t *testing.T) {
 	if !strings.Contains(out, "on h100, 1 decode replica\n") || !strings.Contains(out, "on h200, 2 replicas\n") {
 		t.Error(out)
 	}
-	if list := s.ok("runs"); !strings.Contains(list, "on h100, prefill on h200") {
+	if list := s.ok("runs"); !strings.Contains(list, "on 1 × h100 + 2 × h200 for prefill") {
 		t.Error(list)
 	}
 }

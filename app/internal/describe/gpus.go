@@ -88,8 +88,11 @@ func Stored(deployment, settings string) (model, gpus string) {
 // StoredLine is Stored in one phrase, as in "llama-3.1-70b on 12 × h100".
 func StoredLine(deployment, settings string) string {
 	model, gpus := Stored(deployment, settings)
-	if gpus == figure.Absent {
+	switch {
+	case gpus == figure.Absent:
 		return model
+	case strings.Contains(deployment, ", prefill on "):
+		gpus += " for prefill"
 	}
 	return model + " on " + gpus
 }
