@@ -105,8 +105,8 @@ func (c *Comparison) scatter(run int, metric scenario.Metric) *chart.Chart {
 	}
 	// By direction, plus one.
 	layers := [3]chart.Points{
-		{Name: "won", Color: chart.Series(3)}, {Name: "same", Color: chart.Muted},
-		{Name: "lost", Color: chart.Series(6), Shape: chart.Cross},
+		{Name: "won", Color: chart.Series(0)}, {Name: "same", Color: chart.Muted},
+		{Name: "lost", Color: chart.Series(2), Shape: chart.Cross},
 	}
 	var ids [3][]int32
 	for id := range base.Requests {

@@ -7,6 +7,8 @@ import (
 	"tailroom/app/internal/table"
 )
 
+const keySLOs = "slos"
+
 // Flatten writes a table's cells out as text, under the runs' titles.
 func (c *Comparison) Flatten(t Table) *table.Table {
 	out := table.New("").Titled(t.Title)
@@ -18,7 +20,11 @@ func (c *Comparison) Flatten(t Table) *table.Table {
 		line.Changes = make([]table.Change, 1+len(row.Cells))
 		for i, cell := range row.Cells {
 			line.Cells = append(line.Cells, cell.marked())
-			line.Changes[i+1] = table.Change{Text: cell.Change, Better: cell.Verdict == Better, Worse: cell.Verdict == Worse}
+			better, worse := cell.Verdict == Better, cell.Verdict == Worse
+			line.Changes[i+1] = table.Change{Text: cell.Change, Better: better, Worse: worse}
+			if t.Key == keySLOs {
+				line.Changes[i+1] = table.Change{Text: cell.Change, Met: better, Missed: worse}
+			}
 		}
 		out.Rows = append(out.Rows, line)
 	}

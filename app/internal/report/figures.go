@@ -108,7 +108,7 @@ func (c *Comparison) slos() Table {
 			}
 		}
 	}
-	t := Table{Key: "slos", Title: "SLOs"}
+	t := Table{Key: keySLOs, Title: "SLOs"}
 	for _, slo := range all {
 		row := Row{Name: slo.String(), Unit: sloUnit(slo)}
 		for _, r := range c.Runs {

@@ -42,6 +42,7 @@ type Row struct {
 type Change struct {
 	Text          string
 	Better, Worse bool
+	Met, Missed   bool // in their place, for an SLO
 }
 
 // New starts a table. A heading that begins with > heads a column of figures.

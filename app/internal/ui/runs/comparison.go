@@ -39,7 +39,7 @@ func (s *screen) openComparison(entries []store.Entry) {
 }
 
 func (s *screen) showComparison(compared *report.Comparison, tab string) {
-	c := &comparison{Comparison: compared, screen: s, task: kit.NewTask()}
+	c := &comparison{Comparison: compared, screen: s, task: s.comparing}
 	c.tabs = kit.NewTabs(
 		kit.Tab{Name: "Summary", Build: c.summary}, kit.Tab{Name: "Tails", Build: c.tails}, kit.Tab{Name: "Percentiles", Build: c.percentiles},
 		kit.Tab{Name: "Timelines", Build: c.timelines}, kit.Tab{Name: "Won and lost", Build: c.requests}, kit.Tab{Name: "Context", Build: c.context})
@@ -114,10 +114,10 @@ func beside(objects ...fyne.CanvasObject) fyne.CanvasObject {
 const mostBeside = 3
 
 func (c *comparison) summary() fyne.CanvasObject {
-	conclusion := kit.Heading(c.Conclusion).Wrapped()
+	conclusion := kit.Heading(kit.KnobWords(c.Conclusion)).Wrapped()
 	lead := kit.Column(6, conclusion)
 	for _, warning := range c.Warnings {
-		lead.Add(kit.Paragraph(warning).In(kit.Warn))
+		lead.Add(kit.Paragraph(kit.KnobWords(warning)).In(kit.Warn))
 	}
 	var first []fyne.CanvasObject
 	for _, t := range []report.Table{c.Settings, c.SLOs, c.Headlines()} {

@@ -18,6 +18,7 @@ import (
 	"tailroom/app/internal/ui/kit"
 	"tailroom/internal/figure"
 	"tailroom/replay/result"
+	"tailroom/replay/scenario"
 	"tailroom/store"
 )
 
@@ -69,10 +70,10 @@ func (d *details) field(placeholder string, set func(*store.Label, string)) *kit
 		edited := *d.entry
 		set(&edited.Label, typed)
 		if err := edited.Check(); err != nil {
-			d.problem.Say("Not stored: "+err.Error()+".", kit.Bad)
+			d.problem.Say("Not stored: "+err.Error()+".", kit.Warn)
 			return
 		}
-		d.problem.Say("", kit.Bad)
+		d.problem.Say("", kit.Warn)
 		d.screen.change(func(ctx context.Context, db *store.Store) error {
 			return db.Relabel(ctx, func(l *store.Label) { set(l, typed) }, edited.ID)
 		}, func() { d.screen.bench.EntryChanged(edited.ID, &edited) })
@@ -91,7 +92,7 @@ func (d *details) show(e *store.Entry) {
 	another := e == nil || d.entry == nil || e.ID != d.entry.ID
 	if another {
 		d.commit()
-		d.problem.Say("", kit.Bad)
+		d.problem.Say("", kit.Warn)
 	}
 	d.entry = e
 	if kit.SetVisible(d.content, e != nil); e == nil {
@@ -108,13 +109,30 @@ func (d *details) show(e *store.Entry) {
 		{"Trace", e.Trace.Name},
 		{"Requests", fmt.Sprintf("%s of %s completed; goodput %s a second",
 			figure.Count(e.Completed), figure.Count(e.Offered), figure.Number(e.GoodputPerS))},
+		{"Timing", string(e.Timing)},
 		{"Deployment", describe.StoredLine(e.Deployment, e.Settings)},
-		{"Knobs", cmp.Or(e.Settings, "the defaults")},
+		{"Knobs", cmp.Or(knobLines(e.Settings), "the defaults")},
 		{"Saved", e.Created.Local().Format("2 January 2006, 15:04") + ", by Tailroom " + e.Version},
 	} {
 		d.facts.Add(kit.Column(0, kit.Caption(fact[0]), kit.Paragraph(fact[1])))
 	}
 	d.content.Refresh()
+}
+
+// knobLines turns an entry's key=value words into a line for each knob, under the window's name for it.
+func knobLines(settings string) string {
+	var lines []string
+	for word := range strings.FieldsSeq(settings) {
+		key, value, _ := strings.Cut(word, "=")
+		if knob, err := scenario.Lookup(key); err == nil && strings.HasPrefix(word, knob.Name+"=") {
+			lines = append(lines, kit.KnobName(knob)+": "+kit.KnobText(knob, value))
+		} else if last := len(lines) - 1; last >= 0 {
+			lines[last] += " " + word // the rest of a value with spaces
+		} else {
+			lines = append(lines, word)
+		}
+	}
+	return strings.Join(lines, "\n")
 }
 
 // pin makes the run the baseline of the Replay screen.

@@ -23,6 +23,7 @@ type list struct {
 
 	search  *kit.Entry
 	table   *kit.Table
+	leftOut int // how many of the optional columns the table has no room for
 	noMatch fyne.CanvasObject
 	content fyne.CanvasObject
 
@@ -80,7 +81,54 @@ func sloCell(e *store.Entry) kit.Cell {
 func newList(s *screen) *list {
 	l := &list{screen: s, search: kit.NewEntry("Search names, notes, traces and knobs, or tag:NAME")}
 	l.search.OnChanged = func(string) { l.arrange() }
-	all := columns()
+	l.noMatch = kit.Placeholder("No run matches",
+		"Every word must be in a run's name, tags, note, trace, deployment or knobs.")
+	l.newTable()
+	l.content = container.New(l, l.table, l.noMatch)
+	return l
+}
+
+// optionalColumns are left out in this order where they would crowd out the names. The details have them all.
+var optionalColumns = []string{"Tags", "Saved", "Timing"}
+
+func columnsWithout(leftOut int) []column {
+	return slices.DeleteFunc(columns(), func(c column) bool { return slices.Contains(optionalColumns[:leftOut], c.Title) })
+}
+
+// widthOf is what some columns need, if those that share the spare room are to be read.
+func widthOf(columns []column) (width float32) {
+	const readable = 190
+	for _, c := range columns {
+		width += cmp.Or(c.Width, readable)
+	}
+	return kit.Scaled(width)
+}
+
+// MinSize implements fyne.Layout.
+func (l *list) MinSize([]fyne.CanvasObject) fyne.Size { return l.table.MinSize() }
+
+// Layout implements fyne.Layout. It gives the table the columns that there is room for.
+func (l *list) Layout(objects []fyne.CanvasObject, size fyne.Size) {
+	leftOut := 0
+	for leftOut < len(optionalColumns) && widthOf(columnsWithout(leftOut)) > size.Width {
+		leftOut++
+	}
+	changed := leftOut != l.leftOut && size.Width > 0
+	if changed {
+		l.leftOut, l.order = leftOut, nil
+		l.newTable()
+		objects[0] = l.table
+	}
+	for _, o := range objects {
+		o.Resize(size)
+	}
+	if changed {
+		l.arrange()
+	}
+}
+
+func (l *list) newTable() {
+	s, all := l.screen, columnsWithout(l.leftOut)
 	var heads []kit.TableColumn
 	for _, c := range all {
 		heads = append(heads, c.TableColumn)
@@ -99,9 +147,6 @@ func newList(s *screen) *list {
 		}
 		l.arrange()
 	}
-	l.noMatch = kit.Placeholder("No run matches", "Every word must be in a run's name, tags, note, trace, deployment or knobs.")
-	l.content = container.NewStack(l.table, l.noMatch)
-	return l
 }
 
 func (c *column) order(a, b *store.Entry) int {

@@ -36,6 +36,7 @@ type screen struct {
 	compare, export, remove, all *widget.Button
 
 	listing, loading *kit.Task
+	comparing        *kit.Task // shown on the comparison's page
 	changing         *kit.Task // the last of a queue of changes to the database
 }
 
@@ -43,7 +44,11 @@ type screen struct {
 func New(b *bench.Bench) fyne.CanvasObject { return newScreen(b).root }
 
 func newScreen(b *bench.Bench) *screen {
-	s := &screen{bench: b, listing: kit.NewTask(), loading: kit.NewTask(), changing: kit.NewTask(), hint: kit.Caption("").Shrinking()}
+	s := &screen{bench: b, listing: kit.NewTask(), loading: kit.NewTask(), changing: kit.NewTask(), hint: kit.Note("")}
+	s.hint.MaxLines = 2
+	s.comparing = kit.NewTask()
+	b.Track("Runs", s.loading)
+	b.Track("Runs", s.comparing)
 	s.list, s.details = newList(s), newDetails(s)
 	s.compare = kit.Primary("Compare", nil, func() { s.openComparison(s.tickedEntries()) })
 	s.export = widget.NewButtonWithIcon("Export…", theme.UploadIcon(), func() { s.exportRuns(s.tickedEntries()) })
@@ -59,7 +64,7 @@ func newScreen(b *bench.Bench) *screen {
 
 	foot := kit.Row(6, s.all, kit.Grow(1, s.hint), s.remove, s.export, s.compare)
 	left := kit.Card("", kit.Column(6, s.list.search, kit.Grow(1, s.list.content), widget.NewSeparator(), foot))
-	s.body = kit.Row(kit.Gap, kit.Grow(1, left), kit.Width(300, s.details.card))
+	s.body = kit.Row(kit.Gap, kit.Grow(1, left), kit.Width(270, s.details.card))
 	s.empty = kit.Placeholder("No runs are stored yet", "Save a run on the Replay screen, or store one with tailroom replay, and it is listed here to reopen and compare.",
 		kit.Primary("Go to Replay", nil, func() { b.Show("Replay") }))
 	s.body.Hide()

@@ -10,6 +10,7 @@ import (
 	"tailroom/app/internal/report"
 	"tailroom/app/internal/table"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/replay/scenario"
 )
 
 const (
@@ -51,7 +52,9 @@ func (c *comparison) runHeading(run int) fyne.CanvasObject {
 func (c *comparison) tableCard(figures report.Table) fyne.CanvasObject {
 	t, width := c.Flatten(figures), float32(0)
 	for _, row := range t.Rows {
-		width = max(width, min(kit.Label(row.Cell(0)).MinSize().Width/kit.Scaled(1)+4, 220))
+		label, flag := rowName(row.Cell(0))
+		widest := max(kit.Label(label).MinSize().Width, kit.Caption(flag).MinSize().Width)
+		width = max(width, min(widest/kit.Scaled(1)+4, 220))
 	}
 	line := func(name fyne.CanvasObject, cells []fyne.CanvasObject) fyne.CanvasObject {
 		row := kit.Row(kit.Gap, kit.Width(width, name))
@@ -69,7 +72,12 @@ func (c *comparison) tableCard(figures report.Table) fyne.CanvasObject {
 		if i > 0 && (row.Leads || figures.IsWords()) {
 			lines.Add(widget.NewSeparator())
 		}
-		lines.Add(line(kit.Column(0, kit.Label(row.Cell(0)).In(kit.Muted).Shrinking()), cellsOf(t, row)))
+		label, flag := rowName(row.Cell(0))
+		name := kit.Column(0, kit.Paragraph(label).In(kit.Muted))
+		if flag != "" {
+			name.Add(kit.Note(flag))
+		}
+		lines.Add(line(name, cellsOf(t, row)))
 	}
 	if t.Note != "" {
 		lines.Add(kit.Inset(0, 2, kit.Note(t.Note)))
@@ -88,14 +96,34 @@ func cellsOf(t *table.Table, row table.Row) (cells []fyne.CanvasObject) {
 			cells = append(cells, kit.Paragraph(value))
 			continue
 		}
-		change := kit.Caption(row.Change(i).Text).Shrinking()
-		switch {
-		case row.Change(i).Better:
-			change.Tone, change.Style.Bold = kit.Good, true
-		case row.Change(i).Worse:
-			change.Tone, change.Style.Bold = kit.Bad, true
-		}
-		cells = append(cells, kit.Row(3, container.NewStack(kit.Width(valueWidth, kit.Label("")), kit.Label(value)), kit.Grow(1, change)))
+		figure := container.NewStack(kit.Width(valueWidth, kit.Label("")), kit.Label(value))
+		cells = append(cells, kit.Row(3, figure, kit.Grow(1, changeText(row.Change(i)))))
 	}
 	return cells
+}
+
+// changeText keeps green and red for SLOs, and says in a word whether any other change is for the better.
+func changeText(change table.Change) *kit.Text {
+	words, tone := change.Text, kit.Muted
+	switch {
+	case change.Met:
+		tone = kit.Good
+	case change.Missed:
+		tone = kit.Bad
+	case change.Better:
+		words, tone = words+" better", kit.Accent
+	case change.Worse:
+		words, tone = words+" worse", kit.Plain
+	}
+	text := kit.Caption(words).In(tone).Shrinking()
+	text.Style.Bold, text.Squeeze = tone != kit.Muted, true
+	return text
+}
+
+// rowName names a knob as its control does, over its flag, and leaves any other name as it is.
+func rowName(name string) (label, flag string) {
+	if knob, err := scenario.Lookup(name); err == nil && knob.Name == name {
+		return knob.Label, "--" + knob.Flag()
+	}
+	return name, ""
 }
