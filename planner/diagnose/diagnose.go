@@ -155,8 +155,10 @@ const inBaseline = "in the baseline"
 
 // Glance is Examine for a caller that follows every replay and shows one line: it
 // gives a whole run's Headline, Floor and first finding, and no promises. tr may be nil.
+// If it looks only at the worst of the run's SLO windows, its one note names that window.
 func Glance(run *result.Run, tr *trace.Trace) (*Report, error) {
-	v, err := newView(run, worstWindow(run), tr)
+	window := worstWindow(run)
+	v, err := newView(run, window, tr)
 	if err != nil {
 		return nil, err
 	}
@@ -169,6 +171,9 @@ func Glance(run *result.Run, tr *trace.Trace) (*Report, error) {
 	r.examineAlone(symptoms)
 	r.Findings = r.Findings[:min(1, len(r.Findings))]
 	r.conclude()
+	if r.Notes = nil; window != (Window{}) {
+		r.note("Worst window, %s.", figure.Between(window.From, window.To))
+	}
 	return r, nil
 }
 

@@ -11,10 +11,18 @@ import (
 // trace and knobs. A replay too quick to notice dims nothing, so that a drag does not flicker.
 func (b *Bench) Veiled(content fyne.CanvasObject) *kit.Veil {
 	veil := kit.NewVeil(content)
-	update := func() {
-		label, actions := b.whyStale()
+	b.FollowStale(func(label string, actions ...kit.Action) {
 		veil.Sheer = b.Standing() == workbench.Peeking
 		veil.Set(label, actions...)
+	})
+	return veil
+}
+
+// FollowStale tells show, now and after each change, what a veil would say: "" while there is nothing to veil.
+func (b *Bench) FollowStale(show func(label string, actions ...kit.Action)) {
+	update := func() {
+		label, actions := b.whyStale()
+		show(label, actions...)
 	}
 	b.On(workbench.StandingChanged, update)
 	var slow bool
@@ -27,7 +35,6 @@ func (b *Bench) Veiled(content fyne.CanvasObject) *kit.Veil {
 	b.Replaying.Follow(follow)
 	b.Loading.Follow(follow)
 	update()
-	return veil
 }
 
 func (b *Bench) isSlow() bool {

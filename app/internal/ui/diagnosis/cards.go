@@ -3,6 +3,7 @@ package diagnosis
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/theme"
@@ -15,6 +16,7 @@ import (
 	"tailroom/planner/diagnose"
 	"tailroom/planner/trial"
 	"tailroom/replay/result"
+	"tailroom/replay/scenario"
 )
 
 // fixActions are what can be done with a fix.
@@ -24,13 +26,13 @@ type fixActions struct{ apply, try func(*diagnose.Fix) }
 func findingCard(index int, f *diagnose.Finding, do fixActions) fyne.CanvasObject {
 	head := kit.Row(8, kit.Heading(fmt.Sprintf("%d. %s", index+1, f.Cause.Title())))
 	if f.Phase != "" {
-		head.Add(kit.NewBadge(string(f.Phase), kit.Warn))
+		head.Add(kit.NewBadge("slow in "+string(f.Phase), kit.Warn))
 	}
 	if f.Inferred {
 		head.Add(kit.NewBadge("from a model replay", kit.Muted))
 	}
 	if f.CapacityShort {
-		head.Add(kit.NewBadge("capacity is short", kit.Bad))
+		head.Add(kit.NewBadge("capacity is short", kit.Warn))
 	}
 	return kit.NewSurface(kit.Inset(14, 10, kit.Row(20,
 		kit.Grow(1, kit.Column(8, head, Steps(f))), kit.Grow(1, fixColumn(f, do)))))
@@ -38,14 +40,14 @@ func findingCard(index int, f *diagnose.Finding, do fixActions) fyne.CanvasObjec
 
 // Steps shows how a finding was confirmed, located and explained.
 func Steps(f *diagnose.Finding) fyne.CanvasObject {
-	confirm, explain := step("Confirm"), step("Explain", kit.Paragraph(f.Summary))
+	confirm, explain := step("Confirm"), step("Explain", kit.Paragraph(kit.KnobWords(f.Summary)))
 	for _, s := range f.Symptoms[:min(len(f.Symptoms), 3)] {
 		confirm.Add(kit.Paragraph(s.Sentence()))
 	}
 	for _, evidence := range f.Evidence {
-		explain.Add(kit.Note(evidence))
+		explain.Add(kit.Note(kit.KnobWords(evidence)))
 	}
-	locate := step("Locate", Figures("mean time in", kit.Muted, "usual", "slow"))
+	locate := step("Locate", Figures("a request's mean time in", kit.Muted, "usual ones", "slow ones"))
 	if len(f.Phases) == 0 {
 		locate = step("Locate", kit.Note(f.Location()))
 	}
@@ -66,21 +68,43 @@ func step(name string, content ...fyne.CanvasObject) *fyne.Container {
 }
 
 // Figures is a line with a figure before and after, the second in a tone. A muted line is a heading.
-func Figures(label string, tone kit.Tone, before, after string) fyne.CanvasObject {
-	texts := []*kit.Text{kit.Label(label).Shrinking(), kit.Label(before).In(kit.Muted), kit.Strong(after).In(tone)}
+func Figures(label string, tone kit.Tone, before, after string) *fyne.Container {
+	const width = 70
+	texts := []*kit.Text{kit.Paragraph(label), kit.Label(before).In(kit.Muted), kit.Strong(after).In(tone)}
 	if tone == kit.Muted {
-		texts = []*kit.Text{kit.Caption(label).Shrinking(), kit.Caption(before), kit.Caption(after)}
+		texts = []*kit.Text{kit.Note(label), kit.Caption(before), kit.Caption(after)}
 	}
-	texts[1].Align, texts[2].Align = fyne.TextAlignTrailing, fyne.TextAlignTrailing
-	return kit.Row(4, kit.Grow(1, texts[0]), kit.Width(116, texts[1]), kit.Width(116, texts[2]))
+	for _, value := range texts[1:] {
+		value.Align, value.Shrink, value.Squeeze = fyne.TextAlignTrailing, true, true
+	}
+	return kit.Row(4, kit.Grow(1, texts[0]), kit.Width(width, texts[1]), kit.Width(width, texts[2]))
+}
+
+// Judged is Figures with a word, such as met or better, after the second figure.
+func Judged(label string, tone kit.Tone, before, after, word string) fyne.CanvasObject {
+	line := Figures(label, tone, before, after)
+	line.Add(kit.Width(42, kit.Caption(word).In(tone)))
+	return line
+}
+
+// FixTitle lists a fix's changes under the window's names for the knobs.
+func FixTitle(fix *diagnose.Fix) string {
+	var changes []string
+	for _, c := range fix.Changes {
+		if knob, err := scenario.Lookup(c.Knob); err == nil {
+			c = diagnose.Change{Knob: kit.KnobName(knob), From: kit.KnobText(knob, c.From), To: kit.KnobText(knob, c.To)}
+		}
+		changes = append(changes, c.String())
+	}
+	return strings.Join(changes, ", ")
 }
 
 func fixColumn(f *diagnose.Finding, do fixActions) fyne.CanvasObject {
-	advice := kit.Strong(f.Advice).Wrapped()
+	advice := kit.Strong(adviceWords(f)).Wrapped()
 	column := step("Fix", advice)
 	if fix := f.Fix; fix != nil {
 		apply := kit.Primary("Apply", theme.ConfirmIcon(), func() { do.apply(fix) })
-		column = step("Fix and verify", kit.Row(8, kit.Grow(1, advice), apply), kit.Note(fix.Summary), means(fix))
+		column = step("Fix and verify", kit.Row(8, kit.Grow(1, advice), apply), kit.Note(kit.KnobWords(fix.Summary)), means(fix))
 		if len(fix.SLOs) > 0 {
 			column.Add(kit.Inset(0, 4, verdicts(fix)))
 		}
@@ -89,7 +113,7 @@ func fixColumn(f *diagnose.Finding, do fixActions) fyne.CanvasObject {
 	}
 	for i := range f.Alternatives {
 		other := &f.Alternatives[i]
-		words := kit.Column(1, kit.Paragraph("Or "+other.Title()), kit.Note(other.Summary))
+		words := kit.Column(1, kit.Paragraph("Or "+FixTitle(other)), kit.Note(kit.KnobWords(other.Summary)))
 		if len(other.SLOs) > 0 {
 			line := kit.Note(describe.FixVerdicts(other))
 			if slices.ContainsFunc(other.SLOs, func(v result.Verdict) bool { return !v.Met }) {
@@ -103,6 +127,20 @@ func fixColumn(f *diagnose.Finding, do fixActions) fyne.CanvasObject {
 	return column
 }
 
+// adviceWords is a finding's advice under the window's names for the knobs.
+func adviceWords(f *diagnose.Finding) string {
+	before, settings, found := strings.Cut(f.Advice, "Set ")
+	if !found || f.Fix == nil {
+		return kit.KnobWords(f.Advice)
+	}
+	for _, c := range f.Fix.Changes {
+		if knob, err := scenario.Lookup(c.Knob); err == nil && c.To != "" {
+			settings = strings.Replace(settings, c.Knob+" "+c.To, kit.KnobName(knob)+" to "+kit.KnobText(knob, c.To), 1)
+		}
+	}
+	return kit.KnobWords(before + "Set " + settings)
+}
+
 func means(fix *diagnose.Fix) fyne.CanvasObject {
 	line := kit.Note(describe.FixMeans(fix))
 	if fix.Support != trial.StockFlags {
@@ -113,23 +151,24 @@ func means(fix *diagnose.Fix) fyne.CanvasObject {
 
 // verdicts shows each SLO without and with a fix.
 func verdicts(fix *diagnose.Fix) fyne.CanvasObject {
-	lines := kit.Column(1, Figures("SLO", kit.Muted, "before", "after"))
+	lines := kit.Column(1, Judged("SLO", kit.Muted, "before", "after", ""))
 	for _, row := range describe.FixSLOs(fix).Rows {
 		tone := kit.Good
 		if row.Missed {
 			tone = kit.Bad
 		}
-		lines.Add(Figures(row.Cell(0), tone, row.Cell(1)+" "+row.Cell(2), row.Cell(3)+" "+row.Cell(4)))
+		lines.Add(Judged(row.Cell(0), tone, row.Cell(1), row.Cell(3), strings.ToLower(row.Cell(4))))
 	}
 	return lines
 }
 
 // Effects shows what a fix gains and costs each class.
 func Effects(fix *diagnose.Fix) fyne.CanvasObject {
-	lines := kit.Column(1, Figures("replayed, "+string(fix.Timing), kit.Muted, "before", "after"))
+	lines := kit.Column(1, Judged("replayed, "+string(fix.Timing), kit.Muted, "before", "after", ""))
 	for _, e := range fix.Effects {
 		if e.Shown() {
-			lines.Add(Figures(e.Gauge.String(), [...]kit.Tone{kit.Bad, kit.Plain, kit.Good}[e.Direction()+1], e.Format(e.Before), e.Format(e.After)))
+			word := [...]string{"worse", "", "better"}[e.Direction()+1]
+			lines.Add(Judged(e.Gauge.String(), kit.Plain, e.Format(e.Before), e.Format(e.After), word))
 		}
 	}
 	return lines

@@ -13,6 +13,7 @@ import (
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/container"
 
+	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/app/internal/ui/tryengine"
@@ -47,7 +48,9 @@ type panel struct {
 	from, to *kit.Entry
 	task     *kit.Task
 	page     *fyne.Container
+	veil     *kit.Veil
 	shown    exportable
+	outdated bool // the page answers an earlier question
 }
 
 // New builds the tab. It replays changes only while it is on screen.
@@ -71,12 +74,24 @@ func New(b *bench.Bench) fyne.CanvasObject {
 	})
 	b.On(bench.RunChanged, p.task.Drop)
 	b.OnClose(p.task.Drop)
-	bar := kit.Row(6, kit.Width(232, p.against), kit.Caption("  Arrivals from"), kit.Width(72, p.from),
-		kit.Caption("to"), kit.Width(72, p.to), kit.Quiet("As zoomed", nil, p.takeZoom),
-		kit.Grow(1, p.task), p.exportButton())
-	p.logBar = kit.Row(6, kit.Width(232, p.subject), kit.Grow(1, p.logHint))
-	content := kit.Column(6, p.logBar, bar, kit.Grow(1, container.NewVScroll(p.page)))
+	b.Track("Replay", p.task)
+	bar := kit.Row(6, kit.Width(200, p.against), kit.Caption(" Arrivals from"), kit.Width(68, p.from),
+		kit.Caption("to"), kit.Width(68, p.to), kit.Quiet("Match the charts", nil, p.takeZoom))
+	foot := kit.Row(6, kit.Grow(1, container.NewStack(p.task)), p.exportButton())
+	p.veil = kit.NewVeil(container.NewVScroll(p.page))
+	p.task.Follow(p.dimOutdated)
+	p.logBar = kit.Row(6, kit.Width(216, p.subject), kit.Grow(1, p.logHint))
+	content := kit.Column(6, p.logBar, bar, kit.Grow(1, p.veil), foot)
 	return b.Watch(bench.RunChanged|bench.PinChanged, content, p.update)
+}
+
+// dimOutdated veils the page while a slow examination is still to replace it.
+func (p *panel) dimOutdated() {
+	label := ""
+	if p.outdated && p.task.Progress().Noticeable && p.b.UpToDate() {
+		label = "Examining… The dimmed diagnosis is the earlier one."
+	}
+	p.veil.Set(label)
 }
 
 func (p *panel) choose(s standard) {
@@ -142,6 +157,7 @@ func (p *panel) update() {
 		return
 	}
 	logs, live := p.logsInQuestion(), p.b.Live()
+	p.outdated = true
 	if logs.any() {
 		p.placehold("Examining the log", "The model is being fitted to its latencies.")
 	}
@@ -154,7 +170,7 @@ func (p *panel) update() {
 		}
 		return diagnose.Investigate(ctx, c, shareTo(progress))
 	}, func(report *diagnose.Report, err error) {
-		p.shown = exportable{Case: c}
+		p.shown, p.outdated = exportable{Case: c}, false
 		if err == nil && logs.any() {
 			p.shown.Logs = p.commandFor(c)
 		}
@@ -165,6 +181,7 @@ func (p *panel) update() {
 }
 
 func (p *panel) placehold(title, words string) {
+	p.outdated = false
 	p.page.Objects, p.shown.Report = []fyne.CanvasObject{kit.Height(160, kit.Placeholder(title, words))}, nil
 	p.page.Refresh()
 }
@@ -191,15 +208,16 @@ func (p *panel) show(report *diagnose.Report, err error) {
 		p.placehold("Cancelled", "Choose again what to compare with, and the diagnosis starts afresh.")
 		return
 	case err != nil:
-		p.placehold("Nothing to diagnose", sentence(err.Error()))
+		p.placehold("Nothing to diagnose", kit.KnobWords(text.Sentence(err.Error())))
 		return
 	}
 	p.page.Objects, p.shown.Report = nil, report
 	defer p.page.Refresh()
 	if len(report.Findings) == 0 {
-		title, words, tone := gist(report)
-		healthy := kit.NewSurface(kit.Inset(14, 12, kit.Column(4, kit.Heading(title).In(tone), kit.Paragraph(words))))
-		healthy.Tone = tone
+		g := gistOf(report, p.shown.Case.Run)
+		lines := kit.Column(4, kit.Heading(g.title).In(g.tone), kit.Paragraph(g.words))
+		healthy := kit.NewSurface(kit.Inset(14, 12, lines))
+		healthy.Tone = g.tone
 		p.page.Add(healthy)
 	}
 	for i := range report.Findings {
@@ -208,7 +226,7 @@ func (p *panel) show(report *diagnose.Report, err error) {
 	p.page.Add(promisesCard(report.Promises))
 	for _, note := range append([]string{report.Floor, "The run is " + string(report.Timing) + ", and was held to " + report.Standard + "."}, report.Notes...) {
 		if note != "" {
-			p.page.Add(kit.Note(note))
+			p.page.Add(kit.Note(kit.KnobWords(note)))
 		}
 	}
 }
@@ -223,15 +241,11 @@ func (p *panel) apply(fix *diagnose.Fix) {
 		p.b.PinCurrent()
 	}
 	p.b.SetScenario(fix.Scenario)
-	p.b.Notify("Applied " + fix.Title() + ". Undo takes it back.")
+	p.b.Notify("Applied " + FixTitle(fix) + ". Undo takes it back.")
 }
 
 // try offers to measure the run's own knobs and the fix on the user's engine.
 func (p *panel) try(fix *diagnose.Fix) {
 	shown := p.b.Current()
 	tryengine.Propose(p.b, shown.Trace, shown.Run.Setup.Given, fix.Scenario)
-}
-
-func sentence(words string) string {
-	return strings.ToUpper(words[:1]) + strings.TrimSuffix(words[1:], ".") + "."
 }

@@ -22,6 +22,9 @@ func (p *panel) exports() []*fyne.MenuItem {
 	if p.shown.Report == nil || p.task.Busy() || p.b.Live() {
 		return []*fyne.MenuItem{{Label: "There is no finished diagnosis yet", Disabled: true}}
 	}
+	if !p.b.UpToDate() {
+		return []*fyne.MenuItem{{Label: "This diagnosis is not of the present knobs", Disabled: true}}
+	}
 	x := p.shown
 	x.Database = p.b.DatabasePath()
 	for _, held := range []bench.Shown{p.b.Baseline(), p.b.Current()} {

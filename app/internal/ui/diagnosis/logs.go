@@ -172,5 +172,5 @@ func (p *panel) applyToLog(fix *diagnose.Fix) {
 	p.examineRecorded(false)
 	p.b.SetScenario(fix.Scenario)
 	p.update() // the fix may be the knobs as they stand
-	p.b.Notify("Applied " + fix.Title() + ", on the model as it was fitted. Undo takes it back.")
+	p.b.Notify("Applied " + FixTitle(fix) + ", on the model as it was fitted. Undo takes it back.")
 }
