@@ -36,7 +36,7 @@ question:
     - {text: It stays about the same, below: 1.25}
     - {text: It gets worse}
   because: |
-    It goes from {start ttft.served.p95} to {trial ttft.served.p95}, while the share of requests that get nothing goes from
+    The server's p95 goes from {start ttft.served.p95} to {trial ttft.served.p95}, while the share of requests that get nothing goes from
     {start never} to {trial never}. Counting everyone who asked, p99 is {trial ttft.p99} then, and {start ttft.p99} now.
 task: At present {start reports:never} of reports get no answer. Serve everyone. The goal counts every request, so losing the slow ones cannot meet it.
 knobs: [max_num_seqs, ttft_timeout]

@@ -37,7 +37,7 @@ question:
     - {text: About as long as now, below: 1.7}
     - {text: Much longer than now}
   because: |
-    {trial documents:ttft.served.p50}, against {start documents:ttft.served.p50}. Chat falls to {trial chat:ttft.p50}, but the documents' queue
+    A median of {trial documents:ttft.served.p50}, against {start documents:ttft.served.p50}. Chat's median falls to {trial chat:ttft.p50}, but the documents' queue
     still grows until its clients give up, and {trial documents:timed_out} of them wait the full {start ttft_timeout} for nothing.
 task: Keep chat quick, and give each document one of two things, a first token within ten seconds or a refusal on arrival. Refuse no more than 45% of them.
 knobs: [scheduling_policy, admit_ttft]

@@ -18,7 +18,7 @@ question:
     - {text: It stays about the same, below: 1.25}
     - {text: "It grows, since the replies take longer"}
   because: |
-    It falls to {trial long:ttft.p95}, though a reply now takes {trial short:tpot.p50} a token. A draft costs one token of the budget,
+    It falls to {trial long:ttft.p95}, though the median reply now takes {trial short:tpot.p50} a token. A draft costs one token of the budget,
     whether it is accepted or wasted. At four tokens each, 256 streams take all {start max_num_batched_tokens}, and no prompt can start.
 task: Answer the documents within two seconds, and keep all but the slowest replies under 20 ms a token.
 knobs: [num_speculative_tokens, prefill_floor]
@@ -26,6 +26,6 @@ goal: [long:ttft.p95=2s, tpot.p99=20ms]
 hint: A floor makes streams skip steps. Try fewer drafts, since the last one is wasted most often.
 solution: {num_speculative_tokens: 2}
 takeaway: |
-  The documents now wait {yours long:ttft.p95}, and a reply takes {yours short:tpot.p50} a token. When you add drafts, count each stream
+  The documents now wait {yours long:ttft.p95}, and the median reply takes {yours short:tpot.p50} a token. When you add drafts, count each stream
   as its drafts plus one, and keep the budget well above that. Acceptance is assumed here, so take yours from your server's metrics.
 charts: [ttft, causes, allocation]

@@ -11,8 +11,10 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 
 	"tailroom/engine"
+	"tailroom/internal/figure"
 	"tailroom/planner/diagnose"
 	"tailroom/replay"
 	"tailroom/replay/result"
@@ -69,9 +71,13 @@ func New(ctx context.Context, seed uint64) (*Drill, error) {
 
 // Brief is what the learner is told.
 func (d *Drill) Brief() string {
-	slos := d.Today.Setup.Used.SLOs
-	return fmt.Sprintf("You serve %s to a chat service, under the SLOs %s and %s. Yesterday they were met. Today users complain.",
-		d.Today.Setup.Deployment, slos[0], slos[1])
+	var slos []string
+	for _, slo := range d.Today.Setup.Used.SLOs {
+		metric := strings.ToUpper(string(slo.Metric))
+		slos = append(slos, fmt.Sprintf("%s p%g within %s", metric, slo.Percentile, figure.Span(slo.Limit)))
+	}
+	return fmt.Sprintf("You serve %s to a chat service. The SLOs are %s. Yesterday they were met. Today users complain.",
+		d.Today.Setup.Deployment, figure.And(slos))
 }
 
 // Sign is a figure that the learner can point to as proof of the incident.

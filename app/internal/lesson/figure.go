@@ -137,6 +137,9 @@ func knobFigure(name string) func(*result.Run, int) reading {
 	}
 	return func(run *result.Run, _ int) reading {
 		written := cmp.Or(k.Get(&run.Setup.Used), "0")
+		if d, err := figure.ParseTime(written); err == nil && k.Kind == scenario.KindDuration && d > 0 {
+			return reading{math.NaN(), figure.Span(d)}
+		}
 		value, err := strconv.ParseFloat(written, 64)
 		switch {
 		case err != nil:

@@ -32,7 +32,7 @@ func (p *panel) debrief(d *drill.Drill, a drill.Answer, m *drill.Mark, again fun
 		p.b.Pin(d.Yesterday, nil)
 		p.b.Show("Replay")
 	})
-	head := kit.Row(8, kit.Grow(1, kit.Heading(fmt.Sprintf("%d of 4. %s.", m.Score(), d.Incident)).Shrinking()), kit.Quiet("Try again", theme.NavigateBackIcon(), again), open)
+	head := kit.Row(8, kit.Grow(1, kit.Heading(fmt.Sprintf("%d of 4. %s.", m.Score(), d.Incident)).Wrapped()), kit.Quiet("Try again", theme.NavigateBackIcon(), again), open)
 	cards := kit.Row(kit.Gap, kit.Grow(1, kit.Card("The diagnosis", diagnosis.Steps(&m.Truth))), kit.Grow(1, fixCard("Your fix", m.Theirs)))
 	if m.Truth.Fix != nil {
 		cards.Add(kit.Grow(1, fixCard("The best fix found", m.Truth.Fix)))
@@ -43,9 +43,9 @@ func (p *panel) debrief(d *drill.Drill, a drill.Answer, m *drill.Mark, again fun
 func verdict(step string, right bool, given, truth string) *kit.Stat {
 	stat := kit.NewStat(step)
 	if right {
-		stat.Set(given, "Right: "+truth, kit.Good)
+		stat.Set(given, "Right: "+truth, kit.Accent)
 	} else {
-		stat.Set(given, "No: "+truth, kit.Bad)
+		stat.Set(given, "No: "+truth, kit.Warn)
 	}
 	return stat
 }
@@ -66,5 +66,5 @@ func fixCard(title string, fix *diagnose.Fix) fyne.CanvasObject {
 	if len(fix.Changes) == 0 {
 		return kit.Card(title, kit.Column(6, kit.Paragraph("It left every setting as it was.")))
 	}
-	return kit.Card(title, kit.Column(6, kit.Strong(fix.Title()).Wrapped(), kit.Note(fix.Summary), diagnosis.Effects(fix)))
+	return kit.Card(title, kit.Column(6, kit.Strong(diagnosis.FixTitle(fix)).Wrapped(), kit.Note(kit.KnobWords(fix.Summary)), diagnosis.Effects(fix)))
 }

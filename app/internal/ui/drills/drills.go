@@ -27,24 +27,27 @@ type panel struct {
 	brief *kit.Text
 	task  *kit.Task
 	body  *fyne.Container
+	veil  *kit.Veil // over the drill before, until the one that the field names is ready
 }
 
 // New builds the panel, and starts the first drill.
 func New(b *bench.Bench) fyne.CanvasObject {
-	p := &panel{b: b, entry: kit.NewEntry("seed"), brief: kit.Paragraph(""), task: kit.NewTask(), body: container.NewStack()}
+	p := &panel{b: b, entry: kit.NewEntry("number"), brief: kit.Paragraph(""), task: kit.NewTask(), body: container.NewStack()}
 	p.entry.OnCommit = func(typed string) {
 		seed, err := strconv.ParseUint(strings.TrimSpace(typed), 10, 53)
 		if err != nil {
-			b.Fail(fmt.Errorf("%q is not a seed; any whole number from 0 is", typed))
+			b.Fail(fmt.Errorf("%q is not a drill's number; any whole number from 0 is", typed))
 			return
 		}
 		p.start(seed)
 	}
 	b.OnClose(p.task.Drop)
+	b.Track("Learn", p.task)
+	p.veil = kit.NewVeil(p.body)
 	p.start(1)
-	bar := kit.Row(8, kit.Grow(1, p.brief), kit.Width(230, p.task), kit.Caption("Seed"), kit.Width(72, p.entry),
+	bar := kit.Row(8, kit.Grow(1, p.brief), kit.Width(230, p.task), kit.Caption("Drill"), container.NewStack(kit.Width(72, p.entry)),
 		widget.NewButtonWithIcon("Next drill", theme.NavigateNextIcon(), func() { p.start(p.seed + 1) }))
-	return kit.Column(kit.Gap, bar, kit.Grow(1, p.body))
+	return kit.Column(kit.Gap, bar, kit.Grow(1, p.veil))
 }
 
 func (p *panel) show(content fyne.CanvasObject) {
@@ -62,8 +65,14 @@ func (p *panel) failed(err error) bool {
 func (p *panel) start(seed uint64) {
 	p.seed = seed
 	p.entry.Display(strconv.FormatUint(seed, 10))
-	kit.Start(p.task, "Replaying", func(ctx context.Context, _ kit.Report) (*drill.Drill, error) { return drill.New(ctx, seed) }, func(d *drill.Drill, err error) {
-		if !p.failed(err) {
+	p.veil.Set(fmt.Sprintf("Replaying drill %d…", seed))
+	replay := func(ctx context.Context, _ kit.Report) (*drill.Drill, error) { return drill.New(ctx, seed) }
+	kit.Start(p.task, "Replaying", replay, func(d *drill.Drill, err error) {
+		if p.failed(err) {
+			again := kit.Action{Label: "Replay it", Do: func() { p.start(seed) }}
+			p.veil.Set(fmt.Sprintf("Drill %d has not been replayed.", seed), again)
+		} else {
+			p.veil.Set("")
 			p.brief.SetText(d.Brief())
 			p.show(p.question(d))
 		}
@@ -82,6 +91,9 @@ func (p *panel) question(d *drill.Drill) fyne.CanvasObject {
 			if box.Checked {
 				given.Moves = append(given.Moves, moves[i])
 			}
+		}
+		if p.veil.Label() != "" {
+			return
 		}
 		kit.Start(p.task, "Replaying fixes", func(ctx context.Context, _ kit.Report) (*drill.Mark, error) { return d.Check(ctx, given) }, func(m *drill.Mark, err error) {
 			if !p.failed(err) {

@@ -20,8 +20,9 @@ type Slider struct {
 	widget.BaseWidget
 	passesHeldKeys
 	// OnChanged is told each new value; again is true after the first of one drag.
-	OnChanged func(value float64, again bool)
-	OnHover   func(inside bool)
+	OnChanged  func(value float64, again bool)
+	OnHover    func(inside bool)
+	OnReleased func() // at the end of a drag
 	// OnReset follows a double click, or Delete; again is true if the first click moved the thumb.
 	OnReset func(again bool)
 	// OnLook is told the index of the stop that the user looks at without going there, or NoStop.
@@ -181,7 +182,13 @@ func (s *Slider) DragEnd() {
 		s.onDragEnd = nil
 		do()
 	}
+	if s.OnReleased != nil {
+		s.OnReleased()
+	}
 }
+
+// Dragging reports whether the thumb is being held.
+func (s *Slider) Dragging() bool { return s.dragging }
 
 // neighbours are the stops on either side of the thumb.
 func (s *Slider) neighbours() (below, above int) {

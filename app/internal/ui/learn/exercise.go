@@ -1,6 +1,7 @@
 package learn
 
 import (
+	"slices"
 	"strings"
 
 	"fyne.io/fyne/v2"
@@ -13,6 +14,7 @@ import (
 	"tailroom/app/internal/lesson"
 	"tailroom/app/internal/ui/home"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
 	"tailroom/internal/figure"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
@@ -28,16 +30,18 @@ type exercise struct {
 	axis   *kit.TimeAxis
 	charts []*kit.ChartView
 	goals  []*kit.Stat
-	notice *kit.Banner
+	veil   *kit.Veil
 
 	page     *container.Scroll
 	knobs    *fyne.Container
+	sliders  []*kit.Slider
 	takeaway *fyne.Container
+	outcome  *kit.Veil // holds the takeaway
 }
 
 func newExercise(c *course, predicted int) *exercise {
 	s := c.session
-	e := &exercise{course: c, start: chart.Of(s.Start), axis: &kit.TimeAxis{}, notice: kit.NewBanner(), takeaway: kit.Column(0)}
+	e := &exercise{course: c, start: chart.Of(s.Start), axis: &kit.TimeAxis{}, takeaway: kit.Column(0)}
 	for _, slo := range s.Lesson.Start.SLOs {
 		e.goals = append(e.goals, kit.NewStat(goalName(slo)))
 	}
@@ -47,12 +51,17 @@ func newExercise(c *course, predicted int) *exercise {
 			c.controls[k.Name] = home.NewControl(c.b, k)
 		}
 		e.knobs.Add(c.controls[k.Name])
+		if slider := c.controls[k.Name].Slider; slider != nil {
+			e.sliders, slider.OnReleased = append(e.sliders, slider), e.showTakeaway
+		}
 	}
 	task := kit.Column(8, kit.Heading("Your turn"), prose(s.Fill(s.Lesson.Task, nil)), e.knobs, e.helpButtons())
 	e.page = container.NewVScroll(kit.Inset(12, 4, kit.Column(12, e.answerTo(predicted), task)))
 	head := kit.Row(4, c.backButton(), kit.Grow(1, nil), kit.Quiet("Read again", nil, e.readAgain))
 	side := kit.NewSurface(kit.Inset(2, 6, kit.Column(4, head, kit.Inset(12, 0, kit.Heading(s.Lesson.Title).Wrapped()), kit.Grow(1, e.page))))
-	e.content = kit.Row(kit.Gap, kit.Width(372, side), kit.Grow(1, kit.Column(kit.Gap, e.notice, kit.Tiles(e.goals...), e.takeaway, kit.Grow(1, e.chartGrid()))))
+	e.outcome = kit.NewVeil(e.takeaway)
+	e.veil = kit.NewVeil(kit.Column(kit.Gap, kit.Tiles(e.goals...), e.outcome, kit.Grow(1, e.chartGrid())))
+	e.content = kit.Row(kit.Gap, kit.Width(372, side), kit.Grow(1, e.veil))
 	e.showRun(s.Start, e.start)
 	e.update()
 	return e
@@ -92,7 +101,7 @@ func wash(tone kit.Tone, content ...fyne.CanvasObject) fyne.CanvasObject {
 
 func (e *exercise) answerTo(predicted int) fyne.CanvasObject {
 	s, q := e.session, &e.session.Lesson.Question
-	verdict, tone := "Right. ", kit.Good
+	verdict, tone := "Right. ", kit.Accent
 	if predicted != s.Answer {
 		verdict, tone = "Not quite. The answer: ", kit.Warn
 	}
@@ -155,13 +164,13 @@ func (e *exercise) update() {
 	kit.SetVisible(e.knobs, e.onBench())
 	switch {
 	case !e.onBench():
-		e.notice.Say(kit.Warn, "The workbench has other traffic on it now.", kit.Action{Label: "Set the lesson up again", Do: e.reset})
+		e.veil.Set("The workbench has other traffic on it now.", kit.Action{Label: "Set the lesson up again", Do: e.reset})
 	case len(others) > 0:
-		e.notice.Say(kit.Warn, "The goal counts only with the lesson's own knobs, and these have changed too: "+strings.Join(others, ", ")+".", kit.Action{Label: "Reset", Do: e.reset})
-	case e.b.Problem() != nil:
-		e.notice.Say(kit.Bad, "Not replayed: "+e.b.Problem().Error())
+		const words = "The goal counts only with the lesson's own knobs, and these have changed too: "
+		e.veil.Set(kit.KnobWords(words+strings.Join(others, ", ")+"."), kit.Action{Label: "Reset", Do: e.reset})
+	case e.b.Standing() == workbench.Peeking: // the lesson goes on showing the learner's run
 	default:
-		e.notice.Clear()
+		e.veil.Set(e.whyStale, e.cures...)
 		if now := e.b.Current(); e.b.UpToDate() && now.Run != e.run {
 			e.showRun(now.Run, now.Charts)
 		}
@@ -185,9 +194,23 @@ func (e *exercise) showRun(run *result.Run, charts *chart.Run) {
 		}
 		e.goals[i].Set(verdict.Observed(), word+goalBound(verdict.SLO), tone)
 	}
-	e.takeaway.RemoveAll()
-	if kit.SetVisible(e.takeaway, s.Met(run)); s.Met(run) {
-		e.succeed(s.Fill(s.Lesson.Takeaway, run))
+	e.showTakeaway()
+}
+
+// showTakeaway follows the goal. The takeaway neither comes nor goes during a drag, since the charts would move.
+func (e *exercise) showTakeaway() {
+	s := e.session
+	met, held := s.Met(e.run), slices.ContainsFunc(e.sliders, (*kit.Slider).Dragging)
+	switch {
+	case held && !e.outcome.Visible():
+	case held && !met:
+		e.outcome.Set("The goal is no longer met.")
+	default:
+		e.outcome.Set("")
+		e.takeaway.RemoveAll()
+		if kit.SetVisible(e.outcome, met); met {
+			e.succeed(s.Fill(s.Lesson.Takeaway, e.run))
+		}
 	}
 }
 

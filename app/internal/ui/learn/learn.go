@@ -25,7 +25,7 @@ import (
 // parts lists the screen's tabs after Lessons.
 func parts() []home.Part {
 	return []home.Part{
-		{Name: "Steps", Build: player.Tab},
+		{Name: "Steps", Build: func(b *bench.Bench) fyne.CanvasObject { return b.Veiled(player.Tab(b)) }},
 		{Name: "Drills", Build: drills.New},
 	}
 }
@@ -63,6 +63,9 @@ type course struct {
 	progress lesson.Progress
 	loaded   bool // the stored progress is in progress, so that saving loses nothing
 
+	whyStale string // the workbench's run, or ""
+	cures    []kit.Action
+
 	starting, storing *kit.Task
 	controls          map[string]*kit.Knob // by knob; each follows the workbench for good
 	exercise          *exercise            // or nil
@@ -72,11 +75,17 @@ type course struct {
 
 func newCourse(b *bench.Bench) *course {
 	c := &course{b: b, body: container.NewStack(), starting: kit.NewTask(), storing: kit.NewTask(), controls: map[string]*kit.Knob{}}
+	b.Track("Learn", c.starting)
 	var err error
 	c.lessons, err = lesson.BuiltIn()
 	b.Fail(err)
 	b.On(bench.TraceChanged|bench.ScenarioChanged|bench.RunChanged, func() {
 		if c.exercise != nil {
+			c.exercise.update()
+		}
+	})
+	b.FollowStale(func(label string, actions ...kit.Action) {
+		if c.whyStale, c.cures = label, actions; c.exercise != nil {
 			c.exercise.update()
 		}
 	})

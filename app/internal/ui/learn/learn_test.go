@@ -54,7 +54,7 @@ func TestALessonFromStartToFinish(t *testing.T) {
 	}
 
 	turn(t, w, "step_scale", "0.1")
-	see(w, "these have changed too: step_scale")
+	see(w, "these have changed too: Step scale (--step-scale)")
 	if c.progress.Of("decodes-starve").Solved {
 		t.Error("a faster GPU counted as a solution")
 	}

@@ -58,11 +58,11 @@ func (c *course) card(l *lesson.Lesson) fyne.CanvasObject {
 	status := kit.NewBadge("", kit.Muted)
 	switch r := c.progress.Of(l.ID); {
 	case r.Solved && r.Helped:
-		status.Set("solved with help", kit.Good)
+		status.Set("solved with help", kit.Accent)
 	case r.Solved:
-		status.Set("solved", kit.Good)
+		status.Set("solved", kit.Accent)
 	case r.Predicted != nil:
-		status.Set("begun", kit.Accent)
+		status.Set("begun", kit.Muted)
 	}
 	title, summary := kit.Heading(l.Title).Wrapped(), kit.Paragraph(l.Summary).In(kit.Muted)
 	title.MaxLines, summary.MaxLines = 2, 3

@@ -1,42 +1,82 @@
 package learn
 
 import (
+	"strings"
+
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/container"
 	"fyne.io/fyne/v2/theme"
-	"fyne.io/fyne/v2/widget"
 
 	"tailroom/app/internal/lesson"
 	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/kit"
 )
 
-// prose sets paragraphs, with their figures in bold.
+// prose sets paragraphs, with their figures in bold. Fyne's RichText would do, but after a segment that
+// fills its line it can set the next one a letter to a line.
 func prose(paragraphs []lesson.Paragraph) *fyne.Container {
 	column := kit.Column(8)
 	for _, paragraph := range paragraphs {
-		rich := widget.NewRichText()
-		rich.Wrapping = fyne.TextWrapWord
-		for _, span := range paragraph {
-			style := widget.RichTextStyleInline
-			style.TextStyle.Bold = span.IsFigure
-			rich.Segments = append(rich.Segments, &widget.TextSegment{Text: text.Line(span.Text), Style: style})
-		}
-		column.Add(container.New(unpadded{}, rich))
+		column.Add(container.New(&wrapping{}, words(paragraph)...))
 	}
 	return column
 }
 
-// unpadded takes away the padding that Fyne puts around rich text.
-type unpadded struct{}
-
-func (unpadded) MinSize(objects []fyne.CanvasObject) fyne.Size {
-	return objects[0].MinSize().Subtract(fyne.NewSquareSize(2 * theme.InnerPadding()))
+// words cuts a paragraph where a line may end. A figure keeps its unit, and any punctuation beside it.
+func words(paragraph lesson.Paragraph) (all []fyne.CanvasObject) {
+	var word *fyne.Container
+	add := func(piece *kit.Text) {
+		if word == nil {
+			word = kit.Row(0)
+			all = append(all, word)
+		}
+		word.Add(piece)
+	}
+	for _, span := range paragraph {
+		if span.IsFigure {
+			add(kit.Strong(text.Line(span.Text)))
+			continue
+		}
+		for i, piece := range strings.Split(span.Text, " ") {
+			if i > 0 {
+				word = nil
+			}
+			if piece != "" {
+				add(kit.Label(text.Line(piece)))
+			}
+		}
+	}
+	return all
 }
 
-func (unpadded) Layout(objects []fyne.CanvasObject, size fyne.Size) {
-	objects[0].Move(fyne.NewSquareOffsetPos(-theme.InnerPadding()))
-	objects[0].Resize(size.Add(fyne.NewSquareSize(2 * theme.InnerPadding())))
+// wrapping lays words out in lines, and is as high as they were at its last width.
+type wrapping struct{ width float32 }
+
+func (w *wrapping) MinSize(words []fyne.CanvasObject) fyne.Size {
+	return fyne.NewSize(theme.TextSize(), w.set(words, func(fyne.CanvasObject, fyne.Position) {}))
+}
+
+func (w *wrapping) Layout(words []fyne.CanvasObject, size fyne.Size) {
+	w.width = size.Width
+	w.set(words, func(word fyne.CanvasObject, at fyne.Position) {
+		word.Move(at)
+		word.Resize(word.MinSize())
+	})
+}
+
+// set tells place where each word goes, and returns the height of all the lines.
+func (w *wrapping) set(words []fyne.CanvasObject, place func(fyne.CanvasObject, fyne.Position)) float32 {
+	space := fyne.MeasureText(" ", theme.TextSize(), fyne.TextStyle{})
+	var at fyne.Position
+	for _, word := range words {
+		width := word.MinSize().Width
+		if w.width > 0 && at.X > 0 && at.X+width > w.width {
+			at = fyne.NewPos(0, at.Y+space.Height)
+		}
+		place(word, at)
+		at.X += width + space.Width
+	}
+	return at.Y + space.Height
 }
 
 // centred keeps content to a width that is comfortable to read.
