@@ -84,7 +84,7 @@ func showFit(b *bench.Bench, r *fitted) {
 	data := []byte(r.scenario.Profile.Data)
 	export := widget.NewButton("Write a file…", func() {
 		kit.SaveFile(b.Window, "Write the profile", "profile.json", func(path string) {
-			banner.Say(kit.Good, "Wrote "+path)
+			banner.Say(kit.Accent, "Wrote "+path)
 			if err := atomicfile.Write(path, func(w io.Writer) error { _, err := w.Write(data); return err }); err != nil {
 				banner.SetError(err)
 			}
@@ -119,6 +119,6 @@ func refusal(p *steptime.Profile, keep ...*widget.Button) fyne.CanvasObject {
 		}
 	}
 	allow(false)
-	return kit.Column(2, kit.Paragraph(describe.PoorFit(p)).In(kit.Bad),
+	return kit.Column(2, kit.Paragraph(describe.PoorFit(p)).In(kit.Warn),
 		widget.NewCheck("Keep it all the same, marked as poor", allow))
 }

@@ -25,9 +25,9 @@ func newFlow(b *bench.Bench) *flow { return &flow{b: b, task: kit.NewTask(), ban
 
 // open shows the steps. again opens the flow anew, after the deployment has changed.
 func (f *flow) open(title, about string, again func(*bench.Bench), sources []source, begin func(string, measure), more ...fyne.CanvasObject) {
-	name := kit.Label("").Shrinking()
+	name := kit.Paragraph("")
 	if setup, err := calibrate.Resolve(f.b.Scenario()); err != nil {
-		name.Set(err.Error(), kit.Bad)
+		name.Set(kit.KnobWords(err.Error()), kit.Warn)
 	} else {
 		name.SetText(setup.Deployment.String() + ", under " + string(setup.Used.Engine))
 	}
@@ -85,7 +85,7 @@ func grid(width float32, titles []string, rows [][]string) fyne.CanvasObject {
 func warningList(warnings []string) fyne.CanvasObject {
 	list := kit.Column(2)
 	for _, w := range warnings {
-		list.Add(kit.Note(w).In(kit.Warn))
+		list.Add(kit.Note(kit.KnobWords(w)).In(kit.Warn))
 	}
 	list.Hidden = len(warnings) == 0
 	return list

@@ -34,9 +34,9 @@ func (s *screen) showResults(content fyne.CanvasObject) {
 }
 
 func checkView(c *hardware.Check) fyne.CanvasObject {
-	tone := kit.Good
+	tone := kit.Plain
 	if len(c.Failures()) > 0 {
-		tone = kit.Bad
+		tone = kit.Warn
 	}
 	view := kit.Column(kit.Gap, kit.Paragraph(c.NumericsLine()).In(tone))
 	if c.Ceilings != nil {

@@ -38,6 +38,9 @@ type screen struct {
 	verdict, details      *kit.Text
 	again, measure, check *widget.Button
 	results               *fyne.Container
+
+	body    *fyne.Container
+	withGPU fyne.CanvasObject // what body holds unless the machine has none
 }
 
 // New returns the Hardware screen.
@@ -55,6 +58,7 @@ func newScreen(b *bench.Bench, machine hardware.Machine) fyne.CanvasObject {
 	s.work.OnChanged = s.enable
 	b.On(bench.StatusChanged|bench.TraceChanged, s.enable)
 	b.OnClose(s.work.Drop)
+	b.Track("Hardware", s.work)
 
 	engine := kit.Card("GPU engine", kit.Column(kit.Gap,
 		kit.Note("The cuda executor runs each batch as a real forward pass on this machine's GPU, with random weights of the model's true shape. "+
@@ -62,13 +66,15 @@ func newScreen(b *bench.Bench, machine hardware.Machine) fyne.CanvasObject {
 		s.verdict, s.details, kit.Note(hardware.Unproven).In(kit.Warn), kit.Row(kit.Gap, s.measure, s.check)), s.state)
 	s.showResults(kit.Placeholder("Not checked yet",
 		"The check compares the engine's logits with a reference, then times "+hardware.CheckModel+" beside the card's own copy bandwidth and cuBLAS rate."))
-	s.survey()
-
-	return kit.Page("Hardware", "This machine's GPUs and engines. Tailroom never changes a card's settings.", kit.Row(kit.Gap,
+	s.withGPU = kit.Row(kit.Gap,
 		kit.Grow(2, s.following(kit.Column(kit.Gap,
 			kit.Grow(1, container.NewVScroll(s.list)), s.driver, s.engines.content))),
 		kit.Grow(3, kit.Column(kit.Gap, engine, kit.Grow(1, kit.NewSurface(s.results)))),
-	), s.work, s.again)
+	)
+	s.body = container.NewStack(s.withGPU)
+	s.survey()
+	const about = "This machine's GPUs and engines. Tailroom never changes a card's settings."
+	return kit.Page("Hardware", about, s.body, s.work, s.again)
 }
 
 func (s *screen) survey() {
@@ -80,6 +86,11 @@ func (s *screen) survey() {
 			s.report = report
 			s.showEngine()
 			s.showCards(report.Cards)
+			s.body.Objects = []fyne.CanvasObject{s.withGPU}
+			if len(report.Cards) == 0 && !report.Engine.Ready {
+				s.body.Objects[0] = withoutGPU(s.b, report.Engine.Problems)
+			}
+			s.body.Refresh()
 		}
 	})
 }
@@ -93,7 +104,7 @@ func (s *screen) showEngine() {
 	case e.Card.StandIn:
 		s.state.Set("stand-in", kit.Warn)
 	default:
-		s.state.Set("ready", kit.Good)
+		s.state.Set("ready", kit.Accent)
 		if choice := s.report.ChoiceLine(); choice != "" {
 			details = append(details, choice)
 		}
@@ -121,8 +132,7 @@ func (s *screen) showCards(cards []hardware.Card) {
 			s.list.Add(s.cards[len(s.cards)-1].content)
 		}
 		if len(cards) == 0 {
-			s.list.Add(kit.Grow(1, kit.NewSurface(kit.Placeholder("No NVIDIA GPU here",
-				"Everything else works without one: the model executor estimates any card in the catalogue."))))
+			s.list.Add(kit.Grow(1, kit.NewSurface(kit.Placeholder(noGPU, worksWithout))))
 		}
 	}
 	for i, card := range cards {

@@ -86,10 +86,10 @@ func For(b *bench.Bench, s scenario.Scenario, tr *trace.Trace) {
 		buttons = []fyne.CanvasObject{d.open, d.copy}
 	}
 	command := container.NewVScroll(kit.Column(8, d.problem, d.warnings, d.command, d.notes))
-	left := kit.Column(kit.Gap,
-		kit.Grow(1, kit.Card("Command", command)),
-		kit.Card("What the engine can keep", d.promise, d.task))
-	right := kit.Card("Knobs", container.NewVScroll(kit.Column(7, d.changes, d.knobs)))
+	left := kit.Card("Command", command)
+	right := container.NewVScroll(kit.Column(kit.Gap,
+		kit.Card("What the engine can keep", d.promise, d.task),
+		kit.Grow(1, kit.Card("Knobs", kit.Column(7, d.changes, d.knobs)))))
 	content := kit.Column(kit.Gap,
 		kit.Row(kit.Gap, kit.Width(firstColumn, d.engine), kit.Label("Weights").In(kit.Muted), kit.Grow(1, d.weights),
 			d.editOwn),
@@ -156,7 +156,7 @@ func (d *dialog) showCommand() {
 	d.showWarnings()
 	d.showChanges()
 	if err != nil {
-		d.problem.Say(err.Error(), kit.Bad)
+		d.problem.Say(kit.KnobWords(err.Error()), kit.Warn)
 		d.command.Say("", kit.Plain)
 		d.notes.Say("", kit.Plain)
 		return
@@ -173,11 +173,20 @@ func (d *dialog) showWarnings() {
 		d.warnings.Say("", kit.Plain)
 	case d.task.Busy() && d.replayed == nil && d.export.Changed:
 		d.warnings.Say("This command does not keep every knob. The replay is checking what that costs…", kit.Warn)
-	case d.replayed != nil && d.export.Shortfall(d.replayed) != nil:
+	case d.missesAnSLO():
 		d.warnings.Say(strings.Join(describe.BeforeLaunch(d.export, d.replayed), "\n"), kit.Bad)
 	default:
 		d.warnings.Say(strings.Join(describe.BeforeLaunch(d.export, d.replayed), "\n"), kit.Warn)
 	}
+}
+
+// missesAnSLO reports whether the command loses an SLO that the scenario meets.
+func (d *dialog) missesAnSLO() bool {
+	if d.replayed == nil {
+		return false
+	}
+	lost := d.export.Shortfall(d.replayed)
+	return lost != nil && len(lost.Missed) > 0
 }
 
 func (d *dialog) showChanges() {
@@ -208,7 +217,7 @@ func (d *dialog) enableButtons() {
 // copyCommand first writes the module that the command loads, and copies nothing if it cannot.
 func (d *dialog) copyCommand() {
 	if err := d.plugin.write(); err != nil {
-		d.problem.Say("Nothing was copied: "+err.Error(), kit.Bad)
+		d.problem.Say("Nothing was copied: "+err.Error(), kit.Warn)
 		return
 	}
 	d.problem.Say("", kit.Plain)
@@ -222,9 +231,16 @@ func (d *dialog) showKnobs() {
 	if d.export == nil {
 		return
 	}
-	tones := map[launch.Fidelity]kit.Tone{launch.Exact: kit.Good, launch.Approximate: kit.Warn, launch.Unavailable: kit.Bad}
+	tones := map[launch.Fidelity]kit.Tone{
+		launch.Exact: kit.Muted, launch.Approximate: kit.Accent, launch.Unavailable: kit.Warn,
+	}
 	for _, m := range d.export.Knobs {
-		about := kit.Column(1, kit.Row(8, kit.Label(text.Shorten(m.Knob, 40)), kit.Grow(1, kit.Strong(m.Value).Shrinking()), kit.NewBadge(string(m.Fidelity), tones[m.Fidelity])))
+		name := text.Shorten(m.Knob, 40)
+		if knob, err := scenario.Lookup(m.Knob); err == nil {
+			name = knob.Label // the engine's own flag is in the command
+		}
+		value, fidelity := kit.Strong(m.Value).Shrinking(), kit.NewBadge(string(m.Fidelity), tones[m.Fidelity])
+		about := kit.Column(1, kit.Row(8, kit.Label(name), kit.Grow(1, value), fidelity))
 		if m.Note != "" {
 			about.Add(kit.Note(m.Note))
 		}
@@ -255,7 +271,7 @@ func (d *dialog) replay() {
 	}
 	kit.Start(d.task, "Replaying", fit, func(o outcome, err error) {
 		if err != nil {
-			say("Not replayed: "+err.Error(), kit.Bad)
+			say("Not replayed: "+err.Error(), kit.Warn)
 			return
 		}
 		if o.export != export {

@@ -39,7 +39,7 @@ func newBatchView() *batchView {
 		prompts: kit.Column(8), further: kit.Note(""), slots: newSlotGrid(), queued: kit.Caption(""), prefilling: kit.Caption(""), held: kit.Caption("")}
 	v.queue = kit.NewTable([]kit.TableColumn{{Title: "Request"}, {Title: "Prompt", Width: 62, Numeric: true}, {Title: "Waited", Width: 66, Numeric: true}},
 		func() int { return len(v.frame.Queue) }, v.queueCell)
-	key := kit.Row(10, swatch(chart.Decode, "stream"), swatch(chart.Good, "ending"), swatch(chart.Prefill, "prefill"))
+	key := kit.Row(10, swatch(chart.Decode, "stream"), swatch(ending, "ending"), swatch(chart.Prefill, "prefill"))
 	v.content = kit.Column(kit.Gap,
 		kit.Row(kit.Gap, kit.Grow(3, kit.Card("", v.budget.content)), kit.Grow(2, kit.Card("", v.pool.content))),
 		kit.Grow(1, kit.Row(kit.Gap,
@@ -59,7 +59,7 @@ func (v *batchView) set(run *result.Run, replica int, f *playback.Frame) {
 	blocks, free := run.Replicas[replica].Blocks, int(f.FreeBlocks)
 	tone := chart.KV
 	if f.Preemptions > 0 {
-		tone = chart.Bad
+		tone = chart.Preempted
 	}
 	v.pool.set(fmt.Sprintf("%s of %s blocks free", figure.Count(free), figure.Count(blocks)), blocks, part{blocks - free, tone, false})
 	v.setPrompts()
@@ -135,7 +135,7 @@ func (v *batchView) queueCell(row, column int) kit.Cell {
 	note := ""
 	switch {
 	case w.Preempted:
-		cell.Tone, note = kit.Bad, ", preempted"
+		cell.Tone, note = kit.Warn, ", preempted"
 	case w.Late:
 		cell.Tone, note = kit.Muted, ", just in"
 	}

@@ -88,6 +88,9 @@ type slotGrid struct {
 	taken  []chart.Color
 }
 
+// ending is the colour of a stream that gets its last token.
+const ending = chart.Ink
+
 func newSlotGrid() *slotGrid {
 	g := &slotGrid{}
 	g.raster = canvas.NewRaster(g.draw)
@@ -99,7 +102,7 @@ func (g *slotGrid) set(slots int, f *playback.Frame) {
 	for _, s := range f.Streams {
 		c := chart.Decode
 		if s.Last {
-			c = chart.Good
+			c = ending
 		}
 		g.taken = append(g.taken, c)
 	}

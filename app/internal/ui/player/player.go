@@ -28,6 +28,7 @@ const (
 	neighbours      = 40 // steps charted on each side of the one shown
 
 	replicaMenuWidth = 200
+	storyHeight      = 38 // two lines, so that the cards stay in place as the sentence changes
 )
 
 // player is the state of one Tab.
@@ -56,7 +57,7 @@ type player struct {
 }
 
 func newPlayer() *player {
-	p := &player{speed: 5, task: kit.NewTask(), scrubber: kit.NewSlider(), position: kit.Label(""), story: kit.Label("").Shrinking(),
+	p := &player{speed: 5, task: kit.NewTask(), scrubber: kit.NewSlider(), position: kit.Caption(""), story: kit.Paragraph(""),
 		batch: newBatchView(), context: kit.NewChartView(nil)}
 	p.play = kit.Primary("", theme.MediaPlayIcon(), func() { p.setPlaying(!p.playing) })
 	p.speedMenu, p.replicaMenu = kit.NewDropdown("", p.speeds), kit.NewDropdown("Replica", p.replicas)
@@ -70,7 +71,7 @@ func newPlayer() *player {
 		kit.Width(118, p.speedMenu), kit.Width(96, jump), kit.Width(replicaMenuWidth, p.replicaMenu),
 		kit.Grow(1, p.scrubber))
 	p.stage, p.painted = kit.WhenSeen(kit.Column(kit.Gap,
-		kit.NewSurface(kit.Inset(10, 8, kit.Column(6, controls, kit.Row(12, p.position.In(kit.Muted), kit.Grow(1, p.story))))),
+		kit.NewSurface(kit.Inset(10, 8, kit.Column(2, controls, p.position, kit.Height(storyHeight, p.story)))),
 		kit.Grow(2, p.batch.content), kit.Grow(1, kit.Height(120, kit.ChartCard(p.context)))), p.schedule)
 	p.body = container.NewStack()
 	p.show(kit.Placeholder("No run yet", "Replay something, and its steps can be played here."))

@@ -76,7 +76,7 @@ func (p *preview) plan() {
 		return local.NewTrial(ctx, p.trace, length, p.settings, choice)
 	}, func(trial *local.Trial, err error) {
 		if err != nil {
-			p.show(nil, kit.Height(240, kit.Placeholder("Nothing can be run yet", err.Error())))
+			p.show(nil, kit.Height(240, kit.Placeholder("Nothing can be run yet", kit.KnobWords(err.Error())+".")))
 			return
 		}
 		p.show(trial, describeTrial(trial)...)
@@ -123,4 +123,4 @@ func describeTrial(trial *local.Trial) []fyne.CanvasObject {
 	return []fyne.CanvasObject{facts, commands, notes}
 }
 
-func caution(warning string) *kit.Text { return kit.Note(warning).In(kit.Warn) }
+func caution(warning string) *kit.Text { return kit.Note(kit.KnobWords(warning)).In(kit.Warn) }

@@ -124,7 +124,7 @@ func (r *runs) ended(err error) {
 	case failed && r.closed:
 		r.b.Fail(err)
 	case failed:
-		r.status.Set(err.Error(), kit.Bad)
+		r.status.Set(err.Error(), kit.Warn)
 	case err != nil && len(r.outcomes) == 0:
 		r.status.SetText("Stopped before anything was measured.")
 	case err != nil:
