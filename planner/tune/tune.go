@@ -224,7 +224,7 @@ func (t *tuner) weigh(ctx context.Context) error {
 			so := *r
 			so.Ranges, so.Trials, so.Replays, so.unranked = sp.ranges, trials, t.runner.Replays(), true
 			share := min(float64(len(trials))/float64(e.limit), 1)
-			t.options.Watch(&so, trial.Progress{Stage: "Weighing settings", Share: share, Replays: so.Replays})
+			t.options.Watch(&so, trial.Progress{Stage: "Trying settings", Share: share, Replays: so.Replays})
 		}
 	}
 	err := e.explore(ctx)

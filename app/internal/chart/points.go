@@ -55,15 +55,24 @@ func (s Points) draw(f *frame, fallback Color) {
 	s.drawLabels(f, radius)
 }
 
-// drawLabels puts each label at the first place around its point that no earlier label has taken.
+// drawLabels puts each label at the first place around its point that is clear of points and earlier labels.
 func (s Points) drawLabels(f *frame, radius float64) {
+	if !slices.ContainsFunc(s.Labels, func(label string) bool { return label != "" }) {
+		return
+	}
 	var taken []box
+	for _, p := range s.Points {
+		x, y := f.x.place(p.X), f.y.place(p.Y)
+		taken = append(taken, box{x, x, y, y}.inset(-radius*f.u))
+	}
 	for i, label := range s.Labels {
 		x, y := f.x.place(s.Points[i].X), f.y.place(s.Points[i].Y)
-		width, height, gap := f.measure(f.small, label), (smallText+2)*f.u, (radius+5)*f.u
+		width, height, gap := f.measure(f.small, label), (smallText+2)*f.u, (radius+6)*f.u
 		for _, corner := range [...]XY{
 			{x + gap, y - height/2}, {x - gap - width, y - height/2},
 			{x - width/2, y - gap - height}, {x - width/2, y + gap},
+			{x + gap/2, y - gap/2 - height}, {x - gap/2 - width, y - gap/2 - height},
+			{x + gap/2, y + gap/2}, {x - gap/2 - width, y + gap/2},
 		} {
 			b := box{corner.X, corner.X + width, corner.Y, corner.Y + height}
 			inside := f.area.holds(b.left, b.bottom) && f.area.holds(b.right, b.top)
@@ -93,7 +102,7 @@ func (s Points) probe(f *frame, x, y float64, fallback Color) (probed, bool) {
 		}
 	}
 	switch {
-	case found.index < 0:
+	case found.index < 0, s.Shape == Unmarked:
 		return found, false
 	case s.About != nil:
 		found.Reading = s.About(found.index)

@@ -30,7 +30,8 @@ func (d *Document) addPlan(s searches.Search) {
 	d.warn(slowerSteps(r)...)
 	d.addWhy(&r.Outcome)
 	if wait, pace := searches.Costs(s); wait.Chart.Empty == "" {
-		d.add("Cost against latency", append(charts(half, wait.Chart, pace.Chart), Block{Text: searches.CostNote(s)})...)
+		pictures := charts(half, wait.Chart, pace.Chart)
+		d.add("Cost against latency", append(pictures, Block{Text: searches.CostNote(s)})...)
 	}
 	d.addDay(r)
 	d.add("Speculation", Block{Text: searches.Speculation(r)})

@@ -6,14 +6,13 @@ import (
 
 	"tailroom/app/internal/searches"
 	"tailroom/internal/figure"
-	"tailroom/planner/trial"
 	"tailroom/planner/tune"
 	"tailroom/replay/scenario"
 )
 
 func (d *Document) addTune(r *tune.Report) {
 	d.Conclusion, d.Data = searches.TuneHeadline(r), r
-	d.warn(failedChecks(r.Checks)...)
+	d.warn(searches.FailedChecks(r.Checks)...)
 	d.addWhy(&r.Outcome)
 	if len(r.Trials) == 0 {
 		return
@@ -38,16 +37,6 @@ func (d *Document) addTune(r *tune.Report) {
 		Block{Table: searches.Gains(r).Titled("Before and after"), Width: half},
 		Block{Table: searches.Checks(r.Checks, searches.Verdict).Titled("Checks of the winner"), Width: half},
 		Block{Table: frontier}, Block{Table: best})
-}
-
-// failedChecks puts beside the conclusion what a reader must not have to find in a table.
-func failedChecks(checks []trial.Check) (warnings []string) {
-	for _, c := range checks {
-		if !c.Score.Met {
-			warnings = append(warnings, fmt.Sprintf("Checked on %s, the winner %s.", c.About, c.Score))
-		}
-	}
-	return warnings
 }
 
 // knobTerms explain the knobs that were searched, to a reader who has only the report.

@@ -2,6 +2,8 @@ package searches
 
 import (
 	"cmp"
+	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -65,25 +67,31 @@ func costPlot(s Search, metrics ...scenario.Metric) Plot {
 	if len(all) == 0 {
 		return Plot{Chart: chart.Blank(title(metrics[0]), "No fleet has been replayed.")}
 	}
-	m, cost := tightest(r, all[0], metrics), func(f *capacity.Fleet) float64 { return f.CostPerHour }
-	c := &chart.Chart{
-		Title: title(m.Metric), X: chart.Axis{Label: "cost an hour, $", Log: true},
+	m := tightest(r, all[0], metrics)
+	across, cost := costAxis(all)
+	plot := &scatter{chart: &chart.Chart{
+		Title: title(m.Metric), X: across,
 		Y: chart.Axis{Label: m.Subject() + m.over(&all[0].Score), Unit: chart.Millis, Log: true},
+	}}
+	// Misses by minutes would press the fleets that matter into a sliver, so they stand in a row at the top.
+	const far = 10
+	top := far * result.Latency(m.Limit).Ms()
+	if r.Fleet == nil || top == 0 {
+		top = math.Inf(1)
 	}
-	if !allPriced(all) {
-		c.X.Label, c.X.Unit = "GPUs, since no price is known", chart.Count
-		cost = func(f *capacity.Fleet) float64 { return float64(f.GPUs) }
-	}
+	isFar := func(f *capacity.Fleet) bool { return m.of(&f.Score) > top }
 	marks := func(fleets ...*capacity.Fleet) (marks []mark) {
 		for _, f := range fleets {
+			at := chart.XY{X: cost(f), Y: min(m.of(&f.Score), top)}
 			about := func() chart.Reading { return aboutFleet(r, f) }
-			marks = append(marks, mark{at: chart.XY{X: cost(f), Y: m.of(&f.Score)}, scenario: &f.Scenario, about: about})
+			marks = append(marks, mark{at: at, scenario: &f.Scenario, about: about})
 		}
 		return marks
 	}
-	plot := &scatter{chart: c}
 	met, missed := replayedFleets(s)
-	plot.addVerdicts(marks(met...), marks(missed...))
+	plot.addVerdicts(marks(met...), marks(slices.DeleteFunc(slices.Clone(missed), isFar)...))
+	plot.add(chart.Points{Name: fmt.Sprintf("over %d× the SLO", far), Color: chart.Bad, Shape: chart.Triangle},
+		marks(slices.DeleteFunc(missed, func(f *capacity.Fleet) bool { return !isFar(f) })...)...)
 	ring := chart.Points{Name: "the plan", Color: chart.Ink, Shape: chart.Ring, Radius: 7}
 	if r.Fleet != nil {
 		plot.add(ring, marks(r.Fleet)...)
@@ -91,23 +99,32 @@ func costPlot(s Search, metrics ...scenario.Metric) Plot {
 		ring.Name = "for the nearest SLOs"
 		plot.add(ring, marks(r.NearestFleet)...)
 	}
-	leaders := bestOfEachGPU(all)
-	named := marks(leaders...)
-	for i, f := range leaders {
-		named[i].label = f.Hardware()
+	named := marks(all...)
+	for i, f := range all {
+		if slices.IndexFunc(all, func(better *capacity.Fleet) bool { return better.GPU == f.GPU }) == i {
+			named[i].label = f.Hardware()
+		}
 	}
 	plot.add(chart.Points{Shape: chart.Unmarked}, named...)
 	plot.addLimit(m.SLO, false)
 	return plot.plot()
 }
 
-func bestOfEachGPU(bestFirst []*capacity.Fleet) (best []*capacity.Fleet) {
-	for _, f := range bestFirst {
-		if !slices.ContainsFunc(best, func(other *capacity.Fleet) bool { return other.GPU == f.GPU }) {
-			best = append(best, f)
-		}
+// costAxis is in dollars, or in GPUs unless every fleet has a price.
+func costAxis(fleets []*capacity.Fleet) (axis chart.Axis, cost func(*capacity.Fleet) float64) {
+	axis.Label, cost = "cost an hour, $", func(f *capacity.Fleet) float64 { return f.CostPerHour }
+	if !allPriced(fleets) {
+		axis = chart.Axis{Label: "GPUs, since no price is known", Unit: chart.Count}
+		cost = func(f *capacity.Fleet) float64 { return float64(f.GPUs) }
 	}
-	return best
+	low, high := math.Inf(1), 0.0
+	for _, f := range fleets {
+		low, high = min(low, cost(f)), max(high, cost(f))
+	}
+	if axis.Log = high > 10*low; !axis.Log {
+		axis.Max = 1.15 * high
+	}
+	return axis, cost
 }
 
 func aboutFleet(r *capacity.Report, f *capacity.Fleet) chart.Reading {
@@ -122,7 +139,8 @@ func aboutFleet(r *capacity.Report, f *capacity.Fleet) chart.Reading {
 		cost = figure.Money(f.CostPerHour)
 	}
 	rows := []chart.Row{
-		{Name: "Layout", Value: f.Shape.String()}, {Name: "Replicas", Value: Replicas(f)}, {Name: "An hour", Value: cost},
+		{Name: "Layout", Value: f.Shape.String()}, {Name: "Replicas", Value: Replicas(f)},
+		{Name: "An hour", Value: cost},
 	}
 	if f.Budget > 0 {
 		rows = slices.Insert(rows, 2, chart.Row{Name: "Budget", Value: figure.Count(f.Budget)})
@@ -136,7 +154,8 @@ func CostNote(s Search) string {
 	if len(all) == 0 {
 		return ""
 	}
-	words := "Each mark is one layout: its cheapest fleet that meets the SLOs, or the closest miss of the sizes tried."
+	words := "A mark is a layout's cheapest fleet that meets every SLO, or else its closest miss. " +
+		"A cross under the line misses for another reason."
 	isExample := func(f *capacity.Fleet) bool { return f.Price.Example || f.PrefillPrice.Example }
 	switch {
 	case !allPriced(all):
@@ -151,7 +170,7 @@ func CostNote(s Search) string {
 		}
 	}
 	if unmarked > 0 {
-		words += " The table of layouts says why " + figure.Count(unmarked) + " of them went without a mark."
+		words += " The table of layouts explains the " + figure.Count(unmarked) + " without a mark."
 	}
 	return words
 }

@@ -51,7 +51,7 @@ func TestAnExportThatMissedItsCheckCarriesAWarning(t *testing.T) {
 		day := &capacity.Day{Fixed: new(capacity.Scaling), Schedule: way, Autoscaler: way}
 		for _, export := range DayExports(&capacity.Report{Day: day}) {
 			data, err := export.Encode("x.yaml")
-			warns := strings.HasPrefix(string(data), "# Warning: ") && strings.Contains(export.Warning, "from 1h")
+			warns := strings.HasPrefix(string(data), "# Warning: ") && strings.Contains(export.Warning, "from 1:00:00")
 			if err != nil || warns == unseen.Met {
 				t.Errorf("--%s: %v, %q:\n%s", export.Flag, err, export.Warning, data)
 			}

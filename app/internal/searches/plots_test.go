@@ -28,14 +28,16 @@ func pointsNamed(c *chart.Chart, name string) (points chart.Points, layer int) {
 func TestEveryMarkOfCostIsWhatItsFleetReplaysTo(t *testing.T) {
 	tr := &trace.Trace{Name: "chats"}
 	for i := range int32(120) {
-		tr.Requests = append(tr.Requests, trace.NewRequest(time.Duration(i)*25*time.Millisecond, 200+i*397%3000, 5+i%20))
+		at := time.Duration(i) * 25 * time.Millisecond
+		tr.Requests = append(tr.Requests, trace.NewRequest(at, 200+i*397%3000, 5+i%20))
 	}
 	slo := scenario.SLO{Metric: scenario.TTFT, Percentile: 95, Limit: 400 * time.Millisecond}
 	o := capacity.Options{
 		GPUs: []string{"h100", "l40s"}, TensorParallel: []int{1, 2}, KVTypes: []string{"auto"}, Growth: []float64{2},
 		Hold: []string{"max_num_batched_tokens", "router"}, Prices: []capacity.Price{{PerHour: 2}},
 	}
-	found, err := RunPlan(t.Context(), tr, scenario.Scenario{SLOs: []scenario.SLO{slo}}, o, func(Search, trial.Progress) {})
+	s := scenario.Scenario{SLOs: []scenario.SLO{slo}}
+	found, err := RunPlan(t.Context(), tr, s, o, func(Search, trial.Progress) {})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -52,7 +54,8 @@ func TestEveryMarkOfCostIsWhatItsFleetReplaysTo(t *testing.T) {
 			}
 			v := run.Summary.SLOs[0]
 			if at.X != float64(2*run.Setup.GPUs()) || at.Y != *v.Value || v.Met == (name == "misses") {
-				t.Errorf("%s is marked at %v, and replays to %s on %d GPUs", points.About(i).Title, at, v.Observed(), run.Setup.GPUs())
+				t.Errorf("%s is marked at %v, and replays to %s on %d GPUs",
+					points.About(i).Title, at, v.Observed(), run.Setup.GPUs())
 			}
 		}
 	}
@@ -60,12 +63,14 @@ func TestEveryMarkOfCostIsWhatItsFleetReplaysTo(t *testing.T) {
 
 func TestWithoutAPriceGPUsStandForTheCost(t *testing.T) {
 	f := &capacity.Fleet{GPUs: 6, Score: weighed(900, 95, 0).Score}
-	old := Search{Plan: &capacity.Report{Fleet: f, Layouts: []capacity.Layout{{Fleet: f}, {Shape: capacity.Shape{GPU: "l4"}}}}}
+	layouts := []capacity.Layout{{Fleet: f}, {Shape: capacity.Shape{GPU: "l4"}}}
+	old := Search{Plan: &capacity.Report{Fleet: f, Layouts: layouts}}
 	wait, _ := Costs(old)
 	if met, _ := pointsNamed(wait.Chart, "meets"); !slices.Equal(met.Points, []chart.XY{{X: 6, Y: 900}}) {
 		t.Errorf("the marks are at %v", met.Points)
 	}
-	if note := CostNote(old); !strings.Contains(note, "No price is known") || !strings.Contains(note, "why 1 of them") {
+	note := CostNote(old)
+	if !strings.Contains(note, "No price is known") || !strings.Contains(note, "the 1 without a mark") {
 		t.Error(note)
 	}
 }
@@ -100,7 +105,8 @@ func TestTheHeatMapIsGreenOnlyWhereTheSLOsAreMet(t *testing.T) {
 			if c := picture.Image.RGBAAt(int(x), int(top)+10); (c.G > c.R) != tried.Met {
 				t.Errorf("%s is painted %v", Room(&tried.Score), c)
 			}
-			if hit, _ := picture.Probe(x, top+10); hit.Rows[0] != (chart.Row{Name: "Max seqs", Value: tried.Values[0]}) {
+			hit, _ := picture.Probe(x, top+10)
+			if hit.Rows[0] != (chart.Row{Name: "Max seqs", Value: tried.Values[0]}) {
 				t.Errorf("its hover text is %v", hit.Reading)
 			}
 		}

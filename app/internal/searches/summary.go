@@ -88,6 +88,9 @@ func Answer(s Search) (words string) {
 		if cost := s.Plan.Fleet.CostPerHour; cost > 0 {
 			words += ", for " + figure.Money(cost) + " an hour"
 		}
+		if s.Plan.FallsBehind {
+			words += ", but not if the traffic lasts"
+		}
 	case o.Stopped:
 		return "Stopped before anything met the SLOs"
 	case s.Tune != nil:

@@ -55,11 +55,11 @@ func deployedBy(t *tune.Trial) string {
 // TuneHeadline says in a sentence what a search found.
 func TuneHeadline(r *tune.Report) string {
 	if len(r.Trials) == 0 {
-		return "The search was stopped before it had weighed a setting."
+		return "The search was stopped before it had tried a setting."
 	}
 	leader, of := &r.Trials[r.Leader()], figure.Plural(len(r.Trials), "setting")
 	if r.Stopped {
-		of += " weighed before the search was stopped"
+		of += " tried before the search was stopped"
 	}
 	if r.Best != nil {
 		const words = "Best of %s: %s. The SLOs are %s. %s"
@@ -73,6 +73,16 @@ func TuneHeadline(r *tune.Report) string {
 		line += " " + describe.Support(support)
 	}
 	return line
+}
+
+// FailedChecks puts beside the conclusion what a reader must not have to find in a table.
+func FailedChecks(checks []trial.Check) (warnings []string) {
+	for _, c := range checks {
+		if !c.Score.Met {
+			warnings = append(warnings, fmt.Sprintf("Checked on %s, the winner %s.", c.About, c.Score))
+		}
+	}
+	return warnings
 }
 
 // Gains sets the leading trial beside the start: its knobs, its SLOs and its KV pool.

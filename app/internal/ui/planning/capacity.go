@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/layout"
 	"fyne.io/fyne/v2/widget"
 
 	"tailroom/app/internal/chart"
@@ -76,21 +77,22 @@ func (c *capacityScreen) views() fyne.CanvasObject {
 	c.waitCost, c.paceCost, c.ttft, c.itl, c.replicas = c.newPlot(), c.newPlot(), c.newPlot(), c.newPlot(), c.newPlot()
 	c.layouts, c.points, c.cases, c.day, c.checks = c.newTable(), c.newTable(), c.newTable(), c.newTable(), c.newTable()
 	c.whose = kit.NewDropdown("Load on", c.curveMenu)
-	stack := func(name string, rows ...fyne.CanvasObject) kit.Tab {
-		return tab(name, kit.Grow(1, kit.Column(4, rows...)))
+	stack := func(name string, parts ...fyne.CanvasObject) kit.Tab {
+		return tab(name, kit.Grow(1, kit.Column(4, parts...)))
 	}
 	c.tabs = kit.NewTabs(
 		stack("Cost", charts(1, c.waitCost, c.paceCost), c.costNote),
-		tab("Layouts", c.layouts.Card(1)),
+		tab("Layouts", rows(1, c.layouts)),
 		stack("Load", kit.Row(kit.Gap, kit.Width(240, c.whose), kit.Grow(1, c.holds)),
-			charts(2.5, c.ttft, c.itl), c.points.Card(1)),
-		tab("What if", c.cases.Card(1)),
-		stack("Day", c.day.Card(1),
+			charts(2.5, c.ttft, c.itl), rows(1, c.points)),
+		tab("What if", rows(1, c.cases)),
+		stack("Day", rows(1, c.day),
 			kit.Grow(1.2, kit.Row(kit.Gap, charts(1, c.replicas), prose(c.dayWarnings, c.dayNotes)))),
-		tab("Checks", c.checks.Card(1)),
+		tab("Checks", rows(1, c.checks)),
 		tab("Notes", prose(c.notes)))
+	c.tabs.Body.Layout = layout.NewStackLayout() // a maximised chart then fills the page, and not only the tab
 	return kit.Column(4, c.behind, kit.Tiles(c.gpus, c.hourly, c.perToken, c.headroom, c.limit),
-		kit.Grow(1, c.tabs.Content(kit.Caption("Click a point or a row to replay it"))))
+		kit.Grow(1, c.tabs.Content(kit.Inset(8, 0, kit.Caption("Click a fleet to replay it")))))
 }
 
 func (c *capacityScreen) controls() fyne.CanvasObject {
@@ -106,8 +108,9 @@ func (c *capacityScreen) controls() fyne.CanvasObject {
 	add("Budget and router", "max_num_batched_tokens", "router")
 	add("Speculation", "num_speculative_tokens")
 	type split = option[capacity.Split]
-	splits := newChoice(f, "Split prefill", "A split fleet has some replicas for prefill and others for decode.", &c.split,
-		split{"if cheaper", capacity.SplitAuto}, split{"never", capacity.SplitNever}, split{"always", capacity.SplitAlways})
+	splits := newChoice(f, "Split prefill", "A split fleet has some replicas for prefill and others for decode.",
+		&c.split, split{"if cheaper", capacity.SplitAuto}, split{"never", capacity.SplitNever},
+		split{"always", capacity.SplitAlways})
 	c.spare = f.check("Add a spare replica", "Pays for one replica more than the SLOs need, in case one is lost.")
 	c.sustained = f.check(searches.KeepUp,
 		"The fleet must also hold if such traffic goes on, and not only until the trace ends and its queues drain.")
@@ -161,8 +164,12 @@ func (c *capacityScreen) progress(r *capacity.Report) (headline, pending string)
 func (c *capacityScreen) draw() {
 	r := c.search.Plan
 	headline, pending := c.progress(r)
-	c.say(headline, describe.ExpectedError(r.ExpectedError), searches.GPURange(r), r.Warning, r.CliffWarning,
-		searches.Speculation(r), searches.HostKV(r), searches.NotSearched(r))
+	var prices string
+	if f := cmp.Or(r.Fleet, r.NearestFleet); f != nil {
+		prices = "The cost of " + f.Hardware() + ": " + searches.PriceNote(f) + "."
+	}
+	c.say(headline, nil, describe.ExpectedError(r.ExpectedError), searches.GPURange(r), r.Warning, r.CliffWarning,
+		searches.Speculation(r), searches.HostKV(r), searches.NotSearched(r), prices)
 	switch c.behind.Clear(); {
 	case r.FallsBehind && !c.running:
 		var actions []kit.Action
@@ -242,7 +249,7 @@ func (c *capacityScreen) drawFigures(r *capacity.Report) {
 		note = fmt.Sprintf("%s if %g%% off", span, r.GPURange.StepErrorPercent)
 	}
 	c.gpus.Set(f.Hardware(), note, tone)
-	c.hourly.Set(figure.Money(f.CostPerHour), searches.PriceNote(f), kit.Muted)
+	c.hourly.Set(figure.Money(f.CostPerHour), priceBasis(f), kit.Muted)
 	if f.CostPerHour > 0 {
 		outputOnly := figure.Money(f.CostPerMillionOutputTokens) + " for output alone"
 		c.perToken.Set(figure.Money(f.CostPerMillionTokens), outputOnly, kit.Muted)
@@ -261,6 +268,17 @@ func (c *capacityScreen) drawFigures(r *capacity.Report) {
 			c.limit.Set(searches.Resource(curve.Limit.Resource), at, kit.Muted)
 		}
 	}
+}
+
+// priceBasis is short enough for a tile. The prices themselves are in the Notes tab.
+func priceBasis(f *capacity.Fleet) string {
+	switch {
+	case f.CostPerHour == 0:
+		return "no price"
+	case f.Price.Example || f.PrefillPrice.Example:
+		return "at example prices"
+	}
+	return "at your prices"
 }
 
 func (c *capacityScreen) curveMenu() (items []*fyne.MenuItem) {

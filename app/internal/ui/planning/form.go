@@ -57,7 +57,8 @@ func (f *form) column(controls ...fyne.CanvasObject) fyne.CanvasObject {
 	follow := func() { kit.SetVisible(assumed, len(f.b.Scenario().SLOs) == 0) }
 	f.b.On(bench.ScenarioChanged, follow)
 	follow()
-	list := kit.Column(4, append([]fyne.CanvasObject{kit.Strong("SLOs"), home.NewSLOFields(f.b), assumed}, controls...)...)
+	slos := []fyne.CanvasObject{kit.Strong("SLOs"), home.NewSLOFields(f.b), assumed}
+	list := kit.Column(4, append(slos, controls...)...)
 	return kit.NewSurface(kit.Inset(1, 3, container.NewVScroll(kit.Inset(9, 6, list))))
 }
 

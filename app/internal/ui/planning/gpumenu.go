@@ -40,7 +40,7 @@ func (l *gpuList) menu() (families []*fyne.MenuItem) {
 		if at < 0 {
 			at, families = len(families), append(families, &fyne.MenuItem{Label: family, ChildMenu: &fyne.Menu{}})
 		}
-		price := "about " + figure.Money(gpu.PricePerHour)
+		price := "example " + figure.Money(gpu.PricePerHour)
 		if i := l.priceIndex(name); i >= 0 {
 			price = figure.Money(l.prices[i].PerHour)
 		}
@@ -50,5 +50,6 @@ func (l *gpuList) menu() (families []*fyne.MenuItem) {
 		item.Disabled = item.Checked
 		families[at].ChildMenu.Items = append(families[at].ChildMenu.Items, item)
 	}
+	slices.SortFunc(families, func(a, b *fyne.MenuItem) int { return strings.Compare(a.Label, b.Label) })
 	return families
 }

@@ -56,7 +56,7 @@ func (s *session) choosePast() {
 				do()
 			}
 		}
-		rows := kit.Column(2)
+		list := kit.Column(2)
 		var buttons []fyne.CanvasObject
 		for _, p := range past {
 			head := kit.Row(kit.Gap, kit.Grow(1, kit.Strong(p.answer).Wrapped()), kit.Caption(when(&p.Entry)))
@@ -65,13 +65,13 @@ func (s *session) choosePast() {
 			if row.Selected = s.entry != nil && s.entry.ID == p.ID; row.Selected {
 				buttons = append(buttons, widget.NewButton("Delete the open search", closing(s.remove)))
 			}
-			rows.Add(row)
+			list.Add(row)
 		}
 		if len(past) == 0 {
-			rows.Add(kit.Paragraph("None is stored yet. Every search is stored when it ends.").In(kit.Muted))
+			list.Add(kit.Paragraph("None is stored yet. Every search is stored when it ends.").In(kit.Muted))
 		}
 		size := fyne.NewSize(720, 440)
-		dialog = kit.ShowDialog(s.b.Window, "Past searches", size, container.NewVScroll(rows), "Close", buttons...)
+		dialog = kit.ShowDialog(s.b.Window, "Past searches", size, container.NewVScroll(list), "Close", buttons...)
 	})
 }
 

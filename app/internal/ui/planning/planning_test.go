@@ -66,6 +66,7 @@ func TestTuneLoadsWhatIsClicked(t *testing.T) {
 	screen.sweep.SetChecked(true)
 	w.Press("Search")
 	finish(w, screen.session)
+	w.Press("Checks")
 	shows(t, w, "Best of 6 settings", "unseen traffic", "estimated")
 	r := screen.search.Tune
 
@@ -133,7 +134,8 @@ func TestCapacityPlansAtTheUsersPrice(t *testing.T) {
 	shows(t, w, "cannot read the price")
 
 	screen.gpuList.entries[0].SetText("100")
-	itemOf(t, itemOf(t, screen.gpuList.menu(), "NVIDIA Hopper").ChildMenu.Items, "H200 SXM 141 GB, about $3.80").Action()
+	family := itemOf(t, screen.gpuList.menu(), "NVIDIA Hopper")
+	itemOf(t, family.ChildMenu.Items, "H200 SXM 141 GB, example $3.80").Action()
 	w.Press("Plan")
 	finish(w, screen.session)
 	shows(t, w, "× h200", "example price", "compute")
@@ -164,6 +166,8 @@ func TestCapacitySaysWhyNothingWillDo(t *testing.T) {
 	w.Press("Plan")
 	finish(w, screen.session)
 	shows(t, w, "No fleet meets the SLOs", "a token takes", "for the nearest SLOs")
+	w.Press("Open in Replay")
+	shows(t, w, "itl.p99=1ms", "the looser ones")
 }
 
 func TestCapacityWarnsOfAFleetThatFallsBehind(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/container"
 	"fyne.io/fyne/v2/theme"
 	"fyne.io/fyne/v2/widget"
 
@@ -43,7 +44,7 @@ type session struct {
 	task, opening *kit.Task
 	started       int // counts searches, so that one that was replaced shows nothing more
 
-	headline, question, detail, notes, pastLabel *kit.Text
+	headline, question, detail, notes, pastLabel, loosened *kit.Text
 
 	problem              *kit.Banner
 	timing               *home.TimingBadge
@@ -57,7 +58,8 @@ func newSession(b *bench.Bench, kind searches.Kind) *session {
 	s := &session{
 		b: b, kind: kind, form: &form{b: b, changed: func() {}}, task: kit.NewTask(), opening: kit.NewTask(),
 		headline: kit.Strong("").Wrapped(), question: kit.Note("").In(kit.Plain), detail: kit.Note(""),
-		notes: kit.Paragraph(""), pastLabel: kit.Paragraph(""), problem: kit.NewBanner(), timing: home.NewTimingBadge(b),
+		notes: kit.Paragraph(""), pastLabel: kit.Paragraph(""), problem: kit.NewBanner(),
+		timing: home.NewTimingBadge(b),
 	}
 	s.headline.MaxLines, s.question.MaxLines, s.detail.MaxLines = 4, 3, 3
 	b.OnClose(func() {
@@ -77,10 +79,10 @@ type parts struct {
 // page lays a screen out: its form on the left, and its results under their headline.
 func (s *session) page(p parts) fyne.CanvasObject {
 	adopt := widget.NewButton("Use its trace and knobs", s.adoptPast)
-	label := kit.Column(0, kit.Grow(1, nil), s.pastLabel, kit.Grow(1, nil))
-	past := kit.NewSurface(kit.Inset(12, 4, kit.Row(kit.Gap, kit.Grow(1, label), adopt)))
+	past := kit.NewSurface(kit.Inset(12, 4, kit.Row(kit.Gap, kit.Grow(1, centred(s.pastLabel)), adopt)))
 	past.Tone, s.past = kit.Accent, past
-	s.veil = kit.NewVeil(kit.Column(kit.Gap, s.head(p.exports), kit.Grow(1, p.results)))
+	// On a small display the results scroll, so that long warnings cannot crush the charts.
+	s.veil = kit.NewVeil(container.NewVScroll(kit.Column(kit.Gap, s.head(p.exports), kit.Grow(1, p.results))))
 	s.results, s.empty = kit.Grow(1, s.veil), kit.Grow(1, kit.Column(0, s.subject(), kit.Grow(1, p.empty)))
 
 	start := kit.Primary(p.verb, theme.SearchIcon(), s.run)
@@ -93,6 +95,7 @@ func (s *session) page(p parts) fyne.CanvasObject {
 	}
 	s.form.changed = s.showStanding
 	s.b.On(bench.TraceChanged|bench.ScenarioChanged|bench.RunChanged, s.showStanding)
+	s.b.On(bench.TraceChanged|bench.ScenarioChanged, s.problem.Clear) // its remedies were for the earlier knobs
 	s.refresh()
 
 	right := kit.Column(kit.Gap, s.problem, s.task, s.past, s.results, s.empty)
@@ -123,8 +126,9 @@ func (s *session) head(exports func() []*fyne.MenuItem) fyne.CanvasObject {
 		try := tryengine.Button(s.ifUsable(s.tryOnEngine))
 		s.actions, s.needPick = kit.Column(4, s.actions, try), append(s.needPick, try)
 	}
-	answer := kit.Row(kit.Gap, kit.Grow(1, kit.Column(2, s.headline, s.question)), s.actions)
-	return kit.NewSurface(kit.Inset(12, 7, kit.Column(2, answer, s.detail)))
+	s.loosened = kit.Note("The SLOs on the left are the looser ones that came with its answer.").In(kit.Warn)
+	answer := kit.Row(kit.Gap, kit.Grow(1, centred(s.headline)), s.actions)
+	return kit.NewSurface(kit.Inset(12, 7, kit.Column(2, answer, s.question, s.loosened, s.detail)))
 }
 
 // tryOnEngine offers to measure the knobs that a tuning started from, and those that it proposes.
@@ -156,15 +160,16 @@ func (s *session) refresh() {
 	s.show()
 }
 
-// say sets the headline, and under it the question and the first of the notes. The Notes tab has them all, and more.
-func (s *session) say(headline string, more ...string) {
+// say sets the headline, and under it the question and the first of the warnings and notes.
+// The Notes tab has them all, and more.
+func (s *session) say(headline string, warnings []string, more ...string) {
 	o, tone := s.search.Outcome(), kit.Plain
 	if o.Best == nil && !s.running && !o.Stopped {
 		tone = kit.Bad
 	}
 	s.headline.Set(headline, tone)
 	s.question.SetText(searches.Question(s.search))
-	notes, first := slices.Concat(o.Why, o.Notes), ""
+	notes, first := slices.Concat(o.Why, warnings, o.Notes), ""
 	if len(notes) > 0 {
 		first = searches.WithLabels(notes[0])
 	}

@@ -2,6 +2,7 @@ package planning
 
 import (
 	"fmt"
+	"slices"
 
 	"tailroom/app/internal/searches"
 	"tailroom/app/internal/ui/kit"
@@ -53,9 +54,12 @@ func (s *session) changes() []string {
 func (s *session) showStanding() {
 	changes := s.changes()
 	kit.SetVisible(s.actions, !s.task.Busy() && len(changes) == 0)
+	tookNearest := len(s.applied) > 0 && len(changes) == 0 && s.search.Outcome().Nearest != nil &&
+		slices.Equal(s.b.Scenario().SLOs, s.search.Pick().SLOs)
+	kit.SetVisible(s.loosened, tookNearest)
 	isPast := s.inputs == nil && s.entry != nil
 	if kit.SetVisible(s.past, isPast); isPast {
-		const words = "A past search, of %s. Its inputs are those under its headline, and not those on the left."
+		const words = "A past search, of %s, with inputs of its own."
 		s.pastLabel.SetText(fmt.Sprintf(words, when(s.entry)))
 	}
 	if len(changes) == 0 {

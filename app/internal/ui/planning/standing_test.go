@@ -52,7 +52,8 @@ func goesStale(t *testing.T, w *uitest.Window, s *session, changes map[string]fu
 		change()
 		w.Settle()
 		if !strings.Contains(s.veil.Label(), words) || s.actions.Visible() {
-			t.Errorf("after a change of %s the label is %q, and Export shows: %v", words, s.veil.Label(), s.actions.Visible())
+			t.Errorf("after a change of %s the label is %q, and Export shows: %v",
+				words, s.veil.Label(), s.actions.Visible())
 		}
 		before := w.Bench.Scenario()
 		if s.open(s.search.Pick()); len(scenario.Diff(&before, new(w.Bench.Scenario()))) > 0 {
@@ -120,7 +121,8 @@ func TestCapacitysTargetIsItsOwn(t *testing.T) {
 	for _, layout := range screen.search.Plan.Layouts {
 		if layout.Fleet != nil {
 			if screen.open(&layout.Fleet.Scenario); screen.veil.Label() != "" || len(screen.gpuList.all()) != 2 {
-				t.Errorf("with %v applied, the label is %q beside %v", layout.Shape, screen.veil.Label(), screen.gpuList.all())
+				t.Errorf("with %v applied, the label is %q beside %v",
+					layout.Shape, screen.veil.Label(), screen.gpuList.all())
 			}
 		}
 	}
@@ -148,6 +150,14 @@ func TestARefusedSearchOffersItsRemedy(t *testing.T) {
 	w.Press("Use 2 GPUs")
 	finish(w, screen.session)
 	shows(t, w, "llama-3.1-70b on 2 × h100", "2 settings")
+}
+
+func TestARefusalGoesWithTheKnobsThatItWasOf(t *testing.T) {
+	w, screen := tuned(t, "model: llama-3.1-70b")
+	shows(t, w, "does not fit")
+	if setKnob(t, w, "model", ""); screen.problem.Message() != "" {
+		t.Errorf("the banner still says %s", screen.problem.Message())
+	}
 }
 
 func TestCapacityOpensOnCost(t *testing.T) {

@@ -41,12 +41,11 @@ func newTuneScreen(b *bench.Bench) (*tuneScreen, fyne.CanvasObject) {
 	t.frontier, t.heat = t.newPlot(), t.newPlot()
 	t.gains, t.checks, t.onFrontier, t.weighed = t.newTable(), t.newTable(), t.newTable(), t.newTable()
 	tabs := kit.NewTabs(
-		tab("Winner", t.gains.Card(2), t.checks.Card(3)), tab("Trade-offs", t.onFrontier.Card(1)),
-		tab("All settings", t.weighed.Card(1)), tab("Notes", prose(t.notes)))
+		tab("Winner", rows(1, t.gains)), tab("Checks", rows(1, t.checks)), tab("Frontier", rows(1, t.onFrontier)),
+		tab("All settings", rows(1, t.weighed)), tab("Notes", prose(t.notes)))
 	results := kit.Column(4,
-		kit.Grow(3, kit.Row(kit.Gap,
-			kit.Grow(1, kit.ChartCard(t.frontier.ChartView)), kit.Grow(1.3, kit.ChartCard(t.heat.ChartView)))),
-		kit.Grow(2, tabs.Content(kit.Caption("Click a point, a cell or a row to replay it"))))
+		kit.Grow(3, kit.Row(kit.Gap, charts(1, t.frontier), charts(1.3, t.heat))),
+		kit.Grow(2, tabs.Content(kit.Inset(8, 0, kit.Caption("Click a setting to replay it")))))
 	empty := kit.Placeholder("Find the knobs with the most room",
 		"Tune replays the open trace under about 200 settings, starting from the knobs on the Replay screen. "+
 			"It then checks the winner on traffic that the search did not see, and under heavier bursts.",
@@ -125,12 +124,12 @@ func (t *tuneScreen) draw() {
 	switch {
 	case t.running && len(r.Trials) > 0:
 		leader := searches.Changes(r, &r.Trials[r.Leader()])
-		t.say("Best of " + figure.Plural(len(r.Trials), "setting") + " so far: " + leader + ".")
+		t.say("Best of "+figure.Plural(len(r.Trials), "setting")+" so far: "+leader+".", nil)
 		unchecked = "The winner is checked when the search ends."
 	case t.running:
-		t.say("Replaying the first settings…")
+		t.say("Replaying the first settings…", nil)
 	default:
-		t.say(searches.TuneHeadline(r), describe.ExpectedError(r.ExpectedError))
+		t.say(searches.TuneHeadline(r), searches.FailedChecks(r.Checks), describe.ExpectedError(r.ExpectedError))
 	}
 	if r.Stopped {
 		unchecked = "The search was stopped before its checks."

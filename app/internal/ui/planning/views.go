@@ -13,6 +13,8 @@ import (
 	"tailroom/app/internal/ui/kit"
 )
 
+const minChartHeight, minTableHeight = 190, 130
+
 // plotView is a chart on which a click opens a scenario.
 type plotView struct {
 	*kit.ChartView
@@ -23,7 +25,7 @@ func (s *session) newPlot() *plotView {
 	v := &plotView{ChartView: kit.NewChartView(nil)}
 	v.OnTapped = func(hit chart.Hit) {
 		// While results arrive, the picture may be of an earlier plot, whose marks were others.
-		if picture := v.Picture(); v.plot.At != nil && picture != nil && picture.Chart == v.plot.Chart {
+		if v.plot.At != nil && !v.Busy() {
 			s.open(v.plot.At(hit))
 		}
 	}
@@ -46,7 +48,17 @@ func charts(weight float32, plots ...*plotView) fyne.CanvasObject {
 	for _, plot := range plots {
 		row.Add(kit.Grow(1, kit.ChartCard(plot.ChartView)))
 	}
-	return kit.Grow(weight, row)
+	return kit.Grow(weight, kit.Height(minChartHeight, row))
+}
+
+// rows gives a table that shares a column the height of a few rows.
+func rows(weight float32, view *kit.TableView) fyne.CanvasObject {
+	return kit.Grow(weight, kit.Height(minTableHeight, view.Card(1)))
+}
+
+// centred holds wrapped text in the middle of its row's height.
+func centred(text *kit.Text) fyne.CanvasObject {
+	return kit.Column(0, kit.Grow(1, nil), text, kit.Grow(1, nil))
 }
 
 // prose is a card of text that scrolls.
@@ -56,7 +68,8 @@ func prose(texts ...fyne.CanvasObject) fyne.CanvasObject {
 
 // paragraphs writes a search's notes in the window's words, each on a line of its own.
 func paragraphs(notes ...string) string {
-	return searches.WithLabels(strings.Join(slices.DeleteFunc(notes, func(note string) bool { return note == "" }), "\n"))
+	notes = slices.DeleteFunc(notes, func(note string) bool { return note == "" })
+	return searches.WithLabels(strings.Join(notes, "\n"))
 }
 
 // tab is a page with its cards side by side.
