@@ -15,7 +15,7 @@ import (
 )
 
 // Timeline gives each request a lane on the time axis: its wait by cause, its chunks, its preemptions and its stream.
-// Where there are more requests than lanes, it shows those never served and the longest waits, and says so.
+// Where there are more requests than lanes, it shows the never served and each stretch's longest wait, and says so.
 // keep chooses the requests, or is nil for all. The selected one, or none for -1, always has a lane.
 func (r *Run) Timeline(keep func(*result.Request) bool, selected int) Source {
 	kept := sync.OnceValues(func() (served, unserved []lifetime) {
@@ -89,9 +89,9 @@ func (l *lanes) layOut(f *frame) laneLayout {
 
 // caption says which requests have a lane.
 func (l *lanes) caption(ids []int32) string {
-	all := figure.Plural(l.count, "request")
+	all := figure.Plural(l.count(), "request")
 	if l.filtered {
-		all = figure.Plural(l.count, "filtered request")
+		all = figure.Plural(l.count(), "filtered request")
 	}
 	unserved := 0
 	for _, id := range ids {
@@ -100,26 +100,29 @@ func (l *lanes) caption(ids []int32) string {
 		}
 	}
 	switch {
-	case len(ids) >= l.count:
+	case len(ids) >= l.count():
 		return all + " here."
 	case unserved == len(ids):
-		return fmt.Sprintf("%d of %s here, all never served; zoom in for more.", len(ids), all)
+		return fmt.Sprintf("%d of %s here, all never served.", len(ids), all)
 	case unserved > 0:
-		return fmt.Sprintf("%d of %s here: %d never served, and the longest waits.", len(ids), all, unserved)
+		return fmt.Sprintf("%d of %s here: %d never served, and the longest wait of each stretch.", len(ids), all, unserved)
 	}
-	return fmt.Sprintf("%d of %s here: the longest waits; zoom in for more.", len(ids), all)
+	return fmt.Sprintf("%d of %s here: the longest wait of each stretch.", len(ids), all)
 }
 
 func (l *lanes) drawCaption(f *frame, at laneLayout) {
 	words := l.caption(at.ids)
 	long, short := " This run was measured from outside, so its waits have no causes.", " Causes were not measured."
 	if l.index.run.HasCauses() {
-		long, short = " Stripes are each cause's share of a wait, not when it applied.", " Stripes are shares."
+		long, short = " Stripes are each cause's share of a wait, not when it applied.", " Stripes are shares of a wait."
 	}
-	if f.measure(f.small, words+long) <= f.area.width() {
-		words += long
-	} else {
-		words += short
+	endings := []string{long, short}
+	if len(at.ids) < l.count() {
+		endings = slices.Insert(endings, 0, " Zoom in for more."+long)
+	}
+	fits := func(ending string) bool { return f.measure(f.small, words+ending) <= f.area.width() }
+	if i := slices.IndexFunc(endings, fits); i >= 0 {
+		words += endings[i]
 	}
 	f.fill(f.theme.Background, box{f.area.left - f.u, f.area.right + f.u, at.top, f.area.top + f.u})
 	f.text(f.small, f.theme.Faint, f.area.left, f.area.top-5*f.u, alignLeft, f.fit(f.small, words, f.area.width()))

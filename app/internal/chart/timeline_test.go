@@ -38,18 +38,22 @@ func captionOf(p *Picture) string {
 
 func waitOf(q *result.Request) time.Duration { return q.WaitEnd() - q.Arrival }
 
-func TestTheLanesGoToTheLongestWaitsAndSaySo(t *testing.T) {
+func TestTheLanesGoToEachStretchsLongestWaitAndSaySo(t *testing.T) {
 	run := replayed(t)
 	p := Of(run).Timeline(nil, -1)(View{}).Render(laneStyle)
 	ids, _ := reachableLanes(p)
-	if len(ids) < 20 || !slices.IsSorted(ids) || !strings.Contains(captionOf(p), "of 400 requests here: the longest waits") {
+	if len(ids) < 20 || !slices.IsSorted(ids) || !strings.Contains(captionOf(p), "of 400 requests here: the longest") {
 		t.Fatalf("the lanes are %v, under %q", ids, captionOf(p))
 	}
 	shorter := func(a, b int) int { return cmp.Compare(waitOf(&run.Requests[a]), waitOf(&run.Requests[b])) }
-	least, quickest := slices.MinFunc(ids, shorter), 0
+	_, end := run.Span()
+	stretch, quickest := 2*end/time.Duration(len(ids)), 0
 	for id := range run.Requests {
-		if !slices.Contains(ids, id) && shorter(id, least) > 0 {
-			t.Errorf("request %d has no lane, and waited longer than %d", id, least)
+		standsFor := func(shown int) bool {
+			return (run.Requests[shown].Arrival-run.Requests[id].Arrival).Abs() < stretch && shorter(shown, id) >= 0
+		}
+		if !slices.ContainsFunc(ids, standsFor) {
+			t.Errorf("request %d has no lane, and waited longer than those near it that have", id)
 		}
 		quickest = slices.MinFunc([]int{quickest, id}, shorter)
 	}

@@ -62,18 +62,12 @@ func newTimelineIndex(run *result.Run) *timelineIndex {
 		if waitA, waitB := a.waitEnd-a.arrival, b.waitEnd-b.arrival; waitA != waitB {
 			return cmp.Compare(waitB, waitA)
 		}
-		return cmp.Compare(scattered(a.id), scattered(b.id))
+		return cmp.Compare(a.id, b.id)
 	}
 	slices.SortFunc(x.served, longestFirst)
 	slices.SortFunc(x.unserved, longestFirst)
 	x.groupEvents()
 	return x
-}
-
-// scattered breaks ties so that equal waits, such as rejections, are drawn from all over a view and not from its start.
-func scattered(id int32) uint32 {
-	const goldenRatio = 0x9e3779b9
-	return uint32(id) * goldenRatio
 }
 
 func (x *timelineIndex) lifetimeOf(id int) lifetime {
@@ -118,49 +112,6 @@ func (x *timelineIndex) eventsOf(id int32) []eventRef {
 
 func (x *timelineIndex) event(ref eventRef) engine.Event {
 	return x.run.Replicas[ref.replica].Events[ref.index]
-}
-
-// maxLanes is more than the tallest screen has room for.
-const maxLanes = 400
-
-// candidates are the requests that may get a lane in a view. Each list has the longest wait first.
-type candidates struct {
-	unserved, waiting []int32
-	streaming         []int32 // their waits were over before the view begins
-	count             int     // of the requests in the view, listed or not
-}
-
-func candidatesIn(v View, served, unserved []lifetime) (c candidates) {
-	list := func(ids *[]int32, id int32) {
-		c.count++
-		if len(*ids) < maxLanes {
-			*ids = append(*ids, id)
-		}
-	}
-	for i := range unserved {
-		if l := &unserved[i]; l.isIn(v) {
-			list(&c.unserved, l.id)
-		}
-	}
-	for i := range served {
-		switch l := &served[i]; {
-		case !l.isIn(v):
-		case l.waitEnd >= v.From:
-			list(&c.waiting, l.id)
-		default:
-			list(&c.streaming, l.id)
-		}
-	}
-	return c
-}
-
-// choose fills some lanes, in order of arrival. A flood of rejections leaves half of them to the longest waits.
-func (c *candidates) choose(lanes int) []int32 {
-	unserved := c.unserved[:min(len(c.unserved), max((lanes+1)/2, lanes-len(c.waiting)))]
-	ids := slices.Concat(unserved, c.waiting, c.streaming)
-	ids = ids[:min(len(ids), lanes)]
-	slices.Sort(ids)
-	return ids
 }
 
 // stepCursor finds when steps end. It decodes a run of them at a time, since a prompt's chunks are near one another.

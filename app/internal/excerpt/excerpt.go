@@ -16,8 +16,8 @@ type Excerpt struct {
 	Whole    *result.Run
 	From, To time.Duration
 
-	// Run has those requests, numbered from 0, and their Summary. That has no verdicts, since SLOs are promises about
-	// the whole run, and no sessions. Its lowest headroom and its preemptions are those of the range of time.
+	// Run has those requests, numbered from 0, and their Summary. That judges no SLO, since those are about
+	// the whole run, and has no sessions. Its lowest headroom and its preemptions are those of the range of time.
 	Run   *result.Run
 	First int // the id in Whole of the first of them
 
@@ -39,7 +39,10 @@ func Of(ctx context.Context, run *result.Run, from, to time.Duration) (*Excerpt,
 	}
 	part.Summarize(nil)
 	s := &part.Summary
-	s.SLOs, s.SLOMet, s.Windows, s.Warnings = nil, nil, nil, nil
+	s.SLOMet, s.Windows, s.Warnings = nil, nil, nil
+	for i, v := range s.SLOs {
+		s.SLOs[i] = result.Verdict{SLO: v.SLO, Met: true} // without a value it is not judged
+	}
 	s.Server, s.ExpectedError = run.Summary.Server, run.Summary.ExpectedError
 	part.Replicas = run.Replicas // only now, or the Summary would count every step
 	e.addEngineFigures(s)

@@ -79,7 +79,7 @@ func (s *Scope) Tail(metric scenario.Metric, extra ...chart.Curve) *chart.Chart 
 	if !s.Narrows(metric) {
 		c := s.Whole.Tail(metric, s.WholePinned, extra...)
 		if s.Part != nil {
-			c.Y.Label = "whole run, not the zoom"
+			c.Title += ", whole run"
 		}
 		return c
 	}
@@ -88,7 +88,7 @@ func (s *Scope) Tail(metric scenario.Metric, extra ...chart.Curve) *chart.Chart 
 		pinned = s.pinnedCharts
 	}
 	c := s.charts.Tail(metric, pinned)
-	c.Y.Label = "arrivals " + s.Range()
+	c.Title, c.Y.Label = c.Title+", zoomed", s.Range() // a low chart has no room for its label
 	if len(s.Part.Run.Requests) == 0 {
 		c.Empty = "No request arrived in this range."
 	}

@@ -83,9 +83,9 @@ func TestAZoomGivesTheFiguresAndTailsOfItsRange(t *testing.T) {
 		t.Errorf("the SLOs have the note %q, and the tabs moved from %v to %v", slos.Note.Text, before, tabsAt())
 	}
 
-	tail := viewTitled(t, w, "TTFT tail").Picture().Chart
+	tail := viewTitled(t, w, "TTFT tail, zoomed").Picture().Chart
 	id, _ := tail.Request(chart.Hit{X: chart.NinesOf(50)})
-	if at := run.Requests[id].Arrival; tail.Y.Label != "arrivals 0:02 to 0:04" || at < from || at > to {
+	if at := run.Requests[id].Arrival; tail.Y.Label != "0:02 to 0:04" || at < from || at > to {
 		t.Errorf("the tail is labelled %q, and opens a request that arrived at %v", tail.Y.Label, at)
 	}
 	buttonAround(w, ttft).Tapped(nil)
@@ -100,10 +100,10 @@ func TestAnITLThatIsNotKnownForARangeSaysSo(t *testing.T) {
 	w, _ := open(t)
 	turn(t, w, "stream_interval=4")
 	zoom(w, 2*time.Second, 4*time.Second)
-	itl, label := statLabelled(t, w, "ITL p99"), viewTitled(t, w, "ITL tail").Picture().Chart.Y.Label
-	if itl.Value.Text != w.Bench.Run().Summary.ITL.P99.String() || itl.Note.Text != wholeRun ||
-		!strings.HasPrefix(label, wholeRun) {
-		t.Errorf("ITL p99 reads %s, %s, and its tail is labelled %q", itl.Value.Text, itl.Note.Text, label)
+	viewTitled(t, w, "ITL tail, whole run")
+	itl := statLabelled(t, w, "ITL p99")
+	if itl.Value.Text != w.Bench.Run().Summary.ITL.P99.String() || itl.Note.Text != wholeRun {
+		t.Errorf("ITL p99 reads %s, %s", itl.Value.Text, itl.Note.Text)
 	}
 }
 
