@@ -64,7 +64,7 @@ type lanes struct {
 
 // The distance from one lane to the next.
 const (
-	thinnestLane = 6.0
+	thinnestLane = 5.0
 	thickestLane = 18.0
 )
 
@@ -105,7 +105,8 @@ func (l *lanes) caption(ids []int32) string {
 	case unserved == len(ids):
 		return fmt.Sprintf("%d of %s here, all never served.", len(ids), all)
 	case unserved > 0:
-		return fmt.Sprintf("%d of %s here: %d never served, and the longest wait of each stretch.", len(ids), all, unserved)
+		return fmt.Sprintf("%d of %s here: %d never served, and the longest wait of each stretch.",
+			len(ids), all, unserved)
 	}
 	return fmt.Sprintf("%d of %s here: the longest wait of each stretch.", len(ids), all)
 }
@@ -114,7 +115,8 @@ func (l *lanes) drawCaption(f *frame, at laneLayout) {
 	words := l.caption(at.ids)
 	long, short := " This run was measured from outside, so its waits have no causes.", " Causes were not measured."
 	if l.index.run.HasCauses() {
-		long, short = " Stripes are each cause's share of a wait, not when it applied.", " Stripes are shares of a wait."
+		long = " Stripes are each cause's share of a wait, not when it applied."
+		short = " Stripes are shares of a wait."
 	}
 	endings := []string{long, short}
 	if len(at.ids) < l.count() {

@@ -57,7 +57,8 @@ func TestTheLanesGoToEachStretchsLongestWaitAndSaySo(t *testing.T) {
 		}
 		quickest = slices.MinFunc([]int{quickest, id}, shorter)
 	}
-	if ids, _ := reachableLanes(Of(run).Timeline(nil, quickest)(View{}).Render(laneStyle)); !slices.Contains(ids, quickest) {
+	ids, _ = reachableLanes(Of(run).Timeline(nil, quickest)(View{}).Render(laneStyle))
+	if !slices.Contains(ids, quickest) {
 		t.Errorf("the selected request %d is not among %v", quickest, ids)
 	}
 }
@@ -77,7 +78,8 @@ func TestAZoomHasALaneForEveryoneOnItsReplica(t *testing.T) {
 			}
 		}
 		tall := Style{Width: 900, Height: 700, Density: 1}
-		if ids, _ := reachableLanes(Of(run).Timeline(nil, -1)(v).Render(tall)); len(want) == 0 || !slices.Equal(ids, want) {
+		ids, _ := reachableLanes(Of(run).Timeline(nil, -1)(v).Render(tall))
+		if len(want) == 0 || !slices.Equal(ids, want) {
 			t.Errorf("replica %d has the lanes %v, want %v", replica, ids, want)
 		}
 	}
@@ -87,7 +89,8 @@ func TestTheNeverServedShareTheLanesWithTheLongestWaits(t *testing.T) {
 	run := replayed(t, "max_num_seqs", "8", "max_num_queued_reqs", "20")
 	p := Of(run).Timeline(nil, -1)(View{}).Render(laneStyle)
 	ids, _ := reachableLanes(p)
-	unserved := slices.DeleteFunc(slices.Clone(ids), func(id int) bool { return run.Requests[id].TTFT() != result.Never })
+	isServed := func(id int) bool { return run.Requests[id].TTFT() != result.Never }
+	unserved := slices.DeleteFunc(slices.Clone(ids), isServed)
 	if len(unserved) != (len(ids)+1)/2 || !slices.Contains(ids, explain.Worst(run)) {
 		t.Errorf("of the lanes %v, %v were never served; the worst wait is %d's", ids, unserved, explain.Worst(run))
 	}
@@ -114,7 +117,8 @@ func TestALaneHasTheChunksAndPreemptionsOfTheStory(t *testing.T) {
 		}
 		for _, span := range story.Timeline {
 			middle := q.Arrival + time.Duration(span.From+span.To)/2
-			isStalled := slices.ContainsFunc(work.stalls, func(s interval) bool { return s.from <= middle && middle <= s.to })
+			holds := func(s interval) bool { return s.from <= middle && middle <= s.to }
+			isStalled := slices.ContainsFunc(work.stalls, holds)
 			if span.State == explain.Preempted && !isStalled || span.State == explain.Decoding && isStalled {
 				t.Errorf("request %d is in %s at %v, and has the stalls %v", id, span.State, middle, work.stalls)
 			}

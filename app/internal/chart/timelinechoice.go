@@ -52,7 +52,8 @@ func (p *pool) pick(lanes int) (ids []int32) {
 			if r.rank > 0 && (best.rank == 0 || r.rank < best.rank) {
 				best = r
 			}
-			if endsStretch := (p.firstSlice+i+1)%perStretch == 0 || i == len(p.bySlice)-1; endsStretch && best.rank > 0 {
+			endsStretch := (p.firstSlice+i+1)%perStretch == 0 || i == len(p.bySlice)-1
+			if endsStretch && best.rank > 0 {
 				ids, best = append(ids, best.id), ranked{}
 			}
 		}

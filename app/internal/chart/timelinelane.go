@@ -66,7 +66,8 @@ func (x *timelineIndex) workOn(id int32, v View, steps *stepCursor) (w laneWork)
 				w.chunks[last].share = max(w.chunks[last].share, share)
 				w.chunks[last].to = x.event(events[i+1]).At
 			default:
-				w.chunks = append(w.chunks, laneChunk{interval{e.At, min(steps.endOf(replica.Steps, e.At), q.End)}, share})
+				end := min(steps.endOf(replica.Steps, e.At), q.End)
+				w.chunks = append(w.chunks, laneChunk{interval{e.At, end}, share})
 			}
 		}
 		if stalled && computed >= total-1 {

@@ -50,9 +50,11 @@ const smallPool = "max_model_len=8192 num_gpu_blocks_override=1500"
 
 func TestTheGapsOfRangesAddUpToThoseThatTheEngineCounted(t *testing.T) {
 	for _, knobs := range []string{
-		"", "async_scheduling=false", "max_num_batched_tokens=512 max_num_seqs=128", smallPool, smallPool + " timeout=4s",
+		"", "async_scheduling=false", "max_num_batched_tokens=512 max_num_seqs=128",
+		smallPool, smallPool + " timeout=4s",
 		"engine=sglang", "replicas=3", "replicas=2 prefill_replicas=1", "timeout=2s",
-		"num_speculative_tokens=3", "num_speculative_tokens=3 " + smallPool, "front_end_per_request=5ms", "concurrency=16",
+		"num_speculative_tokens=3", "num_speculative_tokens=3 " + smallPool,
+		"front_end_per_request=5ms", "concurrency=16",
 	} {
 		run := replayed(t, knobs)
 		if strings.Contains(knobs, smallPool) && *run.Summary.Preemptions == 0 {

@@ -60,7 +60,7 @@ func aboutRun(s *result.Summary) string {
 
 func aboutRange(scope *excerpt.Scope) string {
 	requests := scope.Part.Run.Summary.Requests
-	about := fmt.Sprintf("%s arrived from %s, and %s of them completed. Zoom out for the whole run's figures and rates.",
+	about := fmt.Sprintf("%s arrived from %s, and %s of them completed. Zoom out for the whole run and its rates.",
 		figure.Plural(requests.Offered, "request"), scope.Range(), figure.Count(requests.Completed))
 	if !scope.Narrows(scenario.ITL) {
 		about += " ITL is the whole run's, since this run does not say which of its gaps were these requests'."

@@ -28,6 +28,7 @@ type figures struct {
 type tile struct {
 	*kit.Stat
 	button *kit.Pressable
+	weight float32 // its share of a card's width
 }
 
 // latencyTile shows one percentile of a latency.
@@ -44,20 +45,21 @@ func newFigures(b *bench.Bench) fyne.CanvasObject {
 		"gave up or were still waiting. Percentiles count them as the slowest.")
 	f.headroom = f.tile("KV headroom", "KV headroom: the share of the KV cache that was free for new tokens, "+
 		"at its lowest. Near 0, requests wait or are preempted.")
+	f.headroom.weight = 1.2
 	f.slos = f.tile("SLOs", "SLOs (service-level objectives): the limits that you set, such as TTFT p99 within 2 s. "+
 		"This verdict is always the whole run's.")
 	ttft := card(3, f.latency(scenario.TTFT, p50), f.latency(scenario.TTFT, p95), f.latency(scenario.TTFT, p99))
 	f.gaps = card(3, f.latency(scenario.ITL, p50), f.latency(scenario.ITL, p95), f.latency(scenario.ITL, p99))
 	// Drafts lengthen the gaps while they speed a stream up, and only TPOT shows the second.
-	f.pace = card(4, f.latency(scenario.TPOT, p50), f.latency(scenario.TPOT, p99), f.latency(scenario.ITL, p99))
-	cards := kit.Row(kit.Gap, ttft, f.gaps, f.pace, card(4, f.never, f.headroom, f.slos))
+	f.pace = card(3, f.latency(scenario.TPOT, p50), f.latency(scenario.TPOT, p99), f.latency(scenario.ITL, p99))
+	cards := kit.Row(kit.Gap, ttft, f.gaps, f.pace, card(4.1, f.never, f.headroom, f.slos))
 	b.Figures.On(f.update)
 	f.update()
 	return kit.Column(1, kit.Inset(2, 0, f.caption), container.New(onWidth(f.fit), cards))
 }
 
 func (f *figures) tile(label, definition string) *tile {
-	t := &tile{Stat: kit.NewStat(label)}
+	t := &tile{Stat: kit.NewStat(label), weight: 1}
 	t.button = kit.NewPressable(kit.Inset(5, 2, t.Stat), func() { showDetails(f.b) })
 	t.button.OnHover = func(inside bool) {
 		if f.b.Help(""); inside {
@@ -84,7 +86,7 @@ func (f *figures) latency(metric scenario.Metric, p percentile) *tile {
 func card(weight float32, tiles ...*tile) fyne.CanvasObject {
 	row := kit.Row(0)
 	for _, t := range tiles {
-		row.Add(kit.Grow(1, t.button))
+		row.Add(kit.Grow(t.weight, t.button))
 	}
 	return kit.Grow(weight, kit.NewSurface(kit.Inset(5, 2, row)))
 }
@@ -99,11 +101,12 @@ func (tell onWidth) Layout(objects []fyne.CanvasObject, size fyne.Size) {
 	objects[0].Resize(size)
 }
 
-// fit leaves p95 to the details where nine figures would be clipped.
+// fit leaves one figure of each latency card to the details, where nine figures would be clipped.
 func (f *figures) fit(width float32) {
 	const roomForAll = 720
 	for _, t := range f.latencies {
-		kit.SetVisible(t.button, t.percentile != p95 || width >= kit.Scaled(roomForAll))
+		isSpare := t.percentile == p95 || t.metric == scenario.TPOT && t.percentile == p99
+		kit.SetVisible(t.button, !isSpare || width >= kit.Scaled(roomForAll))
 	}
 }
 

@@ -77,7 +77,8 @@ func TestAZoomGivesTheFiguresAndTailsOfItsRange(t *testing.T) {
 	shows(t, w, "Zoomed: the "+figure.Plural(want.Count(), "request")+" that arrived from 0:02 to 0:04.")
 	if want.At(99) == run.Summary.TTFT.P99 || ttft.Value.Text != want.At(99).String() ||
 		ttft.Note.Text != latencyChange(pinned.At(99), want.At(99)) {
-		t.Errorf("TTFT p99 reads %s, %s; want %s against %s", ttft.Value.Text, ttft.Note.Text, want.At(99), pinned.At(99))
+		t.Errorf("TTFT p99 reads %s, %s; want %s against %s",
+			ttft.Value.Text, ttft.Note.Text, want.At(99), pinned.At(99))
 	}
 	if slos := statLabelled(t, w, "SLOs"); slos.Note.Text != wholeRun || tabsAt() != before {
 		t.Errorf("the SLOs have the note %q, and the tabs moved from %v to %v", slos.Note.Text, before, tabsAt())

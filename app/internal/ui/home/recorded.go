@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/container"
 	"fyne.io/fyne/v2/widget"
 
 	"tailroom/app/internal/describe"
@@ -47,10 +48,11 @@ type recordedLine struct {
 }
 
 func newRecorded(b *bench.Bench) fyne.CanvasObject {
-	r := &recordedLine{b: b, label: kit.Label("").Shrinking(), task: kit.NewTask()}
-	r.label.Squeeze = true
+	r := &recordedLine{b: b, label: kit.Note(""), task: kit.NewTask()}
+	r.label.MaxLines = 2
+	centred := container.NewStack(twoLines(), kit.Column(0, kit.Grow(1, nil), r.label, kit.Grow(1, nil)))
 	r.compare = kit.Quiet("Compare…", nil, func() { showRecorded(b, r.recorded) })
-	r.content = kit.NewSurface(kit.Inset(10, 1, kit.Height(29, kit.Row(8, kit.Grow(1, r.label), r.compare))))
+	r.content = kit.NewSurface(kit.Inset(10, 1, kit.Row(8, kit.Grow(1, centred), r.compare)))
 	r.content.Hide()
 	b.On(bench.RunChanged, r.find)
 	b.Time.Follow(r.show)
@@ -58,6 +60,9 @@ func newRecorded(b *bench.Bench) fyne.CanvasObject {
 	r.find()
 	return r.content
 }
+
+// twoLines holds the room for a note of two lines, so that nothing moves when a note wraps.
+func twoLines() fyne.CanvasObject { return kit.Column(0, kit.Caption(""), kit.Caption("")) }
 
 func (r *recordedLine) find() {
 	type finding struct {

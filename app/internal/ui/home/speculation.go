@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/container"
 
 	"tailroom/app/internal/acceptance"
 	"tailroom/app/internal/describe"
@@ -24,16 +25,27 @@ type speculationLines struct {
 	b             *bench.Bench
 	content       fyne.CanvasObject
 	drafts, moves *kit.Text
+	movesRoom     fyne.CanvasObject // as high as the width needs, whatever the words
 	task          *kit.Task
 	answered      *result.Run // the run that answer is for
 	answer        string
 }
 
 func newSpeculation(b *bench.Bench) fyne.CanvasObject {
-	s := &speculationLines{b: b, drafts: kit.Label("").Shrinking(), moves: kit.Caption("").Shrinking()}
-	s.drafts.Squeeze, s.moves.Squeeze = true, true
+	s := &speculationLines{b: b, drafts: kit.Label("").Shrinking(), moves: kit.Note("")}
+	s.drafts.Squeeze = true
 	s.task = kit.NewTask()
-	s.content = kit.NewSurface(kit.Inset(12, 4, kit.Column(1, s.drafts, s.moves)))
+	secondLine := twoLines()
+	s.movesRoom = container.New(onWidth(func(width float32) {
+		const roomForOneLine = 900
+		wraps := width < kit.Scaled(roomForOneLine)
+		s.moves.MaxLines = 1
+		if wraps {
+			s.moves.MaxLines = 2
+		}
+		kit.SetVisible(secondLine, wraps)
+	}), container.NewStack(secondLine, s.moves))
+	s.content = kit.NewSurface(kit.Inset(12, 3, kit.Column(0, s.drafts, s.movesRoom)))
 	b.On(bench.RunChanged, s.showRun)
 	b.On(bench.StatusChanged, s.findRange)
 	b.Time.Follow(s.write)
@@ -45,7 +57,7 @@ func newSpeculation(b *bench.Bench) fyne.CanvasObject {
 func (s *speculationLines) showRun() {
 	if s.b.Standing() != workbench.Peeking {
 		run := s.b.Run()
-		kit.SetVisible(s.moves, s.hasRange())
+		kit.SetVisible(s.movesRoom, s.hasRange())
 		kit.SetVisible(s.content, run != nil && describe.Speculation(run) != "")
 	}
 	if s.answered != s.b.Run() {

@@ -10,6 +10,7 @@ import (
 type TableColumn struct {
 	Title   string
 	Width   float32 // 0 shares the room that is left
+	Least   float32 // of a column that shares the room
 	Numeric bool    // aligned to the right
 }
 
@@ -66,7 +67,7 @@ func (c TableColumn) text(t *Text) *Text {
 
 func (c TableColumn) hold(o fyne.CanvasObject) fyne.CanvasObject {
 	if c.Width == 0 {
-		return Grow(1, o)
+		return Grow(1, Width(c.Least, o))
 	}
 	return Width(c.Width, o)
 }

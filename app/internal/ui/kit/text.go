@@ -202,6 +202,11 @@ func (r *textRenderer) Refresh() {
 	if t.Squeeze && r.width > 0 {
 		const smallest = 0.7
 		scale = min(max(0.98*r.width/t.measure(t.Text).Width, smallest), 1)
+		// Type is set in whole sizes, so it does not narrow in proportion.
+		size := theme.Size(t.SizeName)
+		for scale > smallest && scale < 1 && fyne.MeasureText(t.Text, scale*size, t.Style).Width > r.width {
+			scale -= 0.02
+		}
 	}
 	lines := t.lines(r.width / scale)
 	for len(r.rows) < len(lines) {

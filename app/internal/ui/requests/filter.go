@@ -54,12 +54,13 @@ func (f *filter) controls(count *kit.Text) fyne.CanvasObject {
 	slower, open := kit.NewEntry("TTFT over…"), kit.NewEntry("Open id…")
 	slower.OnCommit = func(typed string) { f.b.Fail(f.setSlowerThan(strings.TrimSpace(typed))) }
 	open.OnSubmitted = func(typed string) { f.b.Fail(f.open(strings.TrimSpace(typed))) }
-	return kit.Row(6,
-		f.choice("Any class", "Keeps the requests of one class", &f.class, classes),
-		f.choice("Any outcome", "Keeps the requests that ended in one way", &f.outcome, func() []string { return outcomes }),
-		f.choice("Any cause", "Keeps the requests by their main cause, which took the largest part of the wait for a "+
-			"first token", &f.cause, func() []string { return causes }),
-		kit.Width(92, slower), kit.Width(100, count), kit.Width(80, open))
+	class := f.choice("Any class", "Keeps the requests of one class", &f.class, classes)
+	outcome := f.choice("Any outcome", "Keeps the requests that ended in one way",
+		&f.outcome, func() []string { return outcomes })
+	cause := f.choice("Any cause", "Keeps the requests that have one main cause, the largest part of their wait",
+		&f.cause, func() []string { return causes })
+	return kit.Row(6, kit.Grow(1, class), kit.Grow(1.3, outcome), kit.Grow(1.05, cause),
+		kit.Width(92, slower), kit.Width(92, count), kit.Width(80, open))
 }
 
 // choice is a dropdown that reads all while nothing is chosen.
@@ -72,8 +73,9 @@ func (f *filter) choice(all, help string, value *string, choices func() []string
 	}
 	dropdown = kit.NewDropdown("", func() (items []*fyne.MenuItem) {
 		for _, choice := range append([]string{""}, choices()...) {
-			label := text.Line(cmp.Or(choice, all))
-			items = append(items, &fyne.MenuItem{Label: label, Checked: choice == *value, Action: func() { set(choice) }})
+			item := fyne.NewMenuItem(text.Line(cmp.Or(choice, all)), func() { set(choice) })
+			item.Checked = choice == *value
+			items = append(items, item)
 		}
 		return items
 	})
@@ -89,7 +91,7 @@ func (f *filter) choice(all, help string, value *string, choices func() []string
 			set("")
 		}
 	})
-	return kit.Grow(1, dropdown)
+	return dropdown
 }
 
 func (f *filter) setSlowerThan(typed string) error {

@@ -10,6 +10,7 @@ import (
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/container"
 	"fyne.io/fyne/v2/theme"
+	"fyne.io/fyne/v2/widget"
 
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
@@ -53,10 +54,10 @@ func columns() []column {
 		{number("Id", 62), explain.ByID, func(_ *result.Run, id int, _ *result.Request) cell {
 			return cell{Text: strconv.Itoa(id), Tone: kit.Accent}
 		}},
-		{kit.TableColumn{Title: "Class"}, explain.ByClass, func(r *result.Run, _ int, q *result.Request) cell {
-			return cell{Text: r.Classes[q.Class]}
-		}},
-		{number("Arrival", 92), explain.ByArrival, plain(func(q *result.Request) string { return figure.Instant(q.Arrival) })},
+		{kit.TableColumn{Title: "Class", Least: 70}, explain.ByClass, classCell},
+		{number("Arrival", 92), explain.ByArrival, plain(func(q *result.Request) string {
+			return figure.Instant(q.Arrival)
+		})},
 		{number("In", 62), explain.ByInput, plain(func(q *result.Request) string { return figure.Count(q.Input) })},
 		{number("Out", 54), explain.ByOutput, plain(func(q *result.Request) string { return figure.Count(q.Output) })},
 		{number("TTFT", 90), explain.ByTTFT, ttftCell},
@@ -68,6 +69,10 @@ func columns() []column {
 		{number("Preempted", 86), explain.ByPreemptions, preemptionCell},
 		{kit.TableColumn{Title: "Outcome", Width: 106}, explain.ByOutcome, outcomeCell},
 	}
+}
+
+func classCell(run *result.Run, _ int, q *result.Request) kit.Cell {
+	return kit.Cell{Text: run.Classes[q.Class]}
 }
 
 func ttftCell(_ *result.Run, _ int, q *result.Request) kit.Cell {
@@ -124,6 +129,7 @@ type screen struct {
 	count            *kit.Text
 	list             fyne.CanvasObject
 	story            *fyne.Container
+	previous, next   *widget.Button // in the table's order
 	sorting, telling *kit.Task
 }
 
@@ -131,6 +137,7 @@ type screen struct {
 func New(b *bench.Bench) fyne.CanvasObject {
 	s := &screen{b: b, columns: columns(), count: kit.Caption(""), sorting: kit.NewTask(), telling: kit.NewTask(), story: container.NewStack()}
 	s.count.Shrink, s.count.Squeeze, s.count.Align = true, true, fyne.TextAlignTrailing
+	s.previous, s.next = s.stepButton("Previous", -1), s.stepButton("Next", +1)
 	s.filter = newFilter(b)
 	timeline, redraw := newTimeline(b, s.filter)
 	s.filter.changed = func() {
@@ -162,10 +169,10 @@ func New(b *bench.Bench) fyne.CanvasObject {
 		s.sorting.Drop()
 		s.telling.Drop()
 	})
-	list := b.Watch(bench.RunChanged, s.list, s.sort)
-	below := b.Watch(bench.RunChanged|bench.SelectionChanged, container.NewStack(list, s.story), s.tell)
+	below := b.Watch(bench.RunChanged, container.NewStack(s.list, s.story), s.sort)
+	below = b.Watch(bench.RunChanged|bench.SelectionChanged, below, s.tell)
 	split := container.NewVSplit(kit.ChartCard(timeline), below)
-	split.Offset = 0.45
+	split.Offset = 0.5
 	return split
 }
 
@@ -190,6 +197,7 @@ func (s *screen) sort() {
 		s.run, s.ids = run, ids
 		s.count.SetText(figure.Count(len(ids)) + " of " + figure.Count(len(run.Requests)))
 		s.table.Refresh()
+		s.offerSteps()
 	})
 }
 
@@ -219,16 +227,34 @@ func (s *screen) show(story fyne.CanvasObject) {
 	s.story.Refresh()
 }
 
-func (s *screen) storyBar(run *result.Run, id int) fyne.CanvasObject {
-	at, outcome := slices.Index(s.ids, int32(id)), outcomeCell(run, id, &run.Requests[id])
-	step := func(label string, to int) fyne.CanvasObject {
-		ids := s.ids
-		button := kit.Quiet(label, nil, func() { s.b.Select(int(ids[to])) })
-		kit.SetEnabled(button, at >= 0 && to >= 0 && to < len(ids))
-		return button
+// neighbour is the request so many rows after the chosen one in the table.
+func (s *screen) neighbour(rows int) (id int, ok bool) {
+	at := slices.Index(s.ids, int32(s.b.SelectedOrNone()))
+	if at < 0 || at+rows < 0 || at+rows >= len(s.ids) {
+		return 0, false
 	}
+	return int(s.ids[at+rows]), true
+}
+
+func (s *screen) stepButton(label string, rows int) *widget.Button {
+	return kit.Quiet(label, nil, func() {
+		if id, ok := s.neighbour(rows); ok {
+			s.b.Select(id)
+		}
+	})
+}
+
+func (s *screen) offerSteps() {
+	_, hasPrevious := s.neighbour(-1)
+	_, hasNext := s.neighbour(+1)
+	kit.SetEnabled(s.previous, hasPrevious)
+	kit.SetEnabled(s.next, hasNext)
+}
+
+func (s *screen) storyBar(run *result.Run, id int) fyne.CanvasObject {
+	s.offerSteps()
+	outcome := outcomeCell(run, id, &run.Requests[id])
 	return kit.Row(8, kit.Quiet("All requests", theme.NavigateBackIcon(), func() { s.b.Select(-1) }),
 		kit.Strong("Request "+strconv.Itoa(id)), kit.NewBadge(outcome.Text, outcome.Tone), kit.Grow(1, nil),
-		kit.Quiet("Zoom to it", nil, func() { zoomTo(s.b, id) }),
-		step("Previous", at-1), step("Next", at+1))
+		kit.Quiet("Zoom to it", nil, func() { zoomTo(s.b, id) }), s.previous, s.next)
 }

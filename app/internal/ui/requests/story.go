@@ -64,7 +64,8 @@ func partsCard(parts *explain.Parts) fyne.CanvasObject {
 		meter.Set(share, kit.Accent)
 		spent := kit.Strong(result.Latency(parts[cause]).String())
 		spent.Align = fyne.TextAlignTrailing
-		rows.Add(kit.Row(8, kit.Grow(1, kit.Label(explain.Meaning(cause)).Shrinking()), kit.Width(50, meter), kit.Width(76, spent)))
+		meaning := kit.Label(explain.Meaning(cause)).Shrinking()
+		rows.Add(kit.Row(8, kit.Grow(1, meaning), kit.Width(50, meter), kit.Width(76, spent)))
 	}
 	return kit.Card("The wait, by cause", rows)
 }

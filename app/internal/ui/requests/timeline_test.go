@@ -59,4 +59,8 @@ func TestARequestChosenElsewhereComesIntoView(t *testing.T) {
 	if v := b.Time.View(); v.From > q.Arrival || v.To < q.FirstToken || v.To-v.From >= time.Second {
 		t.Errorf("the view is %+v for a wait from %v to %v", v, q.Arrival, q.FirstToken)
 	}
+	w.Press("Next")
+	if next := b.SelectedOrNone(); next == id || b.Run().Requests[next].TTFT() > q.TTFT() {
+		t.Errorf("after request %d comes %d, which is not the next by TTFT", id, next)
+	}
 }
