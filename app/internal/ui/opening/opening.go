@@ -8,6 +8,7 @@ import (
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/container"
+	"fyne.io/fyne/v2/layout"
 	"fyne.io/fyne/v2/widget"
 
 	"tailroom/app/internal/text"
@@ -56,15 +57,15 @@ func Welcome(b *bench.Bench, tr *trace.Trace, s scenario.Scenario, open func(sce
 	d := &dialog{b: b, trace: tr, open: open, origin: b.Origin, reading: kit.NewTask()}
 	d.accept = kit.Primary("Show the charts", nil, d.submit)
 	d.objectives = newObjectives(d.update, d.submit)
-	columns := kit.Row(20,
+	columns := kit.Row(10,
 		kit.Grow(1, column("1  Your deployment", d.deploymentForm())),
-		kit.Grow(1.12, column("2  Your SLOs (service-level objectives)", d.objectives.content)))
+		kit.Grow(1.15, column("2  Your SLOs (service-level objectives)", d.objectives.content)))
 	d.start(s)
 	d.update()
 
 	content := kit.Column(10, kit.Paragraph(aboutTrace(tr)).In(kit.Muted), kit.Grow(1, columns))
 	title := "Open " + text.Line(tr.Name)
-	d.window = kit.ShowDialog(b.Window, title, fyne.NewSize(950, 540), content, "Cancel", d.accept)
+	d.window = kit.ShowDialog(b.Window, title, fyne.NewSize(980, 540), content, "Cancel", d.accept)
 	stop := onReturn(b.Window, d.submit)
 	d.window.Owner, d.window.OnClosed = d, func() {
 		stop()
@@ -77,7 +78,8 @@ func Welcome(b *bench.Bench, tr *trace.Trace, s scenario.Scenario, open func(sce
 }
 
 func column(title string, content fyne.CanvasObject) fyne.CanvasObject {
-	return kit.Column(6, kit.Strong(title), kit.Grow(1, container.NewVScroll(content)))
+	clearOfBar := container.New(layout.NewCustomPaddedLayout(0, 0, 0, 10), content)
+	return kit.Column(6, kit.Strong(title), kit.Grow(1, container.NewVScroll(clearOfBar)))
 }
 
 // onReturn takes Return while no control has the keyboard and the dialog is on top.

@@ -142,7 +142,7 @@ func (o *overview) showFigures(s *trace.Stats) {
 	for stat, d := range map[*kit.Stat]*trace.Distribution{o.prompts: &s.Input, o.outputs: &s.Output} {
 		stat.Set(figure.Count(int(d.Percentile(50))), "p99 "+figure.Count(int(d.Percentile(99))), kit.Muted)
 	}
-	if o.reuse.Set(figure.Percent(s.ReusableShare), "of prompt tokens", kit.Muted); math.IsNaN(s.ReusableShare) {
+	if o.reuse.Set(figure.Percent(s.ReusableShare), "by tokens", kit.Muted); math.IsNaN(s.ReusableShare) {
 		o.reuse.Set(figure.Percent(s.ReusableShare), "no prefix ids", kit.Muted)
 	}
 }
@@ -163,9 +163,11 @@ func (o *overview) showFacts(tr *trace.Trace, s *trace.Stats) {
 		}
 		facts = append(facts, describe.TrafficFact{Name: spread.Name, Value: strings.Join(spread.Figures, ",  ")})
 	}
+	controls := strings.NewReplacer("--spread", "the box under Part to replay",
+		"--only-model", "Model, under Part to replay,", "--only-class", "Class, under Part to replay,")
 	o.facts.Objects = nil
 	for _, warning := range tr.Warnings {
-		o.facts.Add(kit.Note(text.Sentence(warning)).In(kit.Warn))
+		o.facts.Add(kit.Note(text.Sentence(controls.Replace(warning))).In(kit.Warn))
 	}
 	for _, fact := range facts {
 		lines := kit.Column(1)
