@@ -139,7 +139,7 @@ func aboutFleet(r *capacity.Report, f *capacity.Fleet) chart.Reading {
 		cost = figure.Money(f.CostPerHour)
 	}
 	rows := []chart.Row{
-		{Name: "Layout", Value: f.Shape.String()}, {Name: "Replicas", Value: Replicas(f)},
+		{Name: "Layout", Value: f.String()}, {Name: "Replicas", Value: Replicas(f)},
 		{Name: "An hour", Value: cost},
 	}
 	if f.Budget > 0 {

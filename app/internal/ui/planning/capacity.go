@@ -82,13 +82,13 @@ func (c *capacityScreen) views() fyne.CanvasObject {
 	}
 	c.tabs = kit.NewTabs(
 		stack("Cost", charts(1, c.waitCost, c.paceCost), c.costNote),
-		tab("Layouts", rows(1, c.layouts)),
+		tab("Layouts", rows(c.layouts)),
 		stack("Load", kit.Row(kit.Gap, kit.Width(240, c.whose), kit.Grow(1, c.holds)),
-			charts(2.5, c.ttft, c.itl), rows(1, c.points)),
-		tab("What if", rows(1, c.cases)),
-		stack("Day", rows(1, c.day),
+			charts(2.5, c.ttft, c.itl), rows(c.points)),
+		tab("What if", rows(c.cases)),
+		stack("Day", rows(c.day),
 			kit.Grow(1.2, kit.Row(kit.Gap, charts(1, c.replicas), prose(c.dayWarnings, c.dayNotes)))),
-		tab("Checks", rows(1, c.checks)),
+		tab("Checks", rows(c.checks)),
 		tab("Notes", prose(c.notes)))
 	c.tabs.Body.Layout = layout.NewStackLayout() // a maximised chart then fills the page, and not only the tab
 	return kit.Column(4, c.behind, kit.Tiles(c.gpus, c.hourly, c.perToken, c.headroom, c.limit),

@@ -41,8 +41,8 @@ func newTuneScreen(b *bench.Bench) (*tuneScreen, fyne.CanvasObject) {
 	t.frontier, t.heat = t.newPlot(), t.newPlot()
 	t.gains, t.checks, t.onFrontier, t.weighed = t.newTable(), t.newTable(), t.newTable(), t.newTable()
 	tabs := kit.NewTabs(
-		tab("Winner", rows(1, t.gains)), tab("Checks", rows(1, t.checks)), tab("Frontier", rows(1, t.onFrontier)),
-		tab("All settings", rows(1, t.weighed)), tab("Notes", prose(t.notes)))
+		tab("Winner", rows(t.gains)), tab("Checks", rows(t.checks)), tab("Frontier", rows(t.onFrontier)),
+		tab("All settings", rows(t.weighed)), tab("Notes", prose(t.notes)))
 	results := kit.Column(4,
 		kit.Grow(3, kit.Row(kit.Gap, charts(1, t.frontier), charts(1.3, t.heat))),
 		kit.Grow(2, tabs.Content(kit.Inset(8, 0, kit.Caption("Click a setting to replay it")))))

@@ -52,8 +52,8 @@ func charts(weight float32, plots ...*plotView) fyne.CanvasObject {
 }
 
 // rows gives a table that shares a column the height of a few rows.
-func rows(weight float32, view *kit.TableView) fyne.CanvasObject {
-	return kit.Grow(weight, kit.Height(minTableHeight, view.Card(1)))
+func rows(view *kit.TableView) fyne.CanvasObject {
+	return kit.Grow(1, kit.Height(minTableHeight, view.Card(1)))
 }
 
 // centred holds wrapped text in the middle of its row's height.
