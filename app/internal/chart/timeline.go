@@ -103,10 +103,10 @@ func (l *lanes) caption(ids []int32) string {
 	case len(ids) >= l.count():
 		return all + " here."
 	case unserved == len(ids):
-		return fmt.Sprintf("%d of %s here, all never served.", len(ids), all)
+		return fmt.Sprintf("%d of %s here, taken from those never served.", len(ids), all)
 	case unserved > 0:
-		return fmt.Sprintf("%d of %s here: %d never served, and the longest wait of each stretch.",
-			len(ids), all, unserved)
+		return fmt.Sprintf("%d of %s here: %d of the %s never served, and the longest wait of each stretch.",
+			len(ids), all, unserved, figure.Count(max(l.unserved.count, unserved)))
 	}
 	return fmt.Sprintf("%d of %s here: the longest wait of each stretch.", len(ids), all)
 }

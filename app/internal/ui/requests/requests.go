@@ -171,9 +171,7 @@ func New(b *bench.Bench) fyne.CanvasObject {
 	})
 	below := b.Watch(bench.RunChanged, container.NewStack(s.list, s.story), s.sort)
 	below = b.Watch(bench.RunChanged|bench.SelectionChanged, below, s.tell)
-	split := container.NewVSplit(kit.ChartCard(timeline), below)
-	split.Offset = 0.5
-	return split
+	return kit.Column(kit.Gap, kit.Grow(1, kit.ChartCard(timeline)), kit.Grow(1, below))
 }
 
 // sort lists the current run's requests off the UI thread.

@@ -21,6 +21,7 @@ func newTimeline(b *bench.Bench, f *filter) (view *kit.ChartView, update func())
 		view.SetSource(shown.Charts.Timeline(f.keep(shown.Run), b.SelectedOrNone()))
 	}
 	b.On(bench.RunChanged|bench.SelectionChanged, update)
+	b.On(bench.SelectionChanged, func() { view.SetMaximised(false) }) // the story goes under it
 	update()
 	return view, update
 }

@@ -21,6 +21,12 @@ func TestALaneOpensItsRequestsStoryUnderTheTimeline(t *testing.T) {
 	w.Settle()
 
 	timeline := uitest.All[*kit.ChartView](w)[0]
+	usual := timeline.Size().Height
+	timeline.SetMaximised(true)
+	w.Settle()
+	if got := timeline.Size().Height; got < 2*usual {
+		t.Errorf("maximised, the timeline grew from %v to %v", usual, got)
+	}
 	left, top, right, _, _ := timeline.Picture().Area()
 	firstLane := fyne.PointEvent{Position: fyne.NewPos(float32(left+right)/2, float32(top)+22)}
 	timeline.MouseIn(&desktop.MouseEvent{PointEvent: firstLane})
@@ -30,8 +36,8 @@ func TestALaneOpensItsRequestsStoryUnderTheTimeline(t *testing.T) {
 	}
 	timeline.Tapped(&firstLane)
 	w.Until("its story", shows("Request 255 got its first token"))
-	if uitest.All[*kit.ChartView](w)[0] != timeline {
-		t.Error("the story took the timeline's place")
+	if uitest.All[*kit.ChartView](w)[0] != timeline || timeline.Size().Height != usual {
+		t.Error("the story and the timeline do not share the tab")
 	}
 }
 
