@@ -7,13 +7,13 @@ import (
 	"tailroom/replay/trace"
 )
 
-// Work is counted in output tokens, of which a core replays about 200 million a second.
+// Work is counted in output tokens, of which a core replays about 250 million a second.
 const (
 	workOfRequest    = 700
 	workOfInputToken = 1.0 / 16
 
-	sweepWork  = 800e6 // what a sweep may take, unless its first pass and boundaries need more
-	costlyWork = 150e6 // of one replay, from which those alone take half a minute of one core
+	sweepWork  = 1100e6 // what a sweep may take, unless its first pass and boundaries need more
+	costlyWork = 150e6  // of one replay, from which those alone take half a minute of one core
 )
 
 // work estimates what one replay takes.

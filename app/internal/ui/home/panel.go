@@ -102,6 +102,7 @@ func (p *panel) newSliders(tip *trackTip) fyne.CanvasObject {
 	column := kit.Column(4)
 	for i, name := range SliderKnobs() {
 		control := withSlider(p.b, p.control(Knob(name)))
+		control.Slider.Unfilled = true
 		control.Slider.OnLook = func(stop int) { tip.look(sweep.Stop{Track: i, Index: stop}) }
 		p.tracks.sliders = append(p.tracks.sliders, &slider{control: control})
 		column.Add(control)

@@ -30,6 +30,8 @@ type Slider struct {
 	OnLook func(stop int)
 	// Refuses, if not nil, keeps the thumb off some values, unless it refuses them all.
 	Refuses func(value float64) bool
+	// Unfilled leaves the track below the thumb plain, for a slider that is painted.
+	Unfilled bool
 
 	stops         []float64
 	value, shaded float64
@@ -295,7 +297,7 @@ func (s *Slider) CreateRenderer() fyne.WidgetRenderer {
 		x, cell := r+length*s.share(s.value), length/float32(max(len(s.stops)-1, 1))
 		cell = min(cell, 2*r)
 		s.paint.cellShare = cell / (length + cell)
-		place(shade, r-cell/2-2, y-r, length*s.share(s.shaded)+cell+4, 2*r)
+		place(shade, r-cell/2-2, 1, length*s.share(s.shaded)+cell+4, size.Height-2)
 		place(track, r, y-thickness/2, length, thickness)
 		place(fill, r, y-thickness/2, x-r, thickness)
 		place(marks, r-cell/2, y-markHeight()/2, length+cell, markHeight())
@@ -307,13 +309,13 @@ func (s *Slider) CreateRenderer() fyne.WidgetRenderer {
 		}
 	}
 	d.refresh = func() {
-		shade.Hidden, shade.FillColor = s.share(s.shaded) == 0, theme.Color(theme.ColorNameButton)
+		shade.Hidden, shade.FillColor = s.share(s.shaded) == 0, theme.Color(theme.ColorNameSeparator)
 		track.FillColor, fill.FillColor = theme.Color(theme.ColorNameInputBorder), Accent.Color()
 		thumb.FillColor, thumb.StrokeColor, halo.FillColor = Accent.Color(), theme.Color(ColorCard), color.Transparent
 		if s.focused {
 			halo.FillColor = theme.Color(theme.ColorNameFocus)
 		}
-		if s.paint.hasVerdicts() {
+		if s.Unfilled {
 			fill.FillColor = color.Transparent
 		}
 		cursor.StrokeColor, marks.Hidden = color.Transparent, s.paint.marks == nil

@@ -39,10 +39,6 @@ func (p *trackPaint) set(marks []Mark, faint bool) (changed bool) {
 	return changed
 }
 
-func (p *trackPaint) hasVerdicts() bool {
-	return slices.Contains(p.marks, MarkMet) || slices.Contains(p.marks, MarkMissed)
-}
-
 func (p *trackPaint) draw(width, height int) image.Image {
 	picture := image.NewNRGBA(image.Rect(0, 0, max(width, 1), max(height, 1)))
 	cell := float64(p.cellShare) * float64(width)
