@@ -42,17 +42,32 @@ func NewKnob(knob *scenario.Knob) *Knob {
 	var control fyne.CanvasObject
 	switch knob.Kind {
 	case scenario.KindBool, scenario.KindChoice, scenario.KindSource:
-		k.dropdown = NewDropdown("", func() []*fyne.MenuItem { return KnobMenu(k, knob, k.given, func(text string) { k.set(text, false) }) })
+		k.dropdown = NewDropdown("", func() []*fyne.MenuItem {
+			return KnobMenu(k, knob, k.given, func(text string) { k.set(text, false) })
+		})
 		k.dropdown.OnHover = k.attend
-		control = Width(128, k.dropdown)
-	case scenario.KindText:
-		control = Width(176, k.newEntry())
+		control = k.dropdown
 	default:
-		control = Width(80, k.newEntry())
+		control = k.newEntry()
 	}
+	control = Width(controlWidth(knob), control)
 	k.body = Column(1, Row(5, k.label, Grow(1, k.unit), control), k.note)
 	k.ExtendBaseWidget(k)
 	return k
+}
+
+// controlWidth suits a knob's values, and leaves its label room in the panel.
+func controlWidth(knob *scenario.Knob) float32 {
+	switch knob.Name {
+	case "kv_cache_dtype", "url", "replica_schedule", "kv_groups":
+		return 176
+	}
+	switch knob.Kind {
+	case scenario.KindInt, scenario.KindFloat, scenario.KindDuration:
+		return 80
+	default:
+		return 128
+	}
 }
 
 func (k *Knob) newEntry() *Entry {

@@ -81,9 +81,10 @@ func KnobWords(message string) string {
 	})
 }
 
+// knobOfKey also finds a key that has got a capital by beginning a sentence.
 func knobOfKey(key string) *scenario.Knob {
 	for _, knob := range scenario.Knobs() {
-		if knob.Name == key {
+		if strings.EqualFold(knob.Name, key) && (key == knob.Name || strings.Contains(key, "_")) {
 			return knob
 		}
 	}

@@ -12,6 +12,7 @@ func TestMessagesNameKnobsAsTheWindowDoes(t *testing.T) {
 	for message, want := range map[string]string{
 		"max_num_seqs 256 is above max_num_batched_tokens 128; lower max_num_seqs.": "Max seqs (--max-num-seqs) 256 " +
 			"is above Budget (--max-num-batched-tokens) 128; lower Max seqs.",
+		"Block_size 8 is too small.":  "Block size (--block-size) 8 is too small.",
 		"prefill_max_num_seqs is 4":   "Prefill max seqs (--prefill-max-num-seqs) is 4",
 		"load: the load must be more": "Load (--load): the load must be more",
 		"executor server needs a url": "“Run on a server” (--executor server) needs a url",
