@@ -3,9 +3,9 @@ package sweep
 import (
 	"context"
 	"errors"
+	"fmt"
 	"reflect"
 	"slices"
-	"strconv"
 	"testing"
 	"time"
 
@@ -86,7 +86,7 @@ func TestEveryAnswerIsWhatMovingTheSliderGives(t *testing.T) {
 		for _, track := range run(t, New(tr), Request{Scenario: given, Tracks: fourTracks(), Allowance: everyStop}) {
 			for i, got := range track.Answers {
 				moved := given.Clone()
-				if err := workbench.SetKnobIn(&moved, track.Knob, strconv.FormatFloat(track.Values[i], 'f', -1, 64)); err != nil {
+				if err := workbench.SetKnobIn(&moved, track.Knob, fmt.Sprint(track.Values[i])); err != nil {
 					t.Fatal(err)
 				}
 				want := Answer{Verdict: Missed}
@@ -96,7 +96,8 @@ func TestEveryAnswerIsWhatMovingTheSliderGives(t *testing.T) {
 					want.Verdict = Met
 				}
 				if seen[got.Verdict] = true; !reflect.DeepEqual(got, want) {
-					t.Errorf("%s, %s %v: painted %+v, but moving there gives %+v", more, track.Knob, track.Values[i], got, want)
+					t.Errorf("%s, %s %v: painted %+v, but moving there gives %+v",
+						more, track.Knob, track.Values[i], got, want)
 				}
 			}
 		}
@@ -138,7 +139,8 @@ func TestASmallAllowanceFindsTheBoundaryAndGuessesNothing(t *testing.T) {
 
 func TestAnswersAreReused(t *testing.T) {
 	s := New(traffic(t))
-	request := Request{Scenario: knobs(t, usual), Tracks: []Track{steps("prefill_floor", 0, 16, 31)}, Allowance: everyStop}
+	floors := []Track{steps("prefill_floor", 0, 16, 31)}
+	request := Request{Scenario: knobs(t, usual), Tracks: floors, Allowance: everyStop}
 	if got := verdicts(run(t, s, request)[0]); s.Replays() != 2 || slices.Contains([]byte(got), '.') {
 		t.Errorf("no floor and 30 floors without effect took %d replays, and gave %s", s.Replays(), got)
 	}
@@ -197,7 +199,10 @@ func TestTheAllowanceFallsWithTheWork(t *testing.T) {
 		knobs   string
 		replays int
 		costly  bool
-	}{{"users: 0.1", 140, false}, {"users: 1", 14, false}, {"num_speculative_tokens: 3", 4, false}, {"users: 24", 1, true}} {
+	}{
+		{"users: 0.1", 140, false}, {"users: 1", 14, false},
+		{"num_speculative_tokens: 3", 4, false}, {"users: 24", 1, true},
+	} {
 		if replays, costly := Allowance(hour, new(knobs(t, c.knobs)), 4); replays != c.replays || costly != c.costly {
 			t.Errorf("%s: %d replays a track, costly %v", c.knobs, replays, costly)
 		}

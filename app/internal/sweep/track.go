@@ -51,7 +51,8 @@ func At(s scenario.Scenario, knob string, value float64) (*scenario.Setup, error
 
 // Holds reports whether the track of a knob is the same under two scenarios, as it is when only that knob differs.
 func Holds(knob string, before, after *scenario.Scenario) bool {
-	return !slices.ContainsFunc(scenario.Diff(before, after), func(d scenario.Difference) bool { return d.Name != knob })
+	diffs := scenario.Diff(before, after)
+	return len(diffs) == 0 || len(diffs) == 1 && diffs[0].Name == knob
 }
 
 // closeness is 1 for a replay that is just at the limit of its tightest SLO, and falls towards 0 on either side.

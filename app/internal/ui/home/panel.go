@@ -49,7 +49,8 @@ func sectionOf(k *scenario.Knob) string {
 		return "SLOs"
 	case "num_speculative_tokens", "speculative_method", "acceptance_length":
 		return "Speculation"
-	case "kv_admission", "watermark", "default_max_tokens", "admit_ttft", "max_num_queued_reqs", "max_num_queued_tokens":
+	case "kv_admission", "watermark", "default_max_tokens", "admit_ttft",
+		"max_num_queued_reqs", "max_num_queued_tokens":
 		return "Admission"
 	}
 	switch k.Group {

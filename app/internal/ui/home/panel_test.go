@@ -24,7 +24,8 @@ func TestNoLabelUnitOrChoiceIsCutInLargeType(t *testing.T) {
 	check := func(control fyne.CanvasObject) {
 		kit.Walk(control, func(o fyne.CanvasObject) bool {
 			if text, ok := o.(*kit.Text); ok {
-				if drawn := test.WidgetRenderer(text).Objects()[0].(*canvas.Text).Text; strings.HasSuffix(drawn, "…") {
+				drawn := test.WidgetRenderer(text).Objects()[0].(*canvas.Text).Text
+				if strings.HasSuffix(drawn, "…") {
 					t.Errorf("%q is cut to %q", text.Text, drawn)
 				}
 			}

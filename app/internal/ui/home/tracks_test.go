@@ -87,7 +87,8 @@ func TestAChangeDatesTheOtherTracksAndKeepsItsOwn(t *testing.T) {
 		}
 	}
 	hoverOver(s, knobBudget, 2048)
-	if text := w.Text(); !strings.Contains(text, "out of date") || !strings.Contains(text, "Budget 2,048 not replayed") {
+	text := w.Text()
+	if !strings.Contains(text, "out of date") || !strings.Contains(text, "Budget 2,048 not replayed") {
 		t.Errorf("a track that is out of date passes for one that is not: %s", text)
 	}
 	if s.panel.tracks.slot.Busy() {
@@ -152,7 +153,8 @@ func TestTheKeySaysWhyThereIsNoPaint(t *testing.T) {
 	turn(t, w, "max_num_seqs=2048", "executor=", "users=5000")
 	w.Until("the tracks", s.TracksPainted)
 	shows(t, w, "Too costly for this trace")
-	if marks, _ := sliderOf(s, knobBudget).Painted(); slices.Contains(marks, kit.MarkMet) || marks[0] != kit.MarkRefused {
+	marks, _ := sliderOf(s, knobBudget).Painted()
+	if slices.Contains(marks, kit.MarkMet) || marks[0] != kit.MarkRefused {
 		t.Errorf("a costly trace was painted unasked, or its refusals were not: %v", marks)
 	}
 	if w.Press("Paint anyway"); !tracks.slot.Busy() {

@@ -106,8 +106,8 @@ func verdictLines(slos []result.Verdict) (lines []fyne.CanvasObject) {
 		if v.Met {
 			word.Set("met", kit.Good)
 		}
-		name := kit.Caption(v.SLO.String()).Shrinking()
-		lines = append(lines, kit.Row(6, kit.Grow(1, name), kit.Caption(v.Observed()).In(kit.Plain), kit.Width(38, word)))
+		name, value := kit.Caption(v.SLO.String()).Shrinking(), kit.Caption(v.Observed()).In(kit.Plain)
+		lines = append(lines, kit.Row(6, kit.Grow(1, name), value, kit.Width(38, word)))
 	}
 	var notes []string
 	if len(slos) > maxLines {

@@ -156,8 +156,8 @@ func (s *Slider) Tapped(e *fyne.PointEvent) {
 	const slack = 4
 	Focus(s)
 	first, x := s.lastTap, e.Position.X
-	isDouble := time.Since(first.at) <= fyne.CurrentApp().Driver().DoubleTapDelay() && max(x-first.x, first.x-x) <= slack
-	if isDouble && s.OnReset != nil {
+	isSoon := time.Since(first.at) <= fyne.CurrentApp().Driver().DoubleTapDelay()
+	if isSoon && max(x-first.x, first.x-x) <= slack && s.OnReset != nil {
 		s.lastTap = tap{}
 		s.look(NoStop)
 		s.OnReset(first.moved)
