@@ -108,7 +108,7 @@ func (s *speculationLines) findRange() {
 	}, func(found acceptance.Range, err error) {
 		s.answered = shown.Run
 		if err != nil {
-			s.answer = "Other acceptance lengths could not be replayed: " + err.Error()
+			s.answer = "Other acceptance lengths could not be replayed: " + kit.KnobWords(err.Error())
 		} else {
 			s.answer = found.Line()
 		}
