@@ -9,7 +9,7 @@ import (
 	"tailroom/replay/scenario"
 )
 
-func layerNamed[L Layer](t *testing.T, c *Chart, name string) L {
+func layerNamed[L Layer](t *testing.T, c *Chart, name string) (none L) {
 	t.Helper()
 	for _, layer := range c.Layers {
 		isNamed := slices.ContainsFunc(layer.keys(Ink), func(k key) bool { return k.name == name })
@@ -18,7 +18,7 @@ func layerNamed[L Layer](t *testing.T, c *Chart, name string) L {
 		}
 	}
 	t.Fatalf("%s has no layer named %q", c.Title, name)
-	panic("unreachable")
+	return none
 }
 
 func scaleTop(c *Chart) float64 { return c.Render(screen()).frame.y.Max }
