@@ -80,7 +80,12 @@ func TestEveryCommandHasHelpExamplesAndAManualEntry(t *testing.T) {
 }
 
 func TestTheManualsCommandsAreUnderstood(t *testing.T) {
-	for _, name := range []string{"commands.md", "compare.md", "incidents.md", "storage.md", "tutorial.md"} {
+	pages := []string{
+		"accuracy.md", "calibration.md", "capacity.md", "commands.md", "compare.md", "diagnosis.md", "gpu-engine.md",
+		"incidents.md", "launch.md", "local-engine.md", "planning.md", "plugin.md", "reports.md", "server.md",
+		"stock-knobs.md", "storage.md", "tuning.md", "tutorial.md",
+	}
+	for _, name := range pages {
 		if understandsAll(t, manualPage(t, name)) == 0 {
 			t.Errorf("docs/%s shows no command", name)
 		}
