@@ -77,6 +77,7 @@ func (s Points) drawLabels(f *frame, radius float64) {
 			b := box{corner.X, corner.X + width, corner.Y, corner.Y + height}
 			inside := f.area.holds(b.left, b.bottom) && f.area.holds(b.right, b.top)
 			if label != "" && inside && !slices.ContainsFunc(taken, b.overlaps) {
+				f.fill(f.theme.Background, b) // or a rule would strike it out
 				f.text(f.small, f.theme.Text, b.left, b.bottom+height/2, alignLeft, label)
 				taken = append(taken, b)
 				break

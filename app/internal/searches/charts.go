@@ -22,7 +22,7 @@ type Plot struct {
 // scatter builds a Plot of points.
 type scatter struct {
 	chart  *chart.Chart
-	behind [][]*scenario.Scenario // by layer, then point; rules come last and have none
+	behind [][]*scenario.Scenario // by layer, then point
 }
 
 // mark is a point with what it stands for.
@@ -59,7 +59,7 @@ func (s *scatter) addVerdicts(met, missed []mark) {
 func (s *scatter) addLimit(slo scenario.SLO, vertical bool) {
 	if slo.Limit > 0 {
 		rule := chart.Rule{Name: "SLO", At: result.Latency(slo.Limit).Ms(), Color: chart.Ink, Vertical: vertical}
-		s.chart.Layers = append(s.chart.Layers, rule)
+		s.chart.Layers, s.behind = append(s.chart.Layers, rule), append(s.behind, nil)
 	}
 }
 

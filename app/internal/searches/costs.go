@@ -105,8 +105,8 @@ func costPlot(s Search, metrics ...scenario.Metric) Plot {
 			named[i].label = f.Hardware()
 		}
 	}
-	plot.add(chart.Points{Shape: chart.Unmarked}, named...)
 	plot.addLimit(m.SLO, false)
+	plot.add(chart.Points{Shape: chart.Unmarked}, named...)
 	return plot.plot()
 }
 

@@ -34,7 +34,10 @@ func TaskOf(slot *job.Slot, prefix string) *Task {
 	t.ExtendBaseWidget(t)
 	show := func() {
 		p := slot.Progress()
-		label.SetText(prefix + p.Label)
+		if label.Text != prefix+p.Label {
+			label.SetText(prefix + p.Label)
+			t.body.Refresh() // the meter makes way for a longer label
+		}
 		meter.Set(p.Share, Accent)
 		SetVisible(t, p.Noticeable)
 	}
