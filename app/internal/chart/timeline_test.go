@@ -177,3 +177,16 @@ func TestAMomentNamesItsLongestWaitAndThatIsMarked(t *testing.T) {
 		t.Errorf("its arrival has the colour %v", got)
 	}
 }
+
+func TestAPipelinesLaterStagesCountAsPrefill(t *testing.T) {
+	run := replayed(t, "pipeline_parallel_size", "2")
+	q := &run.Requests[0]
+	v := View{From: q.Arrival, To: q.FirstToken}
+	p := Of(run).Timeline(func(other *result.Request) bool { return other == q }, -1)(v).Render(laneStyle)
+	_, rows := reachableLanes(p)
+	afterChunk := q.Scheduled + q.Parts[engine.CausePrefill]*3/4
+	got := color.NRGBAModel.Convert(p.Image.At(int(p.PixelOf(afterChunk.Seconds())), rows[0][2]))
+	if got != Light().tint(Prefill, solid) {
+		t.Errorf("a wait of the parts %v has the colour %v in its second stage", q.Parts, got)
+	}
+}

@@ -147,7 +147,8 @@ func (l *lane) draw(work *laneWork) {
 }
 
 // drawWait stripes the whole length of the wait, since a run keeps how long each cause applied and not when.
-// The time of its own prefill is left to the chunks, where there is room to draw them.
+// The time of its own prefill is left to the chunks, where there is room to draw them. In a pipeline they show only
+// the first stage, so prefill keeps its stripe.
 func (l *lane) drawWait(isNarrow bool) {
 	b, shows := l.during(l.q.Arrival, l.q.WaitEnd())
 	if !shows || l.q.WaitEnd() == l.q.Arrival {
@@ -157,7 +158,7 @@ func (l *lane) drawWait(isNarrow bool) {
 	if isNarrow {
 		b.right = min(b.left+narrowestWait*l.u, l.area.right)
 		b.left = b.right - narrowestWait*l.u
-	} else if len(causes) > 1 {
+	} else if len(causes) > 1 && l.run.Setup.Deployment.Stages() == 1 {
 		causes = slices.DeleteFunc(causes, func(c engine.Cause) bool { return c == engine.CausePrefill })
 	}
 	if len(causes) == 0 {
