@@ -171,7 +171,11 @@ func New(b *bench.Bench) fyne.CanvasObject {
 	})
 	below := b.Watch(bench.RunChanged, container.NewStack(s.list, s.story), s.sort)
 	below = b.Watch(bench.RunChanged|bench.SelectionChanged, below, s.tell)
-	return kit.Column(kit.Gap, kit.Grow(1, kit.ChartCard(timeline)), kit.Grow(1, below))
+	half := func(o fyne.CanvasObject) fyne.CanvasObject {
+		const leastHeight = 160 // in a lower window the tab scrolls
+		return kit.Grow(1, kit.Height(leastHeight, o))
+	}
+	return container.NewVScroll(kit.Column(kit.Gap, half(kit.ChartCard(timeline)), half(below)))
 }
 
 // sort lists the current run's requests off the UI thread.
