@@ -81,9 +81,11 @@ func TestEveryCommandHasHelpExamplesAndAManualEntry(t *testing.T) {
 
 func TestTheManualsCommandsAreUnderstood(t *testing.T) {
 	pages := []string{
-		"accuracy.md", "calibration.md", "capacity.md", "commands.md", "compare.md", "diagnosis.md", "gpu-engine.md",
-		"incidents.md", "launch.md", "local-engine.md", "planning.md", "plugin.md", "reports.md", "server.md",
-		"stock-knobs.md", "storage.md", "tuning.md", "tutorial.md",
+		"accuracy.md", "aggregates.md", "calibration.md", "capacity.md", "commands.md", "compare.md", "days.md",
+		"deployment.md", "diagnosis.md", "from-log.md", "gpu-engine.md", "host-kv.md", "incidents.md", "launch.md",
+		"local-engine.md", "metrics.md", "parallelism.md", "planning.md", "plugin.md", "recipes.md", "reports.md",
+		"scheduling.md", "server.md", "sessions.md", "speculation.md", "stock-knobs.md", "storage.md", "traffic.md",
+		"tuning.md", "tutorial.md",
 	}
 	for _, name := range pages {
 		if understandsAll(t, manualPage(t, name)) == 0 {
