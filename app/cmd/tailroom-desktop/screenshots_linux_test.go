@@ -29,20 +29,15 @@ func TestScreenshots(t *testing.T) {
 		w.press(keys...)
 		w.rest()
 	}
-	save := func(name string) {
-		w.press("ctrl+s")
-		w.submit(name)
-		w.awaitTitle(name)
-	}
 	const nextTab, previousTab = "ctrl+bracketright", "ctrl+bracketleft"
 
 	shoot("first-run")
-	save("no floor")
+	w.save("no floor")
 	press(previousTab, previousTab)
 	shoot("diagnosis")
 	press(nextTab, nextTab, "ctrl+p", "ctrl+f", "Prior", "Prior", "Prior", "Prior", "Escape")
 	shoot("replay")
-	save("floor 128")
+	w.save("floor 128")
 
 	press("ctrl+shift+d")
 	w.do("mousemove", "--sync", "946", "520")

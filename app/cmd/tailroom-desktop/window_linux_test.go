@@ -11,7 +11,6 @@ import (
 
 	"tailroom/app/internal/chart"
 	"tailroom/app/internal/ui/uitest"
-	"tailroom/store"
 )
 
 // count is how many pixels have one of the light charts' colours, thinned with their background.
@@ -42,9 +41,7 @@ func TestOpenMoveTheFloorSaveRestartAndReopen(t *testing.T) {
 	w.awaitTitle("sample:")
 	w.awaitCharts()
 
-	w.press("ctrl+o")
-	w.submit(file)
-	w.acceptOpening("traffic.jsonl")
+	w.openTrace(file)
 	w.awaitTitle("traffic.jsonl (not saved)")
 	w.press("ctrl+f", "Prior", "Prior", "ctrl+s")
 	w.submit("with a floor")
@@ -53,16 +50,8 @@ func TestOpenMoveTheFloorSaveRestartAndReopen(t *testing.T) {
 	w.awaitTitle("(not saved)")
 	w.quit()
 
-	db, err := store.OpenExisting(t.Context(), d.database)
-	if err != nil {
-		t.Fatal(err)
-	}
-	runs, err := db.List(t.Context())
-	if err != nil || len(runs) != 1 || runs[0].Settings != "prefill_floor=2048" || runs[0].Completed != 300 {
-		t.Fatalf("the database holds %+v, %v", runs, err)
-	}
-	if err := db.Close(); err != nil {
-		t.Fatal(err)
+	if runs := d.saved(); len(runs) != 1 || runs[0].Settings != "prefill_floor=2048" || runs[0].Completed != 300 {
+		t.Fatalf("the database holds %+v", runs)
 	}
 
 	w = d.start()

@@ -29,10 +29,11 @@ func (s *Shell) showShortcuts() {
 	for _, line := range [][2]string{
 		{"Ctrl+O, or drop a file", "Open a trace, a scenario or a model's config.json"},
 		{"Ctrl+S, Ctrl+P", "Save the run; pin it as the baseline"},
-		{"Ctrl+Z, Ctrl+Y", "Undo and redo a change of the knobs"},
+		{"Hold P", "Show the pinned run in place of this one"},
+		{"Ctrl+Z, Ctrl+Y", "Undo and redo a change of the knobs, the trace or the pin"},
 		{"Ctrl+B, F, M, L", "Go to the Budget, Floor, Max seqs or Load slider; the arrows move it"},
 		{"[ and ] on a slider", "Read the figures along its track; Return goes there"},
-		{"Double click on a slider", "Reset it to its default, as Delete does"},
+		{"Double click a slider", "Reset it, as Delete does"},
 		{"Ctrl+K, Ctrl+E", "Find any knob; open a saved run"},
 		{"Ctrl+Shift+E", "Export a report of the run"},
 		{"Ctrl+R, Ctrl+.", "Start a search or a measured run; stop the work in flight"},
@@ -44,11 +45,13 @@ func (s *Shell) showShortcuts() {
 		{"Click on a tail", "Open the request at that percentile"},
 		{"Click in a legend, 1 to 9", "Hide or show a series"},
 		{"A chart's corner, M", "Maximise the chart; Escape restores it"},
+		{"Click on a legend", "Hide or show that series"},
 		{"Right click on a chart", "Export it as PNG, SVG or PDF"},
 		{"Tab to a chart", "Arrows read values, + and − zoom, Page Up and Down pan, Return clicks"},
-		{"Escape, F11", "Close a dialog; fill the display"},
+		{"M, 1 to 9 on a chart", "Maximise it; hide or show a series"},
+		{"Escape, F11", "Close a dialog or restore a chart; fill the display"},
 	} {
 		list.Add(kit.Row(10, kit.Width(180, kit.Strong(line[0])), kit.Grow(1, kit.Label(line[1]).Shrinking())))
 	}
-	kit.ShowDialog(s.b.Window, "Keyboard and mouse", fyne.NewSize(690, 440), container.NewVScroll(list), "Close")
+	kit.ShowDialog(s.b.Window, "Keyboard and mouse", fyne.NewSize(690, 560), container.NewVScroll(list), "Close")
 }

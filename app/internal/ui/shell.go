@@ -14,6 +14,7 @@ import (
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/home"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
 )
 
 const replayScreen = "Replay"
@@ -54,7 +55,7 @@ func New(b *bench.Bench) *Shell {
 		}
 		b.OpenFiles(paths...)
 	})
-	b.On(bench.RunChanged|bench.StoreChanged, s.retitle)
+	b.On(workbench.StandingChanged|workbench.StoreChanged, s.retitle)
 	for _, attach := range attachments() {
 		attach(b)
 	}
@@ -113,8 +114,12 @@ func (overflowing) Layout(objects []fyne.CanvasObject, size fyne.Size) {
 // retitle names the run that shows.
 func (s *Shell) retitle() {
 	title := "Tailroom"
-	switch c := s.b.Current(); {
-	case c.Entry != nil:
+	switch c, standing := s.b.Current(), s.b.Standing(); {
+	case standing == workbench.Peeking:
+		title = c.Run.Trace.Name + " (pinned) – " + title
+	case standing == workbench.Refused && s.b.Trace() != nil:
+		title = s.b.Trace().Name + " (not replayed) – " + title
+	case c.Entry != nil && (standing == workbench.Current || standing == workbench.Pending):
 		title = c.Entry.Name + " – " + title
 	case c.Run != nil:
 		title = c.Run.Trace.Name + " (not saved) – " + title

@@ -72,6 +72,7 @@ func (w *Workbench) replayAsRead() {
 	switch {
 	case w.live:
 	case w.traffic.trace == nil || w.problem != nil || w.Measures() || w.isOfInputs():
+		w.front.Notify("") // what it said of the last replay is not of these knobs
 		w.Replaying.Drop()
 	default:
 		w.begin(replay.Run)

@@ -12,7 +12,7 @@ import (
 )
 
 // ErrStale refuses to save or export a run that is not of the present trace and knobs.
-var ErrStale = errors.New("the present trace and knobs have no run to keep; the dimmed one is of earlier ones")
+var ErrStale = errors.New("the dimmed run is of other knobs or another trace, so it cannot be saved or exported")
 
 // UnsavedError holds on to a run that was not saved, whatever is replayed meanwhile.
 type UnsavedError struct {

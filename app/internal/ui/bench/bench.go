@@ -101,13 +101,11 @@ func (b *Bench) explain(err error) {
 }
 
 func (b *Bench) confirm(begin func(workbench.Runner)) {
-	executor := b.Setup().Used.Executor
-	if gate := b.options.Gates[executor]; gate != nil {
+	if gate := b.options.Gates[b.Setup().Used.Executor]; gate != nil {
 		gate(b, begin)
 		return
 	}
-	message := fmt.Sprintf("This runs %s on the %s executor, and takes real time.",
-		figure.Plural(len(b.Trace().Requests), "request"), executor)
+	message := fmt.Sprintf("This runs %s, and takes real time.", figure.Plural(len(b.Trace().Requests), "request"))
 	kit.Confirm(b.Window, "Start a measured run?", message, kit.Action{Label: "Start", Do: func() { begin(replay.Run) }})
 }
 

@@ -41,6 +41,7 @@ func (b *Banner) Say(tone Tone, message string, actions ...Action) {
 	}
 	SetVisible(b, true)
 	b.Refresh()
+	Relayout(b) // wrapped text knows its height only once it has a width
 }
 
 // SetError shows an error, or clears the banner for nil.
@@ -49,7 +50,7 @@ func (b *Banner) SetError(err error, actions ...Action) {
 		b.Clear()
 		return
 	}
-	b.Say(Bad, err.Error(), actions...)
+	b.Say(Warn, err.Error(), actions...)
 }
 
 // Message is what the banner says, or "" while it is hidden.

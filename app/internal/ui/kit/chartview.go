@@ -176,7 +176,7 @@ func (v *ChartView) Toggle(series string) {
 }
 
 // leastChartHeight leaves a plot that can be read under a title and over an axis.
-const leastChartHeight = 104
+const leastChartHeight = 96
 
 // CreateRenderer implements fyne.Widget.
 func (v *ChartView) CreateRenderer() fyne.WidgetRenderer {

@@ -98,7 +98,7 @@ func Ask(w fyne.Window, title, about, initial, verb string, accept func(text str
 	problem.Hidden = true
 	submit := func() {
 		if err := accept(entry.Text); err != nil {
-			problem.Say(err.Error(), Bad)
+			problem.Say(KnobWords(err.Error()), Warn)
 			return
 		}
 		d.Close()
