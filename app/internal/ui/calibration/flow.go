@@ -7,6 +7,7 @@ import (
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/widget"
 
+	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/deployment"
 	"tailroom/app/internal/ui/kit"
@@ -85,7 +86,7 @@ func grid(width float32, titles []string, rows [][]string) fyne.CanvasObject {
 func warningList(warnings []string) fyne.CanvasObject {
 	list := kit.Column(2)
 	for _, w := range warnings {
-		list.Add(kit.Note(kit.KnobWords(w)).In(kit.Warn))
+		list.Add(kit.Note(kit.KnobWords(text.Sentence(w))).In(kit.Warn))
 	}
 	list.Hidden = len(warnings) == 0
 	return list

@@ -73,7 +73,7 @@ func showValidation(b *bench.Bench, v *validated) {
 // tailCard draws a comparison's two tails, and any others behind them.
 func tailCard(c *calibrate.Comparison, predicted string, others ...chart.Curve) fyne.CanvasObject {
 	tail := chart.Tail(scenario.TTFT, append(others,
-		chart.Curve{Name: predicted, Color: chart.Series(0), Distribution: c.Predicted},
+		chart.Curve{Name: predicted, Color: chart.Series(1), Distribution: c.Predicted},
 		chart.Curve{Name: "measured", Color: chart.Ink, Distribution: c.Measured})...)
 	tail.Title = strings.ToUpper(c.Name[:1]) + c.Name[1:]
 	view := kit.NewChartView(nil)

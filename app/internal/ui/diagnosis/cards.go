@@ -34,8 +34,8 @@ func findingCard(index int, f *diagnose.Finding, do fixActions) fyne.CanvasObjec
 	if f.CapacityShort {
 		head.Add(kit.NewBadge("capacity is short", kit.Warn))
 	}
-	return kit.NewSurface(kit.Inset(14, 10, kit.Row(20,
-		kit.Grow(1, kit.Column(8, head, Steps(f))), kit.Grow(1, fixColumn(f, do)))))
+	return kit.NewSurface(kit.Inset(14, 10, kit.Row(16,
+		kit.Grow(1, kit.Column(8, head, Steps(f))), kit.Grow(1.15, fixColumn(f, do)))))
 }
 
 // Steps shows how a finding was confirmed, located and explained.
@@ -168,7 +168,13 @@ func Effects(fix *diagnose.Fix) fyne.CanvasObject {
 	for _, e := range fix.Effects {
 		if e.Shown() {
 			word := [...]string{"worse", "", "better"}[e.Direction()+1]
-			lines.Add(Judged(e.Gauge.String(), kit.Plain, e.Format(e.Before), e.Format(e.After), word))
+			const rate = " tokens/s" // too wide for a column, so it follows the name
+			name, before := e.Gauge.String(), e.Format(e.Before)
+			if strings.HasSuffix(before, rate) {
+				name += "," + rate
+			}
+			before, after := strings.TrimSuffix(before, rate), strings.TrimSuffix(e.Format(e.After), rate)
+			lines.Add(Judged(name, kit.Plain, before, after, word))
 		}
 	}
 	return lines

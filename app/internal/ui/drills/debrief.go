@@ -33,9 +33,10 @@ func (p *panel) debrief(d *drill.Drill, a drill.Answer, m *drill.Mark, again fun
 		p.b.Show("Replay")
 	})
 	head := kit.Row(8, kit.Grow(1, kit.Heading(fmt.Sprintf("%d of 4. %s.", m.Score(), d.Incident)).Wrapped()), kit.Quiet("Try again", theme.NavigateBackIcon(), again), open)
-	cards := kit.Row(kit.Gap, kit.Grow(1, kit.Card("The diagnosis", diagnosis.Steps(&m.Truth))), kit.Grow(1, fixCard("Your fix", m.Theirs)))
+	fixes := kit.Column(kit.Gap, fixCard("Your fix", m.Theirs))
+	cards := kit.Row(kit.Gap, kit.Grow(1, kit.Card("The diagnosis", diagnosis.Steps(&m.Truth))), kit.Grow(1, fixes))
 	if m.Truth.Fix != nil {
-		cards.Add(kit.Grow(1, fixCard("The best fix found", m.Truth.Fix)))
+		fixes.Add(fixCard("The best fix found", m.Truth.Fix))
 	}
 	return container.NewVScroll(kit.Column(kit.Gap, head, marks, cards))
 }

@@ -41,6 +41,7 @@ type dialog struct {
 	editOwn        *widget.Check
 	changes        *fyne.Container
 	knobs, promise *fyne.Container
+	details        *container.Scroll // holds promise, changes and knobs
 	copy, open     *widget.Button
 }
 
@@ -87,14 +88,14 @@ func For(b *bench.Bench, s scenario.Scenario, tr *trace.Trace) {
 	}
 	command := container.NewVScroll(kit.Column(8, d.problem, d.warnings, d.command, d.notes))
 	left := kit.Card("Command", command)
-	right := container.NewVScroll(kit.Column(kit.Gap,
+	d.details = container.NewVScroll(kit.Column(kit.Gap,
 		kit.Card("What the engine can keep", d.promise, d.task),
 		kit.Grow(1, kit.Card("Knobs", kit.Column(7, d.changes, d.knobs)))))
 	content := kit.Column(kit.Gap,
 		kit.Row(kit.Gap, kit.Width(firstColumn, d.engine), kit.Label("Weights").In(kit.Muted), kit.Grow(1, d.weights),
 			d.editOwn),
 		d.plugin.row(),
-		kit.Grow(1, kit.Row(kit.Gap, kit.Grow(1, left), kit.Grow(1, right))))
+		kit.Grow(1, kit.Row(kit.Gap, kit.Grow(1, left), kit.Grow(1, d.details))))
 	d.update()
 	shown = kit.ShowDialog(b.Window, "Launch", fyne.NewSize(1000, 700), content, "Close", buttons...)
 	shown.OnClosed = d.task.Drop
@@ -226,7 +227,7 @@ func (d *dialog) copyCommand() {
 }
 
 func (d *dialog) showKnobs() {
-	defer d.knobs.Refresh()
+	defer d.details.Refresh()
 	d.knobs.RemoveAll()
 	if d.export == nil {
 		return
@@ -253,7 +254,7 @@ func (d *dialog) replay() {
 	say := func(words string, tone kit.Tone) {
 		d.promise.RemoveAll()
 		d.promise.Add(kit.Note(words).In(tone))
-		d.promise.Refresh()
+		d.details.Refresh()
 	}
 	if d.export == nil || d.trace == nil {
 		say("With a trace and a command, the exported knobs are replayed here.", kit.Muted)
@@ -285,7 +286,7 @@ func (d *dialog) replay() {
 }
 
 func (d *dialog) showPromise(p *launch.Promise) {
-	defer d.promise.Refresh() // to add to a container repaints nothing
+	defer d.details.Refresh() // to add to a container repaints nothing
 	d.promise.RemoveAll()
 	add := func(name, given, kept *kit.Text) {
 		given.Align, kept.Align = fyne.TextAlignTrailing, fyne.TextAlignTrailing

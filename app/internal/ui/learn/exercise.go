@@ -224,5 +224,6 @@ func (e *exercise) succeed(takeaway []lesson.Paragraph) {
 	if next := e.index(l.ID) + 1; next < len(e.lessons) {
 		onward = kit.Primary("Next lesson", theme.NavigateNextIcon(), func() { e.choose(e.lessons[next]) })
 	}
-	e.takeaway.Add(wash(kit.Good, kit.Row(16, kit.Grow(1, kit.Column(4, kit.Strong("Goal met").In(kit.Good), prose(takeaway))), onward)))
+	head := kit.Row(16, kit.Grow(1, kit.Strong("Goal met").In(kit.Good)), onward)
+	e.takeaway.Add(wash(kit.Good, head, prose(takeaway)))
 }

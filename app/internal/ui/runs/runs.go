@@ -62,7 +62,8 @@ func newScreen(b *bench.Bench) *screen {
 		})
 	}
 
-	foot := kit.Row(6, s.all, kit.Grow(1, s.hint), s.remove, s.export, s.compare)
+	hint := kit.Column(0, kit.Grow(1, nil), s.hint, kit.Grow(1, nil))
+	foot := kit.Row(6, s.all, kit.Grow(1, hint), s.remove, s.export, s.compare)
 	left := kit.Card("", kit.Column(6, s.list.search, kit.Grow(1, s.list.content), widget.NewSeparator(), foot))
 	s.body = kit.Row(kit.Gap, kit.Grow(1, left), kit.Width(270, s.details.card))
 	s.empty = kit.Placeholder("No runs are stored yet", "Save a run on the Replay screen, or store one with tailroom replay, and it is listed here to reopen and compare.",

@@ -10,6 +10,7 @@ import (
 	"fyne.io/fyne/v2/widget"
 
 	"tailroom/app/internal/local"
+	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/replay/trace"
@@ -76,7 +77,7 @@ func (p *preview) plan() {
 		return local.NewTrial(ctx, p.trace, length, p.settings, choice)
 	}, func(trial *local.Trial, err error) {
 		if err != nil {
-			p.show(nil, kit.Height(240, kit.Placeholder("Nothing can be run yet", kit.KnobWords(err.Error())+".")))
+			p.show(nil, kit.Height(240, kit.Placeholder("Nothing can be run yet", kit.KnobWords(text.Sentence(err.Error())))))
 			return
 		}
 		p.show(trial, describeTrial(trial)...)
@@ -123,4 +124,6 @@ func describeTrial(trial *local.Trial) []fyne.CanvasObject {
 	return []fyne.CanvasObject{facts, commands, notes}
 }
 
-func caution(warning string) *kit.Text { return kit.Note(kit.KnobWords(warning)).In(kit.Warn) }
+func caution(warning string) *kit.Text {
+	return kit.Note(kit.KnobWords(text.Sentence(warning))).In(kit.Warn)
+}
