@@ -27,7 +27,7 @@ func Moves() []Move {
 		}},
 		{"Give KV all spare memory", func(s, _ *scenario.Scenario) { s.NumGPUBlocksOverride = 0 }},
 		{"Switch prefix caching on", func(s, _ *scenario.Scenario) { s.EnablePrefixCaching = engine.On }},
-		{"Swap the card for a sound one", func(s, _ *scenario.Scenario) { s.StepScale = 0 }},
+		{"Swap the card for a healthy one", func(s, _ *scenario.Scenario) { s.StepScale = 0 }},
 		{"Double the tensor parallelism", func(s, used *scenario.Scenario) { s.TensorParallelSize = 2 * used.TensorParallelSize }},
 		{"Add a replica", func(s, _ *scenario.Scenario) { s.Replicas = max(1, s.Replicas) + 1 }},
 		{"Add three replicas", func(s, _ *scenario.Scenario) { s.Replicas = max(1, s.Replicas) + 3 }},
