@@ -76,8 +76,8 @@ func (d *Drill) Brief() string {
 		metric := strings.ToUpper(string(slo.Metric))
 		slos = append(slos, fmt.Sprintf("%s p%g within %s", metric, slo.Percentile, figure.Span(slo.Limit)))
 	}
-	return fmt.Sprintf("You serve %s to a chat service. The SLOs are %s. Yesterday they were met. Today users complain.",
-		d.Today.Setup.Deployment, figure.And(slos))
+	return fmt.Sprintf("You serve %s to a chat service. The SLOs are %s. "+
+		"Yesterday they were met. Today users complain.", d.Today.Setup.Deployment, figure.And(slos))
 }
 
 // Sign is a figure that the learner can point to as proof of the incident.

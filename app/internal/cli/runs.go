@@ -59,8 +59,8 @@ func entryTable(entries []store.Entry) *table.Table {
 	t := table.New(">ID", "NAME", "SAVED", "TIMING", "DEPLOYMENT", ">REQUESTS", ">TTFT P99", ">ITL P99", "SLO", "TAGS")
 	for _, e := range entries {
 		slo := ifAny(e.SLOMet, func(met bool) string { return when(met, "met") + when(!met, "missed") })
-		t.Add(strconv.FormatInt(e.ID, 10), text.Shorten(e.Name, 60), e.Created.Local().Format("2006-01-02 15:04"), string(e.Timing),
-			text.Shorten(describe.StoredLine(e.Deployment, e.Settings), 60),
+		t.Add(strconv.FormatInt(e.ID, 10), text.Shorten(e.Name, 60), e.Created.Local().Format("2006-01-02 15:04"),
+			string(e.Timing), text.Shorten(describe.StoredLine(e.Deployment, e.Settings), 60),
 			figure.Count(e.Offered), e.TTFTP99.String(), e.ITLP99.String(), slo, strings.Join(e.Tags, " "))
 	}
 	return t

@@ -66,14 +66,16 @@ func checkAgainstTiles(t *testing.T, s *Session, sentence string, quoted []strin
 	}
 	written, tiles := s.figure(&ref, run).text, run.Summary.SLOs
 	ofMetric := func(v result.Verdict) bool { return string(v.SLO.Metric) == metric }
+	percentile := strings.Replace(point, "max", "p100", 1)
 	same := slices.IndexFunc(tiles, func(v result.Verdict) bool {
-		return ofMetric(v) && v.SLO.Class == class && fmt.Sprint("p", v.SLO.Percentile) == strings.Replace(point, "max", "p100", 1)
+		return ofMetric(v) && v.SLO.Class == class && fmt.Sprint("p", v.SLO.Percentile) == percentile
 	})
 	name := strings.NewReplacer("p50", "median", "max", "worst").Replace(point)
+	isNamed := strings.Contains(quotedFigure.ReplaceAllString(sentence, ""), name)
 	switch {
 	case same >= 0 && written != tiles[same].Observed():
 		t.Errorf("%s is %s beside a tile of %s", quoted[0], written, tiles[same].Observed())
-	case same < 0 && slices.ContainsFunc(tiles, ofMetric) && !strings.Contains(quotedFigure.ReplaceAllString(sentence, ""), name):
+	case same < 0 && slices.ContainsFunc(tiles, ofMetric) && !isNamed:
 		t.Errorf("%s is not a tile's figure, and its sentence does not say %q: %s", quoted[0], name, sentence)
 	}
 }

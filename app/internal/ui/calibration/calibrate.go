@@ -69,7 +69,10 @@ func showFit(b *bench.Bench, r *fitted) {
 	charts, before := kit.Row(kit.Gap), r.before.Comparisons()
 	for i, c := range r.after.Comparisons() {
 		if i < 2 && i < len(before) {
-			charts.Add(kit.Grow(1, tailCard(c, string(r.after.Timing), chart.Curve{Name: "built-in", Color: chart.Muted, Dashed: true, Distribution: before[i].Predicted})))
+			builtIn := chart.Curve{
+				Name: "built-in", Color: chart.Muted, Dashed: true, Distribution: before[i].Predicted,
+			}
+			charts.Add(kit.Grow(1, tailCard(c, string(r.after.Timing), builtIn)))
 		}
 	}
 	name, banner, task := kit.NewEntry("Name"), kit.NewBanner(), kit.NewTask()

@@ -92,7 +92,7 @@ func FixTitle(fix *diagnose.Fix) string {
 	var changes []string
 	for _, c := range fix.Changes {
 		if knob, err := scenario.Lookup(c.Knob); err == nil {
-			c = diagnose.Change{Knob: kit.KnobName(knob), From: kit.KnobText(knob, c.From), To: kit.KnobText(knob, c.To)}
+			c.Knob, c.From, c.To = kit.KnobName(knob), kit.KnobText(knob, c.From), kit.KnobText(knob, c.To)
 		}
 		changes = append(changes, c.String())
 	}
@@ -104,7 +104,8 @@ func fixColumn(f *diagnose.Finding, do fixActions) fyne.CanvasObject {
 	column := step("Fix", advice)
 	if fix := f.Fix; fix != nil {
 		apply := kit.Primary("Apply", theme.ConfirmIcon(), func() { do.apply(fix) })
-		column = step("Fix and verify", kit.Row(8, kit.Grow(1, advice), apply), kit.Note(kit.KnobWords(fix.Summary)), means(fix))
+		column = step("Fix and verify", kit.Row(8, kit.Grow(1, advice), apply),
+			kit.Note(kit.KnobWords(fix.Summary)), means(fix))
 		if len(fix.SLOs) > 0 {
 			column.Add(kit.Inset(0, 4, verdicts(fix)))
 		}

@@ -15,7 +15,9 @@ func TestOneClickAppliesTheFixAndTheFindingGoes(t *testing.T) {
 	shows := func(words string) func() bool { return func() bool { return strings.Contains(w.Text(), words) } }
 	w.Until("the finding", shows("Starved prefill Diagnose"))
 	w.Until("a verified fix", shows("Set Budget (--max-num-batched-tokens)"))
-	for _, words := range []string{"1 GPU, $", "Stock flags deploy it", "Or Floor (--prefill-floor)", "needs Tailroom's plug-in"} {
+	for _, words := range []string{
+		"1 GPU, $", "Stock flags deploy it", "Or Floor (--prefill-floor)", "needs Tailroom's plug-in",
+	} {
 		if !shows(words)() {
 			t.Errorf("the fixes do not say %q: %s", words, w.Text())
 		}
@@ -35,7 +37,7 @@ func TestAFixCanBeTriedOnTheUsersEngine(t *testing.T) {
 	w := uitest.New(t)
 	w.Put(New(w.Bench))
 	w.Bench.OpenSample("one-token-a-step")
-	w.Until("a verified fix", func() bool { return strings.Contains(w.Text(), "Set Budget (--max-num-batched-tokens)") })
+	await(w, "Set Budget (--max-num-batched-tokens)")
 	w.Press("Try it on my engine…")
 	w.Until("the commands", func() bool { return strings.Contains(w.Text(), "With the proposed settings") })
 	present, proposed, _ := strings.Cut(w.Text(), "With the proposed settings")

@@ -32,7 +32,8 @@ func (p *panel) debrief(d *drill.Drill, a drill.Answer, m *drill.Mark, again fun
 		p.b.Pin(d.Yesterday, nil)
 		p.b.Show("Replay")
 	})
-	head := kit.Row(8, kit.Grow(1, kit.Heading(fmt.Sprintf("%d of 4. %s.", m.Score(), d.Incident)).Wrapped()), kit.Quiet("Try again", theme.NavigateBackIcon(), again), open)
+	score := kit.Heading(fmt.Sprintf("%d of 4. %s.", m.Score(), d.Incident)).Wrapped()
+	head := kit.Row(8, kit.Grow(1, score), kit.Quiet("Try again", theme.NavigateBackIcon(), again), open)
 	fixes := kit.Column(kit.Gap, fixCard("Your fix", m.Theirs))
 	cards := kit.Row(kit.Gap, kit.Grow(1, kit.Card("The diagnosis", diagnosis.Steps(&m.Truth))), kit.Grow(1, fixes))
 	if m.Truth.Fix != nil {
@@ -67,5 +68,6 @@ func fixCard(title string, fix *diagnose.Fix) fyne.CanvasObject {
 	if len(fix.Changes) == 0 {
 		return kit.Card(title, kit.Column(6, kit.Paragraph("It left every setting as it was.")))
 	}
-	return kit.Card(title, kit.Column(6, kit.Strong(diagnosis.FixTitle(fix)).Wrapped(), kit.Note(kit.KnobWords(fix.Summary)), diagnosis.Effects(fix)))
+	changes, summary := kit.Strong(diagnosis.FixTitle(fix)).Wrapped(), kit.Note(kit.KnobWords(fix.Summary))
+	return kit.Card(title, kit.Column(6, changes, summary, diagnosis.Effects(fix)))
 }

@@ -32,7 +32,9 @@ type panel struct {
 
 // New builds the panel, and starts the first drill.
 func New(b *bench.Bench) fyne.CanvasObject {
-	p := &panel{b: b, entry: kit.NewEntry("number"), brief: kit.Paragraph(""), task: kit.NewTask(), body: container.NewStack()}
+	p := &panel{
+		b: b, entry: kit.NewEntry("number"), brief: kit.Paragraph(""), task: kit.NewTask(), body: container.NewStack(),
+	}
 	p.entry.OnCommit = func(typed string) {
 		seed, err := strconv.ParseUint(strings.TrimSpace(typed), 10, 53)
 		if err != nil {
@@ -45,7 +47,8 @@ func New(b *bench.Bench) fyne.CanvasObject {
 	b.Track("Learn", p.task)
 	p.veil = kit.NewVeil(p.body)
 	p.start(1)
-	bar := kit.Row(8, kit.Grow(1, p.brief), kit.Width(230, p.task), kit.Caption("Drill"), container.NewStack(kit.Width(72, p.entry)),
+	bar := kit.Row(8, kit.Grow(1, p.brief), kit.Width(230, p.task),
+		kit.Caption("Drill"), container.NewStack(kit.Width(72, p.entry)),
 		widget.NewButtonWithIcon("Next drill", theme.NavigateNextIcon(), func() { p.start(p.seed + 1) }))
 	return kit.Column(kit.Gap, bar, kit.Grow(1, p.veil))
 }

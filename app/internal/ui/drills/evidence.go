@@ -38,7 +38,8 @@ func evidence(d *drill.Drill) fyne.CanvasObject {
 		readings.Add(diagnosis.Figures(r.Name, kit.Plain, r.Yesterday, r.Today))
 	}
 	figures := container.NewVScroll(kit.Column(kit.Gap,
-		kit.Card("SLOs", sloLines(d)), kit.Card("Percentiles", signs), kit.Card("Phases, traffic and engine", readings)))
+		kit.Card("SLOs", sloLines(d)), kit.Card("Percentiles", signs),
+		kit.Card("Phases, traffic and engine", readings)))
 
 	yesterday, today := chart.Of(d.Yesterday), chart.Of(d.Today)
 	days := []chart.Named{{Name: "yesterday", Run: d.Yesterday}, {Name: "today", Run: d.Today}}

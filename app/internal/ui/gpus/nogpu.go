@@ -26,7 +26,7 @@ func withoutGPU(b *bench.Bench, problems []string) fyne.CanvasObject {
 		label, about string
 		do           func(*bench.Bench)
 	}{
-		{"Choose a GPU…", "Estimate any card in the catalogue, and see whether your model fits on it.", deployment.Show},
+		{"Choose a GPU…", "Estimate any card in the catalogue, and see whether your model fits.", deployment.Show},
 		{"Validate…", "See how close the estimates come to the latencies in a log of your own.", calibration.Validate},
 		{"Calibrate…", "Fit the estimates to your own GPUs, from a log or a running server.", calibration.Show},
 		{"Use a server…", "Measure a server on another machine, by sending it the open trace.", serverdialog.AskURL},

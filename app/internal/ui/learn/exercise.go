@@ -164,7 +164,8 @@ func (e *exercise) update() {
 	kit.SetVisible(e.knobs, e.onBench())
 	switch {
 	case !e.onBench():
-		e.veil.Set("The workbench has other traffic on it now.", kit.Action{Label: "Set the lesson up again", Do: e.reset})
+		e.veil.Set("The workbench has other traffic on it now.",
+			kit.Action{Label: "Set the lesson up again", Do: e.reset})
 	case len(others) > 0:
 		const words = "The goal counts only with the lesson's own knobs, and these have changed too: "
 		e.veil.Set(kit.KnobWords(words+strings.Join(others, ", ")+"."), kit.Action{Label: "Reset", Do: e.reset})

@@ -57,8 +57,8 @@ type player struct {
 }
 
 func newPlayer() *player {
-	p := &player{speed: 5, task: kit.NewTask(), scrubber: kit.NewSlider(), position: kit.Caption(""), story: kit.Paragraph(""),
-		batch: newBatchView(), context: kit.NewChartView(nil)}
+	p := &player{speed: 5, task: kit.NewTask(), scrubber: kit.NewSlider(), position: kit.Caption(""),
+		story: kit.Paragraph(""), batch: newBatchView(), context: kit.NewChartView(nil)}
 	p.play = kit.Primary("", theme.MediaPlayIcon(), func() { p.setPlaying(!p.playing) })
 	p.speedMenu, p.replicaMenu = kit.NewDropdown("", p.speeds), kit.NewDropdown("Replica", p.replicas)
 	p.setSpeed(p.speed)

@@ -92,7 +92,8 @@ func newList(s *screen) *list {
 var optionalColumns = []string{"Tags", "Saved", "Timing"}
 
 func columnsWithout(leftOut int) []column {
-	return slices.DeleteFunc(columns(), func(c column) bool { return slices.Contains(optionalColumns[:leftOut], c.Title) })
+	titles := optionalColumns[:leftOut]
+	return slices.DeleteFunc(columns(), func(c column) bool { return slices.Contains(titles, c.Title) })
 }
 
 // widthOf is what some columns need, if those that share the spare room are to be read.

@@ -14,7 +14,8 @@ func TestANarrowListKeepsTheNameAndTheWholeFleet(t *testing.T) {
 		w := uitest.New(t)
 		s := newScreen(w.Bench)
 		s.entries = []store.Entry{{
-			ID: 1, Label: store.Label{Name: "Monday's peak"}, Deployment: "llama-3.1-70b on 4 × h100", Settings: "replicas=3",
+			ID: 1, Label: store.Label{Name: "Monday's peak"},
+			Deployment: "llama-3.1-70b on 4 × h100", Settings: "replicas=3",
 		}}
 		s.list.arrange()
 		w.Put(kit.Row(0, kit.Width(width, s.list.content)))

@@ -77,7 +77,8 @@ func (p *preview) plan() {
 		return local.NewTrial(ctx, p.trace, length, p.settings, choice)
 	}, func(trial *local.Trial, err error) {
 		if err != nil {
-			p.show(nil, kit.Height(240, kit.Placeholder("Nothing can be run yet", kit.KnobWords(text.Sentence(err.Error())))))
+			why := kit.KnobWords(text.Sentence(err.Error()))
+			p.show(nil, kit.Height(240, kit.Placeholder("Nothing can be run yet", why)))
 			return
 		}
 		p.show(trial, describeTrial(trial)...)
