@@ -36,9 +36,9 @@ func TestOneSpikeInAMillionPointsIsDrawn(t *testing.T) {
 		points[i] = XY{float64(i), 1}
 	}
 	points[654_321].Y = 100
-	p := (&Chart{Y: Axis{Max: 100}, Layers: []Layer{Line{Color: Bad, Points: points}}}).Render(screen())
-	if _, top, _, _, _ := p.Area(); highest(p, Light().Of(Bad)) > int(top)+2 {
-		t.Errorf("the line reaches row %d, and the top is row %v", highest(p, Light().Of(Bad)), top)
+	p := (&Chart{Y: Axis{Max: 100}, Layers: []Layer{Line{Color: Missed, Points: points}}}).Render(screen())
+	if _, top, _, _, _ := p.Area(); highest(p, Light().Of(Missed)) > int(top)+2 {
+		t.Errorf("the line reaches row %d, and the top is row %v", highest(p, Light().Of(Missed)), top)
 	}
 }
 

@@ -175,8 +175,8 @@ func (f *frame) paintBackdrop(c *Chart) {
 func (f *frame) paintAxes(page box) {
 	a, u, hair := f.area, f.u, f.hairline()
 	if f.y.never < a.top {
-		f.fill(f.theme.tint(Bad, 0.12), box{a.left, a.right, a.top - lineHeight*u, a.top})
-		f.text(f.small, f.theme.Of(Bad), a.left-6*u, f.y.never, alignRight, figure.Never)
+		f.fill(f.theme.tint(Missed, 0.12), box{a.left, a.right, a.top - lineHeight*u, a.top})
+		f.text(f.small, f.theme.Of(Missed), a.left-6*u, f.y.never, alignRight, figure.Never)
 	}
 	free := math.Inf(-1)
 	for _, t := range f.y.ticks(yTickSpace * u) {

@@ -84,11 +84,11 @@ func paintCell(p *painter, cell box, v float64, met, marked bool) (ink color.NRG
 	case math.IsNaN(v):
 		p.fill(t.tint(Muted, 0.1), cell)
 	case met:
-		p.fill(t.Of(Good), cell)
+		p.fill(t.Of(Met), cell)
 		return t.Background
 	default:
 		const palest, deepest = 0.14, 0.45 // at the limit, and at ten times it or more
-		p.fill(t.tint(Bad, palest+(deepest-palest)*math.Log10(min(max(v, 1), 10))), cell)
+		p.fill(t.tint(Missed, palest+(deepest-palest)*math.Log10(min(max(v, 1), 10))), cell)
 	}
 	return t.Text
 }

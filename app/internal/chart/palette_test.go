@@ -53,7 +53,7 @@ func TestColoursThatMeanOtherThingsAreNotGreenRedBlueOrOrange(t *testing.T) {
 	}
 	for _, theme := range []*Theme{Light(), Dark()} {
 		for _, other := range others {
-			for _, reserved := range []Color{Good, Bad, Decode, Prefill} {
+			for _, reserved := range []Color{Met, Missed, Decode, Prefill} {
 				if d := distance(theme.Of(other), theme.Of(reserved), sights["full colour"]); d < 25 {
 					t.Errorf("%v is only %.0f from %v", theme.Of(other), d, theme.Of(reserved))
 				}

@@ -88,7 +88,7 @@ func (r *Run) Goodput(v View) *Chart {
 		rate(v, periods, "completed", Series(0), func(p *period, s float64) float64 { return p.completed / s }),
 	}}
 	if r.hasTargets() {
-		good := rate(v, periods, "within SLO", Good, func(p *period, s float64) float64 { return p.good / s })
+		good := rate(v, periods, "within SLO", Met, func(p *period, s float64) float64 { return p.good / s })
 		c.Layers = append(c.Layers, good)
 	}
 	return c

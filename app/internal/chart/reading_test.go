@@ -89,7 +89,7 @@ func TestAnSLOsMarkGivesItsVerdict(t *testing.T) {
 	marks := slices.Concat(
 		layerNamed[sloMarks](t, Of(slow).Tail(scenario.TTFT, nil), sloKey), layerNamed[sloMarks](t, both, sloKey))
 	for i, want := range []sloMark{
-		{color: Good, label: "all p50 met"}, {color: Bad, label: "long p95 missed"},
+		{color: Met, label: "all p50 met"}, {color: Missed, label: "long p95 missed"},
 		{color: Ink, label: "long p95 limit"},
 	} {
 		if got := marks[i]; got.color != want.color || got.label != want.label {

@@ -42,7 +42,7 @@ func (r *Run) ttftByLength() *Chart {
 		switch {
 		case len(layer.Points) == 0:
 		case i == len(names):
-			layer.Name, layer.Color, layer.Shape, layer.Radius = "never served", Bad, Cross, 3
+			layer.Name, layer.Color, layer.Shape, layer.Radius = "never served", Missed, Cross, 3
 		case len(r.run.Requests) > 400:
 			layer.Name, layer.Radius = names[i], 1.3
 		default:
@@ -148,12 +148,12 @@ func (r *Run) hasTargets() bool {
 func (r *Run) Outcomes(View) *Chart {
 	const late = 1
 	kinds := []BarSeries{
-		{Name: "completed", Color: Series(0)}, {Name: "completed late", Color: Bad},
+		{Name: "completed", Color: Series(0)}, {Name: "completed late", Color: Missed},
 		{Name: "rejected", Color: Series(2)}, {Name: "timed out", Color: Series(4)},
 		{Name: "cancelled", Color: Series(5)}, {Name: "failed", Color: Series(6)}, {Name: "unfinished", Color: Muted},
 	}
 	if r.hasTargets() {
-		kinds[0] = BarSeries{Name: "within SLO", Color: Good}
+		kinds[0] = BarSeries{Name: "within SLO", Color: Met}
 	}
 	kindOf := [...]int{engine.Completed: 0, engine.Rejected: 2, engine.TimedOut: 3, engine.Cancelled: 4, engine.Failed: 5, engine.Unfinished: 6}
 	targets := r.run.Targets()

@@ -18,7 +18,7 @@ const sloKey = "SLO"
 // sloMark is the limit of one SLO on a tail chart.
 type sloMark struct {
 	at    XY
-	color Color // Good, Bad, or Ink where there is no one verdict
+	color Color // Met, Missed, or Ink where there is no one verdict
 	label string
 	about Reading
 }
@@ -75,11 +75,11 @@ func verdictOn(slo scenario.SLO, run *result.Run) (color Color, words, observed 
 	case i < 0 || (verdicts[i].Met && verdicts[i].Value == nil):
 		return Ink, "not judged", figure.Absent
 	case verdicts[i].Met:
-		return Good, "met", verdicts[i].Observed()
+		return Met, "met", verdicts[i].Observed()
 	case verdicts[i].Window != nil: // the whole run's curve may well pass under the mark
-		return Bad, "missed in a window", verdicts[i].Observed()
+		return Missed, "missed in a window", verdicts[i].Observed()
 	}
-	return Bad, "missed", verdicts[i].Observed()
+	return Missed, "missed", verdicts[i].Observed()
 }
 
 func (s sloMarks) extend(x, y *extent) {
@@ -117,11 +117,11 @@ func (s sloMarks) draw(f *frame, _ Color) {
 
 func (m sloMark) paintSign(f *frame, x, y float64) {
 	switch ink, u := f.theme.Of(m.color), f.u; m.color {
-	case Good:
+	case Met:
 		f.mark(Dot, ink, x, y, markRadius)
 		tick := []vg.Point{point(x-2.8*u, y), point(x-0.8*u, y-2.2*u), point(x+2.8*u, y+2.2*u)}
 		f.stroke(f.theme.Background, 1.4, false, tick)
-	case Bad:
+	case Missed:
 		f.mark(Dot, ink, x, y, markRadius)
 		f.mark(Cross, f.theme.Background, x, y, 2.4)
 	default:
@@ -137,7 +137,7 @@ func (m sloMark) paintLabel(f *frame, x, y float64, taken []box) []box {
 	// A curve rises, and passes under a mark that it meets and over one that it misses. That leaves one corner empty.
 	above, below := y+1.3*half, y-1.3*half
 	places := [...]XY{{left, above}, {right, above}, {right, y}, {right, below}, {left, below}}
-	if m.color == Bad {
+	if m.color == Missed {
 		places = [...]XY{{right, below}, {right, y}, {right, above}, {left, below}, {left, above}}
 	}
 	for _, at := range places {

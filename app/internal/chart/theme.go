@@ -8,15 +8,15 @@ import (
 // Color is a colour by role, which a Theme turns into ink.
 type Color uint8
 
-// The roles. Auto gives each layer the next series colour. Green and red belong to Good and Bad, which mean an SLO
+// The roles. Auto gives each layer the next series colour. Green and red belong to Met and Missed, which mean an SLO
 // met and missed, and blue and orange to Decode and Prefill. No series has any of those four hues.
 const (
 	Auto Color = iota
 	Ink
 	Muted
-	Good
+	Met
 	Warn
-	Bad
+	Missed
 	Prefill
 	Decode
 	KV
@@ -78,11 +78,11 @@ func (t *Theme) Of(c Color) color.NRGBA {
 		return t.Text
 	case Muted:
 		return t.Faint
-	case Good:
+	case Met:
 		return t.good
 	case Warn:
 		return t.warn
-	case Bad:
+	case Missed:
 		return t.bad
 	case Decode:
 		return t.decode

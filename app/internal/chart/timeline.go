@@ -168,7 +168,7 @@ func (l *lanes) keys(Color) (keys []key) {
 	add(x.hasBlanks, Area{Name: "first token not recorded", Color: Muted, Pale: true})
 	add(true, Area{Name: "decode", Color: Decode, Pale: true})
 	add(x.hasPreemptions, Points{Name: "preemption", Color: Ink, Shape: Triangle})
-	add(len(x.unserved) > 0, Points{Name: "never served", Color: Bad, Shape: Cross})
+	add(len(x.unserved) > 0, Points{Name: "never served", Color: Missed, Shape: Cross})
 	add(x.hasCutOffs, Points{Name: "cut off", Color: Ink, Shape: Ring})
 	return keys
 }

@@ -140,7 +140,7 @@ func (l *lane) draw(work *laneWork) {
 	}
 	switch {
 	case isNeverServed(l.run, q):
-		l.markAt(q.End, Cross, Bad)
+		l.markAt(q.End, Cross, Missed)
 	case isCutOff(l.run, q):
 		l.markAt(q.End, Ring, Ink)
 	}

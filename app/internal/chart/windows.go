@@ -29,8 +29,8 @@ func (r *Run) Windows(v View) *Chart {
 	}
 	// A miss can be hundreds of times its limit, and would flatten the rest.
 	const ceiling = 3
-	met, missed := Area{Name: "met", Color: Good}, Area{Color: Bad}
-	crosses := Points{Name: "missed", Color: Bad, Shape: Cross}
+	met, missed := Area{Name: "met", Color: Met}, Area{Color: Missed}
+	crosses := Points{Name: "missed", Color: Missed, Shape: Cross}
 	tallest := 1.0
 	for i := range f.List {
 		w := &f.List[i]
@@ -62,9 +62,9 @@ func describeWindow(f *result.WindowFigures, seconds float64) Reading {
 		return Reading{Title: "No request arrived around " + figure.Moment(moment(seconds))}
 	}
 	w := &f.List[i]
-	color, verdict := Good, "met"
+	color, verdict := Met, "met"
 	if !w.Met {
-		color, verdict = Bad, "missed"
+		color, verdict = Missed, "missed"
 	}
 	observed := w.Tightest.Observed()
 	if usage := w.Tightest.Usage(); !math.IsInf(usage, 0) {

@@ -51,8 +51,8 @@ func (s *scatter) add(style chart.Points, marks ...mark) {
 
 // addVerdicts draws the marks that meet the SLOs over those that miss them.
 func (s *scatter) addVerdicts(met, missed []mark) {
-	s.add(chart.Points{Name: "misses", Color: chart.Bad, Shape: chart.Cross, Radius: 2.5}, missed...)
-	s.add(chart.Points{Name: "meets", Color: chart.Good, Radius: 3.5}, met...)
+	s.add(chart.Points{Name: "misses", Color: chart.Missed, Shape: chart.Cross, Radius: 2.5}, missed...)
+	s.add(chart.Points{Name: "meets", Color: chart.Met, Radius: 3.5}, met...)
 }
 
 // addLimit draws an SLO, unless it is only a measure without a limit.
@@ -75,9 +75,9 @@ func (s *scatter) plot() Plot {
 // verdictRows are the lines of a hover text that say how each SLO fared.
 func verdictRows(s *trial.Score) (rows []chart.Row) {
 	for _, v := range s.SLOs {
-		row := chart.Row{Color: chart.Good, Name: v.SLO.String(), Value: v.Observed() + ", met"}
+		row := chart.Row{Color: chart.Met, Name: v.SLO.String(), Value: v.Observed() + ", met"}
 		if !v.Met {
-			row.Color, row.Value = chart.Bad, v.Observed()+", missed"
+			row.Color, row.Value = chart.Missed, v.Observed()+", missed"
 		}
 		rows = append(rows, row)
 	}

@@ -90,7 +90,7 @@ func costPlot(s Search, metrics ...scenario.Metric) Plot {
 	}
 	met, missed := replayedFleets(s)
 	plot.addVerdicts(marks(met...), marks(slices.DeleteFunc(slices.Clone(missed), isFar)...))
-	plot.add(chart.Points{Name: fmt.Sprintf("over %d× the SLO", far), Color: chart.Bad, Shape: chart.Triangle},
+	plot.add(chart.Points{Name: fmt.Sprintf("over %d× the SLO", far), Color: chart.Missed, Shape: chart.Triangle},
 		marks(slices.DeleteFunc(missed, func(f *capacity.Fleet) bool { return !isFar(f) })...)...)
 	ring := chart.Points{Name: "the plan", Color: chart.Ink, Shape: chart.Ring, Radius: 7}
 	if r.Fleet != nil {

@@ -78,7 +78,7 @@ func Latency(curve *capacity.Curve, metric scenario.Metric, target float64) Plot
 	}
 	first, last := &curve.Points[0], curve.Points[len(curve.Points)-1].Load
 	if from := cmp.Or(curve.Highest, first).Load; from < last && curve.NoCapacity == "" {
-		c.Layers = append(c.Layers, chart.Shade{Name: "an SLO is missed", Color: chart.Bad, From: from, To: last})
+		c.Layers = append(c.Layers, chart.Shade{Name: "an SLO is missed", Color: chart.Missed, From: from, To: last})
 	}
 	measures := curveMeasures(&first.Score, metric)
 	lines := make([]chart.Line, len(measures))

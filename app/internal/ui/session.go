@@ -11,18 +11,19 @@ import (
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/home"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
 	"tailroom/replay/sample"
 	"tailroom/store"
 )
 
 // Session is how the window was left. It is one small document in the database.
 type Session struct {
-	Look   kit.Look      `json:"look"`
-	Width  float32       `json:"width"`
-	Height float32       `json:"height"`
-	Screen string        `json:"screen"`
-	Replay home.Layout   `json:"replay"`
-	Bench  *bench.Memory `json:"bench"` // nil the first time
+	Look   kit.Look          `json:"look"`
+	Width  float32           `json:"width"`
+	Height float32           `json:"height"`
+	Screen string            `json:"screen"`
+	Replay home.Layout       `json:"replay"`
+	Bench  *workbench.Memory `json:"bench"` // nil the first time
 }
 
 const (
@@ -109,7 +110,7 @@ func (s *Shell) QuitNow() {
 	b.Stop()
 	b.Banner.Clear()
 	decided := false
-	b.On(bench.StatusChanged, func() {
+	b.On(workbench.StatusChanged, func() {
 		fyne.Do(func() { // once the work that ended has been acted on
 			if decided || b.Live() || b.Saving.Busy() {
 				return

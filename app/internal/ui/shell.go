@@ -95,8 +95,8 @@ func (s *Shell) statusRow() fyne.CanvasObject {
 			kit.SetVisible(views[i], work.Owner != s.screens.Selected())
 		}
 	}
-	b.On(bench.StatusChanged, update)
-	s.screens.OnChanged = func(string) { b.Announce(bench.StatusChanged) } // work for a screen may start or stop
+	b.On(workbench.StatusChanged, update)
+	s.screens.OnChanged = func(string) { b.Announce(workbench.StatusChanged) } // work for a screen may start or stop
 	return row
 }
 

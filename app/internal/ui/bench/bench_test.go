@@ -10,6 +10,7 @@ import (
 
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/uitest"
+	"tailroom/app/internal/workbench"
 	"tailroom/replay"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
@@ -51,7 +52,7 @@ func stored(t *testing.T, b *bench.Bench) []store.Entry {
 func TestADragShowsOnlyItsLastValueStoresNothingAndUndoesAtOnce(t *testing.T) {
 	w, b, _ := opened(t, bench.Options{})
 	first, shown := b.Run(), 0
-	b.On(bench.RunChanged, func() { shown++ })
+	b.On(workbench.RunChanged, func() { shown++ })
 	for i, floor := range []string{"16", "32", "64"} {
 		if err := b.DragKnob("prefill_floor", floor, i > 0); err != nil {
 			t.Fatal(err)
@@ -99,7 +100,7 @@ func TestBadInputLeavesTheRun(t *testing.T) {
 
 // measuring stands in for an executor that takes real time: it shows a snapshot and runs until stopped.
 func measuring(starts *int) bench.Gate {
-	return func(_ *bench.Bench, begin func(bench.Runner)) {
+	return func(_ *bench.Bench, begin func(workbench.Runner)) {
 		*starts++
 		begin(func(ctx context.Context, tr *trace.Trace, _ scenario.Scenario, o replay.Options) (*result.Run, error) {
 			run, err := replay.Run(context.WithoutCancel(ctx), tr, scenario.Scenario{Executor: scenario.ExecutorFixed}, replay.Options{})
@@ -173,7 +174,7 @@ func TestARunThatCannotBeSavedIsKeptForAnotherDatabase(t *testing.T) {
 
 func reopened(t *testing.T, database string, from *bench.Bench) *bench.Bench {
 	t.Helper()
-	var memory bench.Memory
+	var memory workbench.Memory
 	body, err := json.Marshal(from.Remember())
 	if err == nil {
 		err = json.Unmarshal(body, &memory)

@@ -5,6 +5,7 @@ import (
 
 	"tailroom/app/internal/chart"
 	"tailroom/app/internal/excerpt"
+	"tailroom/app/internal/workbench"
 )
 
 // followZoom keeps Figures up with the runs and the time axis.
@@ -17,7 +18,7 @@ func (b *Bench) followZoom() {
 		}
 		b.Figures.Set(b.Current().Charts, b.Baseline().Charts, zoom.From, zoom.To)
 	}
-	b.On(RunChanged|PinChanged, update)
+	b.On(workbench.RunChanged|workbench.PinChanged, update)
 	b.Time.Follow(update)
 	b.OnClose(b.Figures.Close)
 }

@@ -8,6 +8,7 @@ import (
 	"fyne.io/fyne/v2"
 
 	"tailroom/app/internal/atomicfile"
+	"tailroom/app/internal/job"
 	"tailroom/app/internal/report"
 	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/kit"
@@ -15,7 +16,7 @@ import (
 )
 
 // Reported is a run as a report takes it.
-func (b *Bench) Reported(s Shown) report.Run {
+func (b *Bench) Reported(s workbench.Shown) report.Run {
 	run := report.NewRun(s.Run, s.Entry, b.DatabasePath())
 	run.Traffic = s.Trace
 	return run
@@ -64,7 +65,7 @@ func (b *Bench) writeReport(path string, build Builder) {
 	}
 	b.Notify("Writing " + text.Line(path) + "…")
 	// Each file has a task of its own, so that a second export does not cancel the first.
-	kit.Start(kit.NewTask(), "", func(ctx context.Context, _ kit.Report) (*report.Document, error) {
+	job.Start(kit.NewTask(), "", func(ctx context.Context, _ job.Report) (*report.Document, error) {
 		d, err := build(ctx)
 		if err != nil {
 			return nil, err

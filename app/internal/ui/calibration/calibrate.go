@@ -13,8 +13,10 @@ import (
 	"tailroom/app/internal/chart"
 	"tailroom/app/internal/describe"
 	"tailroom/app/internal/input"
+	"tailroom/app/internal/job"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
 	"tailroom/engine/steptime"
 	"tailroom/planner/calibrate"
 	"tailroom/replay/scenario"
@@ -34,11 +36,11 @@ func Show(b *bench.Bench) {
 	const about = "A calibration fits the step-time model to your own hardware and engine. The profile then serves any traffic and knobs on that deployment."
 	f := newFlow(b)
 	f.open("Calibrate", about, Show, append(recordedSources(b), serverSource(b), gpuSource(b)), func(label string, m measure) {
-		run(f, label, func(ctx context.Context, report kit.Report) (*fitted, error) { return f.fit(ctx, m, report) }, func(r *fitted) { showFit(b, r) })
+		run(f, label, func(ctx context.Context, report job.Report) (*fitted, error) { return f.fit(ctx, m, report) }, func(r *fitted) { showFit(b, r) })
 	}, f.storedProfiles())
 }
 
-func (f *flow) fit(ctx context.Context, measure measure, report kit.Report) (*fitted, error) {
+func (f *flow) fit(ctx context.Context, measure measure, report job.Report) (*fitted, error) {
 	m, s, err := measure(ctx, report)
 	if err != nil {
 		return nil, err
@@ -104,7 +106,7 @@ func showFit(b *bench.Bench, r *fitted) {
 			dialog.Close()
 			r.scenario.Profile.Name = input.ProfilePrefix + chosen
 			b.SetScenario(r.scenario)
-			b.Announce(bench.StoreChanged)
+			b.Announce(workbench.StoreChanged)
 		})
 	})
 	body := kit.Column(kit.Gap, kit.Grow(1, container.NewVScroll(content)), foot)

@@ -7,6 +7,7 @@ import (
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/widget"
 
+	"tailroom/app/internal/job"
 	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/deployment"
@@ -48,9 +49,9 @@ func (f *flow) open(title, about string, again func(*bench.Bench), sources []sou
 }
 
 // run does a flow's work, and on success closes it for whatever shows the result.
-func run[T any](f *flow, label string, work func(context.Context, kit.Report) (T, error), show func(T)) {
+func run[T any](f *flow, label string, work func(context.Context, job.Report) (T, error), show func(T)) {
 	f.banner.Clear()
-	kit.Start(f.task, label, work, func(value T, err error) {
+	job.Start(f.task, label, work, func(value T, err error) {
 		switch {
 		case err == nil:
 			f.dialog.Close()

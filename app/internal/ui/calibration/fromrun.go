@@ -5,6 +5,7 @@ import (
 
 	"fyne.io/fyne/v2"
 
+	"tailroom/app/internal/job"
 	"tailroom/app/internal/local"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
@@ -20,7 +21,7 @@ func FromRuns(b *bench.Bench, outcomes []local.Outcome) {
 	f.dialog = kit.ShowDialog(b.Window, "Calibrate", fyne.NewSize(560, 0), content, "Close")
 	f.dialog.OnClosed = f.task.Drop
 	b.OnClose(f.task.Drop)
-	read := func(context.Context, kit.Report) (*calibrate.Measurement, scenario.Scenario, error) {
+	read := func(context.Context, job.Report) (*calibrate.Measurement, scenario.Scenario, error) {
 		m := new(calibrate.Measurement)
 		s := calibrate.ScenarioOf(outcomes[len(outcomes)-1].Run)
 		last := outcomes[len(outcomes)-1].Run.Setup.Deployment.String()
@@ -35,7 +36,7 @@ func FromRuns(b *bench.Bench, outcomes []local.Outcome) {
 		}
 		return m, s, nil
 	}
-	run(f, "Reading", func(ctx context.Context, report kit.Report) (*fitted, error) {
+	run(f, "Reading", func(ctx context.Context, report job.Report) (*fitted, error) {
 		return f.fit(ctx, read, report)
 	}, func(r *fitted) {
 		r.scenario = withDeployment(b.Scenario().Modelled(), &r.scenario)

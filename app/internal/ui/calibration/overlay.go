@@ -5,8 +5,10 @@ import (
 
 	"tailroom/app/internal/chart"
 	"tailroom/app/internal/describe"
+	"tailroom/app/internal/job"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
 	"tailroom/planner/calibrate"
 	"tailroom/replay"
 	"tailroom/replay/result"
@@ -36,20 +38,20 @@ func Attach(b *bench.Bench) {
 		}
 	}
 	b.OnClose(task.Drop)
-	b.On(bench.RunChanged, func() {
+	b.On(workbench.RunChanged, func() {
 		shown := b.Current()
 		if !replaysAsRecorded(shown) {
 			task.Drop()
 			draw(overlay{}, nil)
 			return
 		}
-		kit.Start(task, "", func(context.Context, kit.Report) (overlay, error) {
+		job.Start(task, "", func(context.Context, job.Report) (overlay, error) {
 			return measuredCurves(shown.Trace, shown.Run.KnobsAsMeasured())
 		}, draw)
 	})
 }
 
-func replaysAsRecorded(shown bench.Shown) bool {
+func replaysAsRecorded(shown workbench.Shown) bool {
 	if shown.Run == nil || shown.Trace == nil {
 		return false
 	}

@@ -9,6 +9,7 @@ import (
 	"fyne.io/fyne/v2"
 
 	"tailroom/app/internal/golive"
+	"tailroom/app/internal/job"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/app/internal/ui/serverdialog"
@@ -23,7 +24,7 @@ import (
 )
 
 // measure obtains a measurement off the UI thread, with the scenario that describes it.
-type measure func(context.Context, kit.Report) (*calibrate.Measurement, scenario.Scenario, error)
+type measure func(context.Context, job.Report) (*calibrate.Measurement, scenario.Scenario, error)
 
 // source is one way to a measurement.
 type source struct {
@@ -39,7 +40,7 @@ func workbenchSource(b *bench.Bench) source {
 	shown, tr, s := b.Current(), b.Trace(), b.Scenario()
 	add := func(s scenario.Scenario, add func(*calibrate.Measurement) error) func(func(string, measure)) {
 		return func(begin func(string, measure)) {
-			begin("Reading", func(context.Context, kit.Report) (*calibrate.Measurement, scenario.Scenario, error) {
+			begin("Reading", func(context.Context, job.Report) (*calibrate.Measurement, scenario.Scenario, error) {
 				m := new(calibrate.Measurement)
 				return m, s, add(m)
 			})
@@ -64,7 +65,7 @@ func fileSource(b *bench.Bench) source {
 	s := b.Scenario()
 	return source{"A file", "A request log with latencies, a step log, or a vLLM log with iteration lines.", func(begin func(string, measure)) {
 		kit.OpenFile(b.Window, "Open a measurement", func(path string) {
-			begin("Reading "+filepath.Base(path), func(ctx context.Context, _ kit.Report) (*calibrate.Measurement, scenario.Scenario, error) {
+			begin("Reading "+filepath.Base(path), func(ctx context.Context, _ job.Report) (*calibrate.Measurement, scenario.Scenario, error) {
 				m, s := new(calibrate.Measurement), s
 				if vllmlog.Is(path) {
 					var err error
@@ -96,7 +97,7 @@ func serverSource(b *bench.Bench) source {
 				return err
 			}
 			send := func(access *replay.ServerAccess) {
-				begin("Probing the server", func(ctx context.Context, report kit.Report) (*calibrate.Measurement, scenario.Scenario, error) {
+				begin("Probing the server", func(ctx context.Context, report job.Report) (*calibrate.Measurement, scenario.Scenario, error) {
 					m, err := probe.Measure(func(tr *trace.Trace, s scenario.Scenario) (*result.Run, error) {
 						return replay.Run(ctx, tr, s, replay.Options{Server: access, Progress: counting(report)})
 					})
@@ -113,13 +114,13 @@ func serverSource(b *bench.Bench) source {
 func gpuSource(b *bench.Bench) source {
 	s := b.Scenario()
 	return source{"This machine's GPU", "Runs the model's shape on the card for about a minute. It needs an NVIDIA GPU that is otherwise idle.", func(begin func(string, measure)) {
-		begin("Probing the GPU", func(ctx context.Context, report kit.Report) (*calibrate.Measurement, scenario.Scenario, error) {
+		begin("Probing the GPU", func(ctx context.Context, report job.Report) (*calibrate.Measurement, scenario.Scenario, error) {
 			return calibrate.ProbeGPU(ctx, s, counting(report))
 		})
 	}}
 }
 
-func counting(report kit.Report) func(done, total int) {
+func counting(report job.Report) func(done, total int) {
 	return func(done, total int) { report(int64(done), int64(total)) }
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"tailroom/app/internal/chart"
 	"tailroom/app/internal/describe"
+	"tailroom/app/internal/job"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/planner/calibrate"
@@ -28,7 +29,7 @@ func Validate(b *bench.Bench) {
 	const about = "A validation predicts what a real deployment did, under the present knobs and profile, and compares the two percentile by percentile."
 	f := newFlow(b)
 	f.open("Validate", about, Validate, recordedSources(b), func(label string, measure measure) {
-		run(f, label, func(ctx context.Context, report kit.Report) (*validated, error) {
+		run(f, label, func(ctx context.Context, report job.Report) (*validated, error) {
 			m, s, err := measure(ctx, report)
 			if err != nil {
 				return nil, err

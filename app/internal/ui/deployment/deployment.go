@@ -80,7 +80,7 @@ func show(b *bench.Bench) *dialog {
 func (d *dialog) control(k *scenario.Knob) *kit.Knob {
 	control := kit.NewKnob(k)
 	control.OnSet = func(text string, _ bool) error {
-		err := bench.SetKnobIn(&d.draft, k.Name, text)
+		err := workbench.SetKnobIn(&d.draft, k.Name, text)
 		if err == nil {
 			d.update()
 		}

@@ -8,6 +8,7 @@ import (
 	"fyne.io/fyne/v2"
 
 	"tailroom/app/internal/input"
+	"tailroom/app/internal/job"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/internal/hub"
 	"tailroom/replay/fromlog"
@@ -36,7 +37,7 @@ func AskToDownload(w fyne.Window, offered string, use func(id string) error) {
 	var ask *kit.Dialog
 	download := kit.Primary("Download", nil, func() {
 		id := strings.TrimSpace(entry.Text)
-		kit.Start(task, "Downloading", downloading(id), func(_ bool, err error) {
+		job.Start(task, "Downloading", downloading(id), func(_ bool, err error) {
 			if err == nil {
 				err = use(id)
 			}
@@ -53,8 +54,8 @@ func AskToDownload(w fyne.Window, offered string, use func(id string) error) {
 	kit.Focus(entry)
 }
 
-func downloading(id string) func(context.Context, kit.Report) (bool, error) {
-	return func(ctx context.Context, _ kit.Report) (bool, error) { return input.DownloadConfig(ctx, id) }
+func downloading(id string) func(context.Context, job.Report) (bool, error) {
+	return func(ctx context.Context, _ job.Report) (bool, error) { return input.DownloadConfig(ctx, id) }
 }
 
 // useModel fills in again an input that this dialog was given for the id, and otherwise changes only the model.

@@ -12,6 +12,7 @@ import (
 	"fyne.io/fyne/v2/theme"
 	"fyne.io/fyne/v2/widget"
 
+	"tailroom/app/internal/job"
 	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
@@ -87,7 +88,7 @@ func Filled(im *fromlog.Import, notes []string) (tone kit.Tone, message string) 
 
 func (d *dialog) readFile(path string) {
 	d.file = path
-	kit.Start(d.task, "Reading", func(context.Context, kit.Report) (*fromlog.Import, error) {
+	job.Start(d.task, "Reading", func(context.Context, job.Report) (*fromlog.Import, error) {
 		return ReadImport(path)
 	}, func(im *fromlog.Import, err error) {
 		if err == nil {

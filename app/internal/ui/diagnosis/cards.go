@@ -118,7 +118,7 @@ func fixColumn(f *diagnose.Finding, do fixActions) fyne.CanvasObject {
 		if len(other.SLOs) > 0 {
 			line := kit.Note(describe.FixVerdicts(other))
 			if slices.ContainsFunc(other.SLOs, func(v result.Verdict) bool { return !v.Met }) {
-				line.In(kit.Bad)
+				line.In(kit.Missed)
 			}
 			words.Add(line)
 		}
@@ -154,9 +154,9 @@ func means(fix *diagnose.Fix) fyne.CanvasObject {
 func verdicts(fix *diagnose.Fix) fyne.CanvasObject {
 	lines := kit.Column(1, Judged("SLO", kit.Muted, "before", "after", ""))
 	for _, row := range describe.FixSLOs(fix).Rows {
-		tone := kit.Good
+		tone := kit.Met
 		if row.Missed {
-			tone = kit.Bad
+			tone = kit.Missed
 		}
 		lines.Add(Judged(row.Cell(0), tone, row.Cell(1), row.Cell(3), strings.ToLower(row.Cell(4))))
 	}

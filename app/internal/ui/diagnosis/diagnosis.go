@@ -13,10 +13,12 @@ import (
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/container"
 
+	"tailroom/app/internal/job"
 	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/app/internal/ui/tryengine"
+	"tailroom/app/internal/workbench"
 	"tailroom/internal/figure"
 	"tailroom/planner/diagnose"
 	"tailroom/replay/trace"
@@ -67,12 +69,12 @@ func New(b *bench.Bench) fyne.CanvasObject {
 	p.against.Value.SetText(string(alone))
 	p.from.OnCommit = func(string) { p.update() }
 	p.to.OnCommit = p.from.OnCommit
-	b.On(bench.TraceChanged, func() {
+	b.On(workbench.TraceChanged, func() {
 		p.from.Display("")
 		p.to.Display("")
 		p.examineRecorded(false)
 	})
-	b.On(bench.RunChanged, p.task.Drop)
+	b.On(workbench.RunChanged, p.task.Drop)
 	b.OnClose(p.task.Drop)
 	b.Track("Replay", p.task)
 	bar := kit.Row(6, kit.Width(200, p.against), kit.Caption(" Arrivals from"), kit.Width(68, p.from),
@@ -82,7 +84,7 @@ func New(b *bench.Bench) fyne.CanvasObject {
 	p.task.Follow(p.dimOutdated)
 	p.logBar = kit.Row(6, kit.Width(216, p.subject), kit.Grow(1, p.logHint))
 	content := kit.Column(6, p.logBar, bar, kit.Grow(1, p.veil), foot)
-	return b.Watch(bench.RunChanged|bench.PinChanged, content, p.update)
+	return b.Watch(workbench.RunChanged|workbench.PinChanged, content, p.update)
 }
 
 // dimOutdated veils the page while a slow examination is still to replace it.
@@ -161,7 +163,7 @@ func (p *panel) update() {
 	if logs.any() {
 		p.placehold("Examining the log", "The model is being fitted to its latencies.")
 	}
-	kit.Start(p.task, "Examining", func(ctx context.Context, progress kit.Report) (_ *diagnose.Report, err error) {
+	job.Start(p.task, "Examining", func(ctx context.Context, progress job.Report) (_ *diagnose.Report, err error) {
 		switch c, err = logs.into(c); {
 		case err != nil:
 			return nil, err
@@ -186,13 +188,13 @@ func (p *panel) placehold(title, words string) {
 	p.page.Refresh()
 }
 
-func shareTo(progress kit.Report) func(float64) {
+func shareTo(progress job.Report) func(float64) {
 	const whole = 1000
 	return func(share float64) { progress(int64(share*whole), whole) }
 }
 
 func (p *panel) verify(report *diagnose.Report) {
-	kit.Start(p.task, "Replaying changes", func(ctx context.Context, progress kit.Report) (*diagnose.Report, error) {
+	job.Start(p.task, "Replaying changes", func(ctx context.Context, progress job.Report) (*diagnose.Report, error) {
 		return report, report.Verify(ctx, shareTo(progress))
 	}, func(_ *diagnose.Report, err error) {
 		if !errors.Is(err, context.Canceled) {

@@ -7,8 +7,8 @@ import (
 	"fyne.io/fyne/v2/theme"
 
 	"tailroom/app/internal/report"
-	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
 )
 
 func (p *panel) exportButton() fyne.CanvasObject {
@@ -27,7 +27,7 @@ func (p *panel) exports() []*fyne.MenuItem {
 	}
 	x := p.shown
 	x.Database = p.b.DatabasePath()
-	for _, held := range []bench.Shown{p.b.Baseline(), p.b.Current()} {
+	for _, held := range []workbench.Shown{p.b.Baseline(), p.b.Current()} {
 		if held.Run == x.Case.Run {
 			x.Entry = held.Entry
 		}

@@ -7,6 +7,7 @@ import (
 
 	"fyne.io/fyne/v2"
 
+	"tailroom/app/internal/job"
 	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
@@ -41,7 +42,7 @@ func NewFinding(b *bench.Bench) fyne.CanvasObject {
 	button := kit.NewPressable(content, func() { b.ShowTab(Tab) })
 	button.OnHover = f.explain
 	f.surface = kit.NewSurface(button)
-	b.On(bench.RunChanged, f.update)
+	b.On(workbench.RunChanged, f.update)
 	b.FollowStale(func(label string, _ ...kit.Action) {
 		f.stale = label != ""
 		f.show()
@@ -56,7 +57,7 @@ func (f *finding) update() {
 	if shown.Run == nil {
 		return
 	}
-	kit.Start(f.task, "", func(context.Context, kit.Report) (*diagnose.Report, error) {
+	job.Start(f.task, "", func(context.Context, job.Report) (*diagnose.Report, error) {
 		return diagnose.Glance(shown.Run, shown.Trace)
 	}, func(report *diagnose.Report, err error) {
 		defer f.show()
@@ -113,7 +114,7 @@ func gistOf(report *diagnose.Report, run *result.Run) gist {
 		title, words, _ := strings.Cut(report.Headline, ": ")
 		g := gist{title, kit.KnobWords(text.Sentence(words)), kit.Accent}
 		if met := run.Summary.SLOMet; met != nil && *met && strings.HasPrefix(words, "every SLO is met") {
-			g.tone = kit.Good
+			g.tone = kit.Met
 		}
 		return g
 	}

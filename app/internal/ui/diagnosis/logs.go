@@ -8,9 +8,10 @@ import (
 	"fyne.io/fyne/v2"
 
 	"tailroom/app/internal/input"
+	"tailroom/app/internal/job"
 	"tailroom/app/internal/report"
-	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
 	"tailroom/planner/diagnose"
 	"tailroom/replay"
 	"tailroom/replay/read"
@@ -19,7 +20,7 @@ import (
 )
 
 // hasLog reports whether a run is a replay of a trace that has latencies of its own.
-func hasLog(s bench.Shown) bool {
+func hasLog(s workbench.Shown) bool {
 	return s.Run != nil && s.Run.Timing != result.Measured && s.Trace != nil && s.Trace.HasLatencies()
 }
 
@@ -82,7 +83,7 @@ func (p *panel) chooseLog() {
 		_, reading := p.b.Sources()
 		reading.Select = trace.Selection{Models: reading.Select.Models, Spread: reading.Select.Spread}
 		reading.HashBlockSize = p.b.Scenario().HashBlockSize
-		kit.Start(p.task, "Reading", func(ctx context.Context, report kit.Report) (*trace.Trace, error) {
+		job.Start(p.task, "Reading", func(ctx context.Context, report job.Report) (*trace.Trace, error) {
 			reading.Progress = func(at read.Progress) { report(at.Done, at.Total) }
 			tr, _, err := read.Open(ctx, []string{path}, reading)
 			return tr, err
@@ -152,7 +153,7 @@ func (p *panel) commandFor(c diagnose.Case) *report.Logs {
 		if run == nil {
 			return ""
 		}
-		for _, held := range []bench.Shown{p.b.Current(), p.b.Baseline()} {
+		for _, held := range []workbench.Shown{p.b.Current(), p.b.Baseline()} {
 			if held.Run == run && held.Entry != nil {
 				return fmt.Sprint(input.RunPrefix, held.Entry.ID)
 			}

@@ -14,6 +14,7 @@ import (
 	"fyne.io/fyne/v2/theme"
 	"fyne.io/fyne/v2/widget"
 
+	"tailroom/app/internal/job"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/planner/diagnose"
@@ -69,8 +70,8 @@ func (p *panel) start(seed uint64) {
 	p.seed = seed
 	p.entry.Display(strconv.FormatUint(seed, 10))
 	p.veil.Set(fmt.Sprintf("Replaying drill %d…", seed))
-	replay := func(ctx context.Context, _ kit.Report) (*drill.Drill, error) { return drill.New(ctx, seed) }
-	kit.Start(p.task, "Replaying", replay, func(d *drill.Drill, err error) {
+	replay := func(ctx context.Context, _ job.Report) (*drill.Drill, error) { return drill.New(ctx, seed) }
+	job.Start(p.task, "Replaying", replay, func(d *drill.Drill, err error) {
 		if p.failed(err) {
 			again := kit.Action{Label: "Replay it", Do: func() { p.start(seed) }}
 			p.veil.Set(fmt.Sprintf("Drill %d has not been replayed.", seed), again)
@@ -98,7 +99,7 @@ func (p *panel) question(d *drill.Drill) fyne.CanvasObject {
 		if p.veil.Label() != "" {
 			return
 		}
-		kit.Start(p.task, "Replaying fixes", func(ctx context.Context, _ kit.Report) (*drill.Mark, error) { return d.Check(ctx, given) }, func(m *drill.Mark, err error) {
+		job.Start(p.task, "Replaying fixes", func(ctx context.Context, _ job.Report) (*drill.Mark, error) { return d.Check(ctx, given) }, func(m *drill.Mark, err error) {
 			if !p.failed(err) {
 				p.show(p.debrief(d, given, m, func() { p.show(page) }))
 			}

@@ -18,9 +18,9 @@ import (
 func sloLines(d *drill.Drill) fyne.CanvasObject {
 	lines := kit.Column(2, diagnosis.Judged("", kit.Muted, "yesterday", "today", ""))
 	for i, today := range d.Today.Summary.SLOs {
-		word, tone := "missed", kit.Bad
+		word, tone := "missed", kit.Missed
 		if today.Met {
-			word, tone = "met", kit.Good
+			word, tone = "met", kit.Met
 		}
 		name := fmt.Sprintf("%s p%g", describe.Latency(today.SLO.Metric), today.SLO.Percentile)
 		lines.Add(diagnosis.Judged(name, tone, d.Yesterday.Summary.SLOs[i].Observed(), today.Observed(), word))

@@ -7,12 +7,13 @@ import (
 	"fyne.io/fyne/v2"
 
 	"tailroom/app/internal/hardware"
+	"tailroom/app/internal/job"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/engine/deploy"
 )
 
 func (s *screen) runCheck() {
-	kit.Start(s.work, "Checking", func(ctx context.Context, _ kit.Report) (*hardware.Check, error) {
+	job.Start(s.work, "Checking", func(ctx context.Context, _ job.Report) (*hardware.Check, error) {
 		model, err := deploy.LookupModel(hardware.CheckModel)
 		if err != nil {
 			return nil, err

@@ -14,6 +14,7 @@ import (
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/app/internal/ui/uitest"
+	"tailroom/app/internal/workbench"
 	"tailroom/engine/cuda"
 	"tailroom/engine/deploy"
 	"tailroom/engine/gpu"
@@ -88,7 +89,7 @@ func TestTheInstalledEnginesAreListed(t *testing.T) {
 func TestACardIsFollowedCheckedAndMeasuredOn(t *testing.T) {
 	var asked scenario.Executor
 	w := uitest.With(t, bench.Options{Gates: map[scenario.Executor]bench.Gate{
-		scenario.ExecutorCUDA: func(b *bench.Bench, _ func(bench.Runner)) { asked = b.Scenario().Executor },
+		scenario.ExecutorCUDA: func(b *bench.Bench, _ func(workbench.Runner)) { asked = b.Scenario().Executor },
 	}})
 	w.Bench.Open(shortTrace(t), scenario.Scenario{})
 	w.Put(newScreen(w.Bench, withL4()))

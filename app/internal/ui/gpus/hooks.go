@@ -4,14 +4,16 @@ import (
 	"context"
 
 	"tailroom/app/internal/hardware"
+	"tailroom/app/internal/job"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
 	"tailroom/replay"
 	"tailroom/replay/scenario"
 )
 
 // Gate begins a run on the cuda executor at once, unless the engine cannot run the model.
-func Gate(b *bench.Bench, begin func(bench.Runner)) {
+func Gate(b *bench.Bench, begin func(workbench.Runner)) {
 	if _, err := replay.CheckCUDA(b.Scenario()); err != nil {
 		b.Fail(err, kit.Action{Label: "Estimate it", Do: func() { b.Fail(b.SetKnob("executor", string(scenario.ExecutorModel))) }})
 		return
@@ -37,11 +39,11 @@ func attach(b *bench.Bench, machine hardware.Machine) {
 			b.SetScenario(s)
 		}
 	}
-	b.On(bench.TraceChanged, adopt)
+	b.On(workbench.TraceChanged, adopt)
 
 	detecting := kit.NewTask()
 	b.OnClose(detecting.Drop)
-	kit.Start(detecting, "", func(context.Context, kit.Report) (string, error) { return machine.DefaultGPU(), nil }, func(name string, _ error) {
+	job.Start(detecting, "", func(context.Context, job.Report) (string, error) { return machine.DefaultGPU(), nil }, func(name string, _ error) {
 		detected = name
 		adopt()
 	})

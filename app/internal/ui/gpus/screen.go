@@ -14,8 +14,10 @@ import (
 	"fyne.io/fyne/v2/widget"
 
 	"tailroom/app/internal/hardware"
+	"tailroom/app/internal/job"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
 	"tailroom/replay/scenario"
 )
 
@@ -56,7 +58,7 @@ func newScreen(b *bench.Bench, machine hardware.Machine) fyne.CanvasObject {
 	s.measure = kit.Primary("Measure this trace", theme.MediaPlayIcon(), s.startRun)
 	s.check = widget.NewButton("Check the engine", s.runCheck)
 	s.work.OnChanged = s.enable
-	b.On(bench.StatusChanged|bench.TraceChanged, s.enable)
+	b.On(workbench.StatusChanged|workbench.TraceChanged, s.enable)
 	b.OnClose(s.work.Drop)
 	b.Track("Hardware", s.work)
 
@@ -79,7 +81,7 @@ func newScreen(b *bench.Bench, machine hardware.Machine) fyne.CanvasObject {
 
 func (s *screen) survey() {
 	s.engines.look()
-	kit.Start(s.work, "Looking for GPUs", func(ctx context.Context, _ kit.Report) (hardware.Report, error) {
+	job.Start(s.work, "Looking for GPUs", func(ctx context.Context, _ job.Report) (hardware.Report, error) {
 		return s.machine.Survey(ctx), ctx.Err()
 	}, func(report hardware.Report, err error) {
 		if err == nil {
@@ -147,7 +149,7 @@ func (s *screen) following(content fyne.CanvasObject) fyne.CanvasObject {
 	s.b.OnClose(reading.Drop)
 	var stale func()
 	content, stale = kit.WhenSeen(content, func() {
-		kit.Start(reading, "", func(ctx context.Context, _ kit.Report) ([]hardware.Card, error) {
+		job.Start(reading, "", func(ctx context.Context, _ job.Report) ([]hardware.Card, error) {
 			select {
 			case <-ctx.Done():
 				return nil, ctx.Err()

@@ -13,6 +13,7 @@ import (
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/home"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
 	"tailroom/engine/gpu"
 	"tailroom/internal/figure"
 	"tailroom/replay/result"
@@ -26,7 +27,7 @@ func NewTelemetry(b *bench.Bench) fyne.CanvasObject {
 		kit.Grow(1, home.NewStack(b, (*r).GPULoad, (*r).GPUClocks)), kit.Grow(1, home.NewStack(b, (*r).GPUPower, (*r).GPUTemperature)))))
 	tab, estimate := container.NewStack(), newEstimateView()
 
-	return b.Watch(bench.RunChanged, kit.Column(kit.Gap, estimate.content, kit.Grow(1, tab)), func() {
+	return b.Watch(workbench.RunChanged, kit.Column(kit.Gap, estimate.content, kit.Grow(1, tab)), func() {
 		run := b.Run()
 		estimate.show(run)
 		if run == nil || run.Telemetry == nil {

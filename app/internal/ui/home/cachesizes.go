@@ -7,8 +7,10 @@ import (
 
 	"tailroom/app/internal/cachecurve"
 	"tailroom/app/internal/chart"
+	"tailroom/app/internal/job"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
 )
 
 // newCacheSizes is a view of the hit rate by cache size, which is worked out in the background for each run.
@@ -22,7 +24,7 @@ func newCacheSizes(b *bench.Bench) fyne.CanvasObject {
 			return
 		}
 		view.Set(chart.Blank(title, "Working it out…"))
-		kit.Start(task, "", func(context.Context, kit.Report) (*cachecurve.Curve, error) {
+		job.Start(task, "", func(context.Context, job.Report) (*cachecurve.Curve, error) {
 			return cachecurve.Of(shown.Trace, shown.Run)
 		}, func(curve *cachecurve.Curve, err error) {
 			if err != nil {
@@ -32,7 +34,7 @@ func newCacheSizes(b *bench.Bench) fyne.CanvasObject {
 			view.Set(chart.CacheCurve(curve))
 		})
 	}
-	b.On(bench.RunChanged, update)
+	b.On(workbench.RunChanged, update)
 	b.OnClose(task.Drop)
 	update()
 	return view
@@ -45,8 +47,8 @@ func newNoPrefixes(*bench.Bench) fyne.CanvasObject {
 			"A trace with hash ids has them, and so has the agents sample.")
 }
 
-func lacksPrefixes(s bench.Shown) bool { return s.Trace != nil && !s.Trace.SharesPrefixes() }
+func lacksPrefixes(s workbench.Shown) bool { return s.Trace != nil && !s.Trace.SharesPrefixes() }
 
-func reusesPrefixes(s bench.Shown) bool {
+func reusesPrefixes(s workbench.Shown) bool {
 	return s.Run != nil && s.Run.HasCauses() && s.Trace != nil && s.Trace.SharesPrefixes()
 }

@@ -8,6 +8,7 @@ import (
 	"tailroom/app/internal/excerpt"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
 )
@@ -24,12 +25,12 @@ type page struct {
 // slot is a chart's place on a page. One that has a condition is there only for the runs that meet it.
 type slot struct {
 	view func(*bench.Bench) fyne.CanvasObject
-	when func(bench.Shown) bool
+	when func(workbench.Shown) bool
 
 	build RunChart // in place of view
 }
 
-func (s slot) only(when func(bench.Shown) bool) slot {
+func (s slot) only(when func(workbench.Shown) bool) slot {
 	s.when = when
 	return s
 }
@@ -43,12 +44,12 @@ func tail(metric scenario.Metric) slot {
 // pages lists the tabs of charts. A new chart is one more entry here. The last of a stack has no condition.
 func pages() []page {
 	type r = chart.Run
-	hasSessions := func(s bench.Shown) bool { return s.Run.Summary.Sessions != nil }
-	hasWindows := func(s bench.Shown) bool { return s.Run.Summary.Windows != nil }
-	resizes := func(s bench.Shown) bool { return s.Run.Summary.Fleet != nil }
-	isSplit := func(s bench.Shown) bool { return s.Run.Setup.Prefill != nil }
-	mayHit := func(s bench.Shown) bool { return !lacksPrefixes(s) }
-	onlyRecomputes := func(s bench.Shown) bool {
+	hasSessions := func(s workbench.Shown) bool { return s.Run.Summary.Sessions != nil }
+	hasWindows := func(s workbench.Shown) bool { return s.Run.Summary.Windows != nil }
+	resizes := func(s workbench.Shown) bool { return s.Run.Summary.Fleet != nil }
+	isSplit := func(s workbench.Shown) bool { return s.Run.Setup.Prefill != nil }
+	mayHit := func(s workbench.Shown) bool { return !lacksPrefixes(s) }
+	onlyRecomputes := func(s workbench.Shown) bool {
 		wasted := s.Run.Summary.RecomputedTokens
 		return lacksPrefixes(s) && wasted != nil && *wasted > 0
 	}
@@ -91,7 +92,7 @@ func newTabs(b *bench.Bench, more []Part) *kit.Tabs {
 		}
 	}
 	all.OnChanged = func(string) { offer() }
-	b.On(bench.RunChanged|bench.ScenarioChanged, offer)
+	b.On(workbench.RunChanged|workbench.ScenarioChanged, offer)
 	return all
 }
 
@@ -124,13 +125,13 @@ func (p page) build(b *bench.Bench) fyne.CanvasObject {
 			whole.Refresh()
 		}
 	}
-	b.On(bench.RunChanged, update)
+	b.On(workbench.RunChanged, update)
 	update()
 	return container.NewVScroll(whole) // in a low window, so that the knobs and the figures stay
 }
 
 // place shows those of a container's charts that apply to a run, and counts them.
-func place(shown bench.Shown, slots []slot, charts *fyne.Container) (count int) {
+func place(shown workbench.Shown, slots []slot, charts *fyne.Container) (count int) {
 	for i, s := range slots {
 		applies := s.when == nil || shown.Run != nil && s.when(shown)
 		kit.SetVisible(charts.Objects[i], applies)
@@ -186,7 +187,7 @@ func NewChart(b *bench.Bench, build RunChart) *kit.ChartView {
 			view.Set(chart.Blank("", noRun))
 		}
 	}
-	b.On(bench.RunChanged|bench.PinChanged|bench.SelectionChanged, update)
+	b.On(workbench.RunChanged|workbench.PinChanged|workbench.SelectionChanged, update)
 	update()
 	return view
 }
@@ -208,7 +209,7 @@ func NewTail(b *bench.Bench, metric scenario.Metric) *kit.ChartView {
 			view.SetSource(func(chart.View) *chart.Chart { return scope.Tail(metric, extra...) })
 		}
 	}
-	b.On(bench.OverlayChanged, update)
+	b.On(workbench.OverlayChanged, update)
 	b.Figures.On(func() {
 		if scope := b.Figures.Scope(); scope != drawn || scope.Whole != b.Current().Charts {
 			update()

@@ -13,6 +13,7 @@ import (
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/app/internal/ui/slos"
+	"tailroom/app/internal/workbench"
 	"tailroom/replay/scenario"
 )
 
@@ -35,7 +36,7 @@ func newClassEditor(b *bench.Bench) fyne.CanvasObject {
 		}
 		list.Refresh()
 	}
-	b.On(bench.ScenarioChanged, update)
+	b.On(workbench.ScenarioChanged, update)
 	update()
 	return kit.Column(4, list, problem, widget.NewButtonWithIcon("Add a class…", theme.ContentAddIcon(), func() { editClass(b, -1) }))
 }

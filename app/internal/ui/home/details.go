@@ -103,7 +103,7 @@ func tailRows(name, class string, tail *result.Tail) (rows [][]kit.Cell) {
 func percentileCells(p *result.Percentiles, tail *result.Tail) (cells []kit.Cell) {
 	names := [...]string{"p50", "p90", "p95", "p99", "max"}
 	for i, value := range [...]result.Latency{p.P50, p.P90, p.P95, p.P99, p.Max} {
-		cell := kit.Cell{Text: value.String(), Tone: toneIf(value == result.Never, kit.Bad)}
+		cell := kit.Cell{Text: value.String(), Tone: toneIf(value == result.Never, kit.Missed)}
 		if tail.IsThin(names[i]) {
 			cell.Text = "* " + cell.Text
 		}

@@ -7,6 +7,7 @@ import (
 
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
 )
 
 // firstSteps is a line that tells a newcomer what to try, with the next step in colour. It keeps
@@ -26,7 +27,7 @@ func newFirstSteps(b *bench.Bench) *firstSteps {
 		kit.Strong("This is a sample. Try:"), f.pin, f.drag, own,
 		kit.Grow(1, nil), kit.Quiet("", theme.CancelIcon(), f.dismiss))))
 	f.Tone, f.Square, f.Hidden = kit.Accent, true, true
-	b.On(bench.TraceChanged|bench.ScenarioChanged|bench.PinChanged, f.update)
+	b.On(workbench.TraceChanged|workbench.ScenarioChanged|workbench.PinChanged, f.update)
 	return f
 }
 

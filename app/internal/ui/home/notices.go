@@ -8,6 +8,7 @@ import (
 
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
 	"tailroom/internal/figure"
 )
 
@@ -34,7 +35,7 @@ func newWarnings(b *bench.Bench) fyne.CanvasObject {
 		badge.Set(figure.Plural(count, "warning"), kit.Warn)
 		kit.SetVisible(button, count > 0)
 	}
-	b.On(bench.RunChanged, update)
+	b.On(workbench.RunChanged, update)
 	update()
 	return button
 }

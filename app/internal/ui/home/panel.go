@@ -11,6 +11,7 @@ import (
 	"tailroom/app/internal/sweep"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
 	"tailroom/replay/scenario"
 )
 
@@ -86,7 +87,7 @@ func newPanel(b *bench.Bench) *panel {
 	}
 	scroll := container.NewVScroll(kit.Inset(9, 3, list))
 	p.content = container.NewStack(kit.NewSurface(kit.Inset(1, 3, scroll)), tip.layer)
-	b.On(bench.ScenarioChanged, p.update)
+	b.On(workbench.ScenarioChanged, p.update)
 	p.update()
 
 	p.tracks.inSight = func() bool { return scroll.Offset.Y <= sliders.Size().Height && kit.OnScreen(sliders) }
@@ -140,7 +141,7 @@ func NewControl(b *bench.Bench, k *scenario.Knob) *kit.Knob {
 	if slices.Contains(SliderKnobs(), k.Name) {
 		withSlider(b, control).Slider.OnLook = func(stop int) { explainStop(b, control, stop) }
 	}
-	b.On(bench.ScenarioChanged, func() { display(b, control) })
+	b.On(workbench.ScenarioChanged, func() { display(b, control) })
 	display(b, control)
 	return control
 }

@@ -11,6 +11,7 @@ import (
 	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
 	"tailroom/replay/scenario"
 )
 
@@ -35,7 +36,7 @@ func newPinButton(b *bench.Bench) fyne.CanvasObject {
 			b.Help(p.help())
 		}
 	}
-	b.On(bench.ScenarioChanged|bench.RunChanged|bench.PinChanged, p.update)
+	b.On(workbench.ScenarioChanged|workbench.RunChanged|workbench.PinChanged, p.update)
 	p.update()
 	return p.Pressable
 }

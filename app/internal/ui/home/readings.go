@@ -72,7 +72,7 @@ func readLatency(scope *excerpt.Scope, metric scenario.Metric, p percentile) rea
 	now, before := scope.SummariesFor(metric)
 	tail := now.Tail(metric)
 	value := p.of(&tail.Percentiles)
-	r := reading{value: value.String(), tone: toneIf(value == result.Never, kit.Bad)}
+	r := reading{value: value.String(), tone: toneIf(value == result.Never, kit.Missed)}
 	switch {
 	case scope.Part != nil && !scope.Narrows(metric):
 		r.note, r.tone = wholeRun, kit.Muted
@@ -139,7 +139,7 @@ func movedFrom(value string, rise float64) string {
 
 func readNever(now, before *result.Summary) reading {
 	never := now.TTFT.Never
-	r := reading{value: figure.Count(never), tone: toneIf(never > 0, kit.Bad)}
+	r := reading{value: figure.Count(never), tone: toneIf(never > 0, kit.Missed)}
 	r.note = "of " + figure.Count(now.Requests.Offered)
 	if before != nil {
 		r.note = movedFrom(figure.Count(before.TTFT.Never), float64(never-before.TTFT.Never))
@@ -176,9 +176,9 @@ func verdict(s *result.Summary) (string, kit.Tone) {
 	case s.SLOMet == nil:
 		return "none", kit.Muted
 	case count == 0:
-		return "met", kit.Good
+		return "met", kit.Met
 	default:
-		return fmt.Sprintf("%d missed", count), kit.Bad
+		return fmt.Sprintf("%d missed", count), kit.Missed
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"fyne.io/fyne/v2/widget"
 
 	"tailroom/app/internal/describe"
+	"tailroom/app/internal/job"
 	"tailroom/app/internal/table"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
@@ -21,7 +22,7 @@ type measured interface {
 	Table() *table.Table
 }
 
-func measuredIn(shown bench.Shown) measured {
+func measuredIn(shown workbench.Shown) measured {
 	if recorded := describe.RecordedIn(shown.Trace, shown.Run); recorded != nil {
 		return recorded
 	}
@@ -54,7 +55,7 @@ func newRecorded(b *bench.Bench) fyne.CanvasObject {
 	r.compare = kit.Quiet("Compare…", nil, func() { showRecorded(b, r.recorded) })
 	r.content = kit.NewSurface(kit.Inset(10, 1, kit.Row(8, kit.Grow(1, centred), r.compare)))
 	r.content.Hide()
-	b.On(bench.RunChanged, r.find)
+	b.On(workbench.RunChanged, r.find)
 	b.Time.Follow(r.show)
 	b.OnClose(r.task.Drop)
 	r.find()
@@ -73,9 +74,9 @@ func (r *recordedLine) find() {
 	r.recorded, r.pending = nil, true
 	r.show()
 	if r.b.Standing() == workbench.Peeking && shown.Trace == nil {
-		shown = bench.Shown{Trace: r.b.Trace()} // the line keeps its place, with nothing to compare
+		shown = workbench.Shown{Trace: r.b.Trace()} // the line keeps its place, with nothing to compare
 	}
-	kit.Start(r.task, "", func(context.Context, kit.Report) (finding, error) {
+	job.Start(r.task, "", func(context.Context, job.Report) (finding, error) {
 		found := finding{hasLatencies: hasLatencies(shown.Trace)}
 		if found.hasLatencies && shown.Run != nil {
 			found.recorded = measuredIn(shown)

@@ -9,6 +9,7 @@ import (
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/app/internal/ui/slos"
+	"tailroom/app/internal/workbench"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
 )
@@ -44,8 +45,8 @@ func newSLOEditor(b *bench.Bench, showsVerdict bool) fyne.CanvasObject {
 		kit.CommitTyping(b.Window)
 		slos.Ask(b.Window, slos.OfferFor(b.Trace(), b.Scenario()), func(slo scenario.SLO) { e.put(-1, slo.String()) })
 	})
-	b.On(bench.ScenarioChanged, e.update)
-	b.On(bench.TraceChanged|bench.RunChanged, e.showVerdicts)
+	b.On(workbench.ScenarioChanged, e.update)
+	b.On(workbench.TraceChanged|workbench.RunChanged, e.showVerdicts)
 	e.update()
 	return kit.Column(4, e.list, kit.Row(2, kit.Grow(1, e.adder), choose), e.problem)
 }
@@ -144,9 +145,9 @@ func (e *sloEditor) showVerdicts() {
 		observed, word, tone := "", "", kit.Muted
 		i := slices.IndexFunc(verdicts, func(v result.Verdict) bool { return v.SLO.String() == r.entry.Text })
 		if i >= 0 {
-			observed, word, tone = verdicts[i].Observed(), "missed", kit.Bad
+			observed, word, tone = verdicts[i].Observed(), "missed", kit.Missed
 			if verdicts[i].Met {
-				word, tone = "met", kit.Good
+				word, tone = "met", kit.Met
 			}
 		}
 		r.observed.Set(observed, tone)

@@ -10,6 +10,7 @@ import (
 
 	"tailroom/app/internal/acceptance"
 	"tailroom/app/internal/describe"
+	"tailroom/app/internal/job"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/app/internal/workbench"
@@ -46,8 +47,8 @@ func newSpeculation(b *bench.Bench) fyne.CanvasObject {
 		kit.SetVisible(secondLine, wraps)
 	}), container.NewStack(secondLine, s.moves))
 	s.content = kit.NewSurface(kit.Inset(12, 3, kit.Column(0, s.drafts, s.movesRoom)))
-	b.On(bench.RunChanged, s.showRun)
-	b.On(bench.StatusChanged, s.findRange)
+	b.On(workbench.RunChanged, s.showRun)
+	b.On(workbench.StatusChanged, s.findRange)
 	b.Time.Follow(s.write)
 	b.OnClose(s.task.Drop)
 	s.showRun()
@@ -98,7 +99,7 @@ func (s *speculationLines) findRange() {
 	if !s.hasRange() || s.answered == shown.Run || s.task.Busy() {
 		return
 	}
-	kit.Start(s.task, "", func(ctx context.Context, _ kit.Report) (acceptance.Range, error) {
+	job.Start(s.task, "", func(ctx context.Context, _ job.Report) (acceptance.Range, error) {
 		select {
 		case <-ctx.Done():
 			return nil, ctx.Err()

@@ -50,7 +50,7 @@ func newToolbar(b *bench.Bench, tools []Command) fyne.CanvasObject {
 		actions:  kit.Row(toolbarGap, t.start, newPinButton(b), kit.Width(saveWidth, t.save), more),
 	}
 	t.row = container.New(layout, layout.objects()...)
-	b.On(bench.TraceChanged|bench.ScenarioChanged|bench.RunChanged|bench.StoreChanged|bench.StatusChanged, t.update)
+	b.On(workbench.TraceChanged|workbench.ScenarioChanged|workbench.RunChanged|workbench.StoreChanged|workbench.StatusChanged, t.update)
 	t.update()
 	return kit.Bar(t.row)
 }

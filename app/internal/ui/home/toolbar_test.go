@@ -8,9 +8,9 @@ import (
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/widget"
 
-	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/app/internal/ui/uitest"
+	"tailroom/app/internal/workbench"
 	"tailroom/replay/sample"
 	"tailroom/replay/scenario"
 )
@@ -107,7 +107,7 @@ func TestTheTraceMenuListsTheUsersTracesFirst(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	w.Bench.Announce(bench.StoreChanged)
+	w.Bench.Announce(workbench.StoreChanged)
 	w.Bench.OpenSample(sample.Default)
 	w.Until("the list", func() bool { return !m.listing.Busy() && !w.Bench.Busy() })
 	items := m.items()

@@ -8,9 +8,11 @@ import (
 
 	"fyne.io/fyne/v2"
 
+	"tailroom/app/internal/job"
 	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
 	"tailroom/internal/figure"
 	"tailroom/replay/sample"
 	"tailroom/replay/trace"
@@ -29,8 +31,8 @@ const maxListedTraces = 8
 
 func newTraceMenu(b *bench.Bench) *traceMenu {
 	m := &traceMenu{b: b, listing: kit.NewTask()}
-	b.On(bench.StoreChanged, m.list)
-	b.On(bench.RunChanged, func() {
+	b.On(workbench.StoreChanged, m.list)
+	b.On(workbench.RunChanged, func() {
 		if run := b.Run(); run != nil {
 			digest := run.Trace.Digest
 			m.used = append(slices.DeleteFunc(m.used, func(d string) bool { return d == digest }), digest)
@@ -74,7 +76,7 @@ func (m *traceMenu) items() (items []*fyne.MenuItem) {
 
 // OpenStoredTrace opens a trace of the database as the user's own.
 func OpenStoredTrace(b *bench.Bench, digest string) {
-	OpenTraffic(b, func(ctx context.Context, _ kit.Report) (*trace.Trace, error) {
+	OpenTraffic(b, func(ctx context.Context, _ job.Report) (*trace.Trace, error) {
 		db, err := b.Store(ctx)
 		if err != nil {
 			return nil, err
@@ -85,9 +87,9 @@ func OpenStoredTrace(b *bench.Bench, digest string) {
 
 // OpenTraffic makes a trace as the workbench's own loading, and says so if that fails.
 func OpenTraffic(
-	b *bench.Bench, load func(context.Context, kit.Report) (*trace.Trace, error), open func(*trace.Trace),
+	b *bench.Bench, load func(context.Context, job.Report) (*trace.Trace, error), open func(*trace.Trace),
 ) {
-	kit.Start(b.Loading, "Reading", load, func(tr *trace.Trace, err error) {
+	job.Start(b.Loading, "Reading", load, func(tr *trace.Trace, err error) {
 		switch {
 		case err == nil:
 			open(tr)

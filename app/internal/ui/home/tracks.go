@@ -51,8 +51,8 @@ const (
 // follow begins to follow the workbench. The sliders must have their stops before it hears of a change.
 func (t *tracks) follow() {
 	t.slot = job.NewSlot(fyne.Do)
-	t.b.On(bench.TraceChanged|bench.ScenarioChanged, t.inputsChanged)
-	t.b.On(bench.RunChanged|bench.StatusChanged, t.consider)
+	t.b.On(workbench.TraceChanged|workbench.ScenarioChanged, t.inputsChanged)
+	t.b.On(workbench.RunChanged|workbench.StatusChanged, t.consider)
 	t.b.OnClose(func() {
 		t.slot.Drop()
 		<-t.slot.Ended()

@@ -64,9 +64,9 @@ func (tip *trackTip) describe(s *slider, stop int) []fyne.CanvasObject {
 	var lines []fyne.CanvasObject
 	switch answer.Verdict {
 	case sweep.Met:
-		verdict.Set("SLOs met", kit.Good)
+		verdict.Set("SLOs met", kit.Met)
 	case sweep.Missed:
-		verdict.Set("SLOs missed", kit.Bad)
+		verdict.Set("SLOs missed", kit.Missed)
 	case sweep.Refused:
 		verdict.Set("refused", kit.Warn)
 		why := kit.Note(kit.KnobWords(answer.Refusal.Error())).In(kit.Plain)
@@ -102,9 +102,9 @@ func verdictLines(slos []result.Verdict) (lines []fyne.CanvasObject) {
 		})
 	}
 	for _, v := range slos[:min(len(slos), maxLines)] {
-		word := kit.Caption("missed").In(kit.Bad)
+		word := kit.Caption("missed").In(kit.Missed)
 		if v.Met {
-			word.Set("met", kit.Good)
+			word.Set("met", kit.Met)
 		}
 		name, value := kit.Caption(v.SLO.String()).Shrinking(), kit.Caption(v.Observed()).In(kit.Plain)
 		lines = append(lines, kit.Row(6, kit.Grow(1, name), value, kit.Width(38, word)))

@@ -10,6 +10,7 @@ import (
 	"tailroom/app/internal/describe"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
 	"tailroom/replay/result"
 )
 
@@ -28,7 +29,7 @@ func viewControls(b *bench.Bench) []fyne.CanvasObject {
 		}
 	}
 	b.Time.OnChanged = update
-	b.On(bench.RunChanged, update)
+	b.On(workbench.RunChanged, update)
 	update()
 	return []fyne.CanvasObject{newWarnings(b), whole, kit.Width(136, replica), kit.Width(1, kit.Height(30, kit.Label("")))}
 }

@@ -11,6 +11,7 @@ import (
 
 	"tailroom/app/internal/atomicfile"
 	"tailroom/app/internal/chart"
+	"tailroom/app/internal/job"
 )
 
 func windowOf(o fyne.CanvasObject) fyne.Window {
@@ -68,7 +69,7 @@ func (v *ChartView) Export(w fyne.Window, format chart.Format) {
 		name = "chart"
 	}
 	SaveFile(w, "Export the chart", name+"."+string(format), func(path string) {
-		Start(NewTask(), "", func(context.Context, Report) (chart.Format, error) {
+		job.Start(NewTask(), "", func(context.Context, job.Report) (chart.Format, error) {
 			format, err := chart.FormatOf(path)
 			if err != nil {
 				return "", err

@@ -15,6 +15,7 @@ import (
 	"fyne.io/fyne/v2/widget"
 
 	"tailroom/app/internal/atomicfile"
+	"tailroom/app/internal/job"
 )
 
 // OpenFile asks for a file that exists.
@@ -159,7 +160,7 @@ func (p *picker) fillRow(i int, o fyne.CanvasObject) {
 func (p *picker) enter(folder string) {
 	p.folder = folder
 	p.where.SetText(folder)
-	Start(p.task, "", func(context.Context, Report) ([]folderEntry, error) { return listFolder(folder) }, func(entries []folderEntry, err error) {
+	job.Start(p.task, "", func(context.Context, job.Report) ([]folderEntry, error) { return listFolder(folder) }, func(entries []folderEntry, err error) {
 		p.entries = entries
 		p.list.UnselectAll()
 		p.list.ScrollToTop()

@@ -12,7 +12,7 @@ import (
 // IconSet holds the icons that Fyne's theme lacks.
 type IconSet struct {
 	Replay, Traffic, Tune, Capacity, Runs, Hardware, Learn fyne.Resource
-	Pin, Closed, Opened                                    fyne.Resource
+	Pin                                                    fyne.Resource
 }
 
 // Icons returns the set. Callers must not change it.
@@ -27,10 +27,8 @@ var icons = sync.OnceValue(func() *IconSet {
 		Runs:     icon("runs", "M3 4.5h3v3H3z M8 5h13v2H8z M3 10.5h3v3H3z M8 11h13v2H8z M3 16.5h3v3H3z M8 17h13v2H8z"),
 		Hardware: icon("hardware", "M5 5h14v2H5z M5 17h14v2H5z M5 7h2v10H5z M17 7h2v10h-2z M9.5 9.5h5v5h-5z M8.5 2h2v3h-2z M13.5 2h2v3h-2z "+
 			"M8.5 19h2v3h-2z M13.5 19h2v3h-2z M2 8.5h3v2H2z M2 13.5h3v2H2z M19 8.5h3v2h-3z M19 13.5h3v2h-3z"),
-		Learn:  icon("learn", "M12 3.5l10.5 5.5v7h-1.8v-6L12 14.5 1.5 9z M5.5 13l6.5 3.4 6.5-3.4v4L12 20.5 5.5 17z"),
-		Pin:    icon("pin", "M7 3h10v2h-1.5v6l3 3v2H13v5l-1 1.5-1-1.5v-5H5.5v-2l3-3V5H7z"),
-		Closed: icon("closed", "M9.5 6l6 6-6 6-1.5-1.5 4.5-4.5L8 7.5z"),
-		Opened: icon("opened", "M6 9.5l6 6 6-6L16.5 8 12 12.5 7.5 8z"),
+		Learn: icon("learn", "M12 3.5l10.5 5.5v7h-1.8v-6L12 14.5 1.5 9z M5.5 13l6.5 3.4 6.5-3.4v4L12 20.5 5.5 17z"),
+		Pin:   icon("pin", "M7 3h10v2h-1.5v6l3 3v2H13v5l-1 1.5-1-1.5v-5H5.5v-2l3-3V5H7z"),
 	}
 })
 

@@ -16,6 +16,7 @@ import (
 	"fyne.io/fyne/v2/canvas"
 
 	"tailroom/app/internal/chart"
+	"tailroom/app/internal/job"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/app/internal/ui/uitest"
 	"tailroom/replay/scenario"
@@ -25,7 +26,7 @@ func TestATaskForgetsWorkThatWasReplacedButNotWorkThatWasCancelled(t *testing.T)
 	w, task := uitest.New(t), kit.NewTask()
 	var ended []string
 	start := func(name string) {
-		kit.Start(task, name, func(ctx context.Context, _ kit.Report) (string, error) {
+		job.Start(task, name, func(ctx context.Context, _ job.Report) (string, error) {
 			<-ctx.Done()
 			return name, ctx.Err()
 		}, func(_ string, err error) { ended = append(ended, fmt.Sprint(name, errors.Is(err, context.Canceled))) })

@@ -6,6 +6,7 @@ import (
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/container"
+	"fyne.io/fyne/v2/layout"
 )
 
 // Gap is the space between cards, and around a page.
@@ -51,10 +52,10 @@ func Fill(object fyne.CanvasObject) *fyne.Container { return container.New(sized
 
 // Inset pads an object at its sides, and above and below.
 func Inset(sides, ends float32, object fyne.CanvasObject) *fyne.Container {
-	return container.New(sized{sides: sides, ends: ends}, object)
+	return container.New(layout.NewCustomPaddedLayout(ends, ends, sides, sides), object)
 }
 
-type sized struct{ weight, width, height, sides, ends float32 }
+type sized struct{ weight, width, height float32 }
 
 func (s sized) MinSize(objects []fyne.CanvasObject) fyne.Size {
 	var size fyne.Size
@@ -64,20 +65,24 @@ func (s sized) MinSize(objects []fyne.CanvasObject) fyne.Size {
 	if s.width > 0 {
 		size.Width = Scaled(s.width)
 	}
-	return fyne.NewSize(size.Width+2*s.sides, max(size.Height, Scaled(s.height))+2*s.ends)
+	return fyne.NewSize(size.Width, max(size.Height, Scaled(s.height)))
 }
 
 func (s sized) Layout(objects []fyne.CanvasObject, size fyne.Size) {
 	for _, o := range objects {
-		o.Move(fyne.NewPos(s.sides, s.ends))
-		o.Resize(size.SubtractWidthHeight(2*s.sides, 2*s.ends))
+		place(o, 0, 0, size.Width, size.Height)
 	}
 }
 
-func sizing(o fyne.CanvasObject) (sized, bool) {
+// sizing reports whether an object is one of the wrappers above, and what it asks for.
+func sizing(o fyne.CanvasObject) (_ sized, isWrapper bool) {
 	if c, ok := o.(*fyne.Container); ok {
-		s, ok := c.Layout.(sized)
-		return s, ok
+		switch l := c.Layout.(type) {
+		case sized:
+			return l, true
+		case layout.CustomPaddedLayout:
+			return sized{}, true
+		}
 	}
 	return sized{}, false
 }

@@ -75,7 +75,7 @@ func (v *TableView) cell(row, column int) Cell {
 	}
 	cell := Cell{Text: v.Data.Rows[row].Cell(column)}
 	if v.Data.Rows[row].MissedAt(column) {
-		cell.Tone = Bad
+		cell.Tone = Missed
 	}
 	return cell
 }
@@ -91,7 +91,7 @@ func WholeTable(t *table.Table) fyne.CanvasObject {
 				shown.Align = fyne.TextAlignTrailing
 			}
 			if row.MissedAt(i) {
-				shown.Tone = Bad
+				shown.Tone = Missed
 			}
 			cells.Add(Grow(1, shown))
 		}

@@ -128,7 +128,7 @@ type Section struct {
 
 // NewSection returns a closed section; its Container is what goes on the screen.
 func NewSection(title string, build func() fyne.CanvasObject) *Section {
-	s := &Section{build: build, Summary: Caption("").Shrinking(), arrow: newIcon(Icons().Closed)}
+	s := &Section{build: build, Summary: Caption("").Shrinking(), arrow: newIcon(theme.MenuExpandIcon())}
 	s.Summary.Align = fyne.TextAlignTrailing
 	head := NewPressable(Inset(2, 5, Row(4, s.arrow, Strong(title), Grow(1, s.Summary))), func() { s.SetOpen(!s.IsOpen()) })
 	s.Container = Column(2, head)
@@ -148,9 +148,9 @@ func (s *Section) SetOpen(open bool) {
 		s.Add(s.body)
 	}
 	SetVisible(s.body, open)
-	s.arrow.set(Icons().Closed)
+	s.arrow.set(theme.MenuExpandIcon())
 	if open {
-		s.arrow.set(Icons().Opened)
+		s.arrow.set(theme.MenuDropDownIcon())
 	}
 	s.Refresh()
 	Relayout(s.body)

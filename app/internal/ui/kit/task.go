@@ -1,8 +1,6 @@
 package kit
 
 import (
-	"context"
-
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/canvas"
 	"fyne.io/fyne/v2/theme"
@@ -10,9 +8,6 @@ import (
 
 	"tailroom/app/internal/job"
 )
-
-// Report is job.Report.
-type Report = job.Report
 
 // Task is a slot for work off the UI thread. As a widget it shows the work's
 // progress and a Cancel button, once the work has lasted long enough to notice.
@@ -48,11 +43,6 @@ func TaskOf(slot *job.Slot, prefix string) *Task {
 
 // CreateRenderer implements fyne.Widget.
 func (t *Task) CreateRenderer() fyne.WidgetRenderer { return widget.NewSimpleRenderer(t.body) }
-
-// Start is job.Start.
-func Start[T any](t job.Holder, label string, work func(context.Context, Report) (T, error), done func(T, error)) {
-	job.Start(t, label, work, done)
-}
 
 // Meter is a thin bar filled to a share.
 type Meter struct {

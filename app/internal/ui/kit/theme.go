@@ -133,11 +133,11 @@ func (l Look) Color(name fyne.ThemeColorName, system fyne.ThemeVariant) color.Co
 	case theme.ColorNameShadow:
 		return color.NRGBA{A: 0x38}
 	case theme.ColorNameSuccess:
-		return p.Of(chart.Good)
+		return p.Of(chart.Met)
 	case theme.ColorNameWarning:
 		return p.Of(chart.Warn)
 	case theme.ColorNameError:
-		return p.Of(chart.Bad)
+		return p.Of(chart.Missed)
 	}
 	return theme.DefaultTheme().Color(name, variant)
 }
@@ -188,9 +188,9 @@ const (
 	Plain Tone = iota
 	Muted
 	Accent
-	Good
+	Met
 	Warn
-	Bad
+	Missed
 )
 
 // ColorName is the tone's colour in the theme.

@@ -67,7 +67,7 @@ func (p *trackPaint) ink() markInk {
 		return c
 	}
 	return markInk{
-		met: of(palette.Of(chart.Good)), missed: of(palette.Of(chart.Bad)), refused: of(palette.Of(chart.Warn)),
+		met: of(palette.Of(chart.Met)), missed: of(palette.Of(chart.Missed)), refused: of(palette.Of(chart.Warn)),
 		paper: palette.Background,
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"fyne.io/fyne/v2/widget"
 
 	"tailroom/app/internal/describe"
+	"tailroom/app/internal/job"
 	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
@@ -175,7 +176,7 @@ func (d *dialog) showWarnings() {
 	case d.task.Busy() && d.replayed == nil && d.export.Changed:
 		d.warnings.Say("This command does not keep every knob. The replay is checking what that costs…", kit.Warn)
 	case d.missesAnSLO():
-		d.warnings.Say(strings.Join(describe.BeforeLaunch(d.export, d.replayed), "\n"), kit.Bad)
+		d.warnings.Say(strings.Join(describe.BeforeLaunch(d.export, d.replayed), "\n"), kit.Missed)
 	default:
 		d.warnings.Say(strings.Join(describe.BeforeLaunch(d.export, d.replayed), "\n"), kit.Warn)
 	}
@@ -266,11 +267,11 @@ func (d *dialog) replay() {
 		promise *launch.Promise
 	}
 	export := d.export
-	fit := func(ctx context.Context, _ kit.Report) (o outcome, err error) {
+	fit := func(ctx context.Context, _ job.Report) (o outcome, err error) {
 		o.export, o.promise, err = export.Fit(ctx, d.trace)
 		return o, err
 	}
-	kit.Start(d.task, "Replaying", fit, func(o outcome, err error) {
+	job.Start(d.task, "Replaying", fit, func(o outcome, err error) {
 		if err != nil {
 			say("Not replayed: "+err.Error(), kit.Warn)
 			return
@@ -299,7 +300,7 @@ func (d *dialog) showPromise(p *launch.Promise) {
 	for _, row := range rows[max(0, len(rows)-mostRows):] {
 		kept := kit.Strong(row.Kept)
 		if row.Missed {
-			kept.Tone, row.Name = kit.Bad, row.Name+", missed"
+			kept.Tone, row.Name = kit.Missed, row.Name+", missed"
 		}
 		add(kit.Label(row.Name), kit.Label(row.Given), kept)
 	}

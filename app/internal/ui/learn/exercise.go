@@ -189,9 +189,9 @@ func (e *exercise) showRun(run *result.Run, charts *chart.Run) {
 		e.charts[i].SetSource(source)
 	}
 	for i, verdict := range run.Summary.SLOs {
-		word, tone := "Missed: ", kit.Bad
+		word, tone := "Missed: ", kit.Missed
 		if verdict.Met {
-			word, tone = "Met: ", kit.Good
+			word, tone = "Met: ", kit.Met
 		}
 		e.goals[i].Set(verdict.Observed(), word+goalBound(verdict.SLO), tone)
 	}
@@ -225,6 +225,6 @@ func (e *exercise) succeed(takeaway []lesson.Paragraph) {
 	if next := e.index(l.ID) + 1; next < len(e.lessons) {
 		onward = kit.Primary("Next lesson", theme.NavigateNextIcon(), func() { e.choose(e.lessons[next]) })
 	}
-	head := kit.Row(16, kit.Grow(1, kit.Strong("Goal met").In(kit.Good)), onward)
-	e.takeaway.Add(wash(kit.Good, head, prose(takeaway)))
+	head := kit.Row(16, kit.Grow(1, kit.Strong("Goal met").In(kit.Met)), onward)
+	e.takeaway.Add(wash(kit.Met, head, prose(takeaway)))
 }

@@ -12,12 +12,14 @@ import (
 	"fyne.io/fyne/v2/theme"
 	"fyne.io/fyne/v2/widget"
 
+	"tailroom/app/internal/job"
 	"tailroom/app/internal/lesson"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/drills"
 	"tailroom/app/internal/ui/home"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/app/internal/ui/player"
+	"tailroom/app/internal/workbench"
 	"tailroom/replay/scenario"
 	"tailroom/store"
 )
@@ -79,7 +81,7 @@ func newCourse(b *bench.Bench) *course {
 	var err error
 	c.lessons, err = lesson.BuiltIn()
 	b.Fail(err)
-	b.On(bench.TraceChanged|bench.ScenarioChanged|bench.RunChanged, func() {
+	b.On(workbench.TraceChanged|workbench.ScenarioChanged|workbench.RunChanged, func() {
 		if c.exercise != nil {
 			c.exercise.update()
 		}
@@ -176,7 +178,7 @@ func (c *course) choose(l *lesson.Lesson) {
 }
 
 func (c *course) start(read func() (*lesson.Lesson, error)) {
-	kit.Start(c.starting, "Replaying", func(ctx context.Context, _ kit.Report) (*lesson.Session, error) {
+	job.Start(c.starting, "Replaying", func(ctx context.Context, _ job.Report) (*lesson.Session, error) {
 		l, err := read()
 		if err != nil {
 			return nil, err

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"tailroom/app/internal/job"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/deployment"
 	"tailroom/app/internal/ui/home"
@@ -87,7 +88,7 @@ func (d *dialog) readNext() {
 	if len(d.queued) > 0 && !d.reading.Busy() {
 		read := d.queued[0]
 		d.queued = d.queued[1:]
-		kit.Start(d.reading, "Reading", func(context.Context, kit.Report) (source, error) { return read() },
+		job.Start(d.reading, "Reading", func(context.Context, job.Report) (source, error) { return read() },
 			func(s source, err error) {
 				if d.unreadable = err; err == nil {
 					d.take(s)

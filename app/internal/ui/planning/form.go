@@ -12,6 +12,7 @@ import (
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/home"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
 	"tailroom/internal/figure"
 )
 
@@ -55,7 +56,7 @@ func (f *form) restore(values []searches.Field) {
 func (f *form) column(controls ...fyne.CanvasObject) fyne.CanvasObject {
 	assumed := kit.Note("With none, a chat's SLOs are assumed.")
 	follow := func() { kit.SetVisible(assumed, len(f.b.Scenario().SLOs) == 0) }
-	f.b.On(bench.ScenarioChanged, follow)
+	f.b.On(workbench.ScenarioChanged, follow)
 	follow()
 	slos := []fyne.CanvasObject{kit.Strong("SLOs"), home.NewSLOFields(f.b), assumed}
 	list := kit.Column(4, append(slos, controls...)...)

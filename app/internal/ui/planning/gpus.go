@@ -13,6 +13,7 @@ import (
 
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
 	"tailroom/engine/deploy"
 	"tailroom/planner/capacity"
 	"tailroom/store"
@@ -40,7 +41,7 @@ type gpuList struct {
 
 func newGPUList(f *form, problem *kit.Banner) *gpuList {
 	l := &gpuList{form: f, problem: problem, rows: kit.Column(4), task: kit.NewTask()}
-	f.b.On(bench.ScenarioChanged, l.follow)
+	f.b.On(workbench.ScenarioChanged, l.follow)
 	l.follow()
 	f.add("the GPUs compared", func() string { return strings.Join(l.compared, " ") },
 		func(names string) { l.compare(strings.Fields(names)) })

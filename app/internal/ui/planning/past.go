@@ -13,6 +13,7 @@ import (
 	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
 	"tailroom/store"
 )
 
@@ -102,7 +103,7 @@ func (s *session) remove() {
 	}, func(_ struct{}, err error) {
 		if s.problem.SetError(err); err == nil {
 			s.put(shown{})
-			s.b.Announce(bench.StoreChanged)
+			s.b.Announce(workbench.StoreChanged)
 		}
 	})
 }

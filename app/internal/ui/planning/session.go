@@ -16,6 +16,7 @@ import (
 	"fyne.io/fyne/v2/theme"
 	"fyne.io/fyne/v2/widget"
 
+	"tailroom/app/internal/job"
 	"tailroom/app/internal/searches"
 	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
@@ -23,6 +24,7 @@ import (
 	"tailroom/app/internal/ui/kit"
 	"tailroom/app/internal/ui/launchdialog"
 	"tailroom/app/internal/ui/tryengine"
+	"tailroom/app/internal/workbench"
 	"tailroom/internal/figure"
 	"tailroom/planner/trial"
 	"tailroom/replay/scenario"
@@ -94,8 +96,8 @@ func (s *session) page(p parts) fyne.CanvasObject {
 		kit.SetEnabled(choose, !s.task.Busy())
 	}
 	s.form.changed = s.showStanding
-	s.b.On(bench.TraceChanged|bench.ScenarioChanged|bench.RunChanged, s.showStanding)
-	s.b.On(bench.TraceChanged|bench.ScenarioChanged, s.problem.Clear) // its remedies were for the earlier knobs
+	s.b.On(workbench.TraceChanged|workbench.ScenarioChanged|workbench.RunChanged, s.showStanding)
+	s.b.On(workbench.TraceChanged|workbench.ScenarioChanged, s.problem.Clear) // its remedies were for the earlier knobs
 	s.refresh()
 
 	right := kit.Column(kit.Gap, s.problem, s.task, s.past, s.results, s.empty)
@@ -106,7 +108,7 @@ func (s *session) page(p parts) fyne.CanvasObject {
 // subject names what a search would be of, until there is one.
 func (s *session) subject() fyne.CanvasObject {
 	line := kit.Paragraph("")
-	return s.b.Watch(bench.TraceChanged|bench.ScenarioChanged, kit.Card("", line), func() {
+	return s.b.Watch(workbench.TraceChanged|workbench.ScenarioChanged, kit.Card("", line), func() {
 		traffic := "no trace is open"
 		if tr := s.b.Trace(); tr != nil {
 			traffic = text.Line(tr.Name)
@@ -165,7 +167,7 @@ func (s *session) refresh() {
 func (s *session) say(headline string, warnings []string, more ...string) {
 	o, tone := s.search.Outcome(), kit.Plain
 	if o.Best == nil && !s.running && !o.Stopped {
-		tone = kit.Bad
+		tone = kit.Missed
 	}
 	s.headline.Set(headline, tone)
 	s.question.SetText(searches.Question(s.search))
@@ -214,7 +216,7 @@ func (s *session) start(run func(context.Context, *trace.Trace, searches.Watcher
 		entry   searches.Entry
 		saveErr error
 	}
-	kit.Start(s.task, "Searching", func(ctx context.Context, report kit.Report) (end ending, err error) {
+	job.Start(s.task, "Searching", func(ctx context.Context, report job.Report) (end ending, err error) {
 		var last time.Time
 		end.search, err = run(ctx, tr, func(so searches.Search, p trial.Progress) {
 			const whole, every = 1000, 400 * time.Millisecond
@@ -237,7 +239,7 @@ func (s *session) start(run func(context.Context, *trace.Trace, searches.Watcher
 		switch {
 		case end.search.Outcome() != nil:
 			put(shown{search: end.search, entry: &end.entry})
-			s.b.Announce(bench.StoreChanged)
+			s.b.Announce(workbench.StoreChanged)
 		case s.running: // it failed halfway
 			s.put(shown{})
 		default:

@@ -6,9 +6,9 @@ import (
 
 	"fyne.io/fyne/v2"
 
-	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/home"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
 	"tailroom/replay/scenario"
 )
 
@@ -46,8 +46,8 @@ func newTarget(f *form) *target {
 			t.take(new(f.b.Scenario()))
 		}
 	}
-	f.b.On(bench.TraceChanged, func() { t.planned = false })
-	f.b.On(bench.TraceChanged|bench.ScenarioChanged, follow)
+	f.b.On(workbench.TraceChanged, func() { t.planned = false })
+	f.b.On(workbench.TraceChanged|workbench.ScenarioChanged, follow)
 	follow()
 	return t
 }

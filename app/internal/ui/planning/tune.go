@@ -13,6 +13,7 @@ import (
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/home"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
 	"tailroom/internal/figure"
 	"tailroom/planner/tune"
 	"tailroom/replay/trace"
@@ -66,7 +67,7 @@ func (t *tuneScreen) controls() fyne.CanvasObject {
 	// A search varies the drafts only of a scenario that has some.
 	drafts := single("num_speculative_tokens")
 	showDrafts := func() { kit.SetVisible(drafts, t.b.Scenario().NumSpeculativeTokens > 0) }
-	t.b.On(bench.ScenarioChanged, showDrafts)
+	t.b.On(workbench.ScenarioChanged, showDrafts)
 	showDrafts()
 	admission := knob("Admission", "kv_admission", "watermark", "admit_ttft", "max_num_queued_reqs")
 	knobs := kit.Row(0,

@@ -15,9 +15,11 @@ import (
 	"fyne.io/fyne/v2/widget"
 
 	"tailroom/app/internal/chart"
+	"tailroom/app/internal/job"
 	"tailroom/app/internal/playback"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
 	"tailroom/engine"
 	"tailroom/internal/figure"
 	"tailroom/replay/result"
@@ -82,7 +84,7 @@ func newPlayer() *player {
 // looking: at the selected request, or else in the middle of the zoom.
 func Tab(b *bench.Bench) fyne.CanvasObject {
 	p, selected := newPlayer(), -1
-	return b.Watch(bench.RunChanged|bench.SelectionChanged, container.NewVScroll(p.body), func() {
+	return b.Watch(workbench.RunChanged|workbench.SelectionChanged, container.NewVScroll(p.body), func() {
 		run, at := b.Run(), engine.None
 		id, hasSelection := b.Selected()
 		switch view := b.Time.View(); {
@@ -115,7 +117,7 @@ func (p *player) setRun(run *result.Run, at time.Duration) {
 		p.replica = 0
 	}
 	replica := p.replica
-	kit.Start(p.task, "Indexing", func(context.Context, kit.Report) (*playback.Player, error) { return playback.New(run, replica) },
+	job.Start(p.task, "Indexing", func(context.Context, job.Report) (*playback.Player, error) { return playback.New(run, replica) },
 		func(steps *playback.Player, err error) {
 			p.run, p.steps, p.frame = chart.Of(run), steps, nil
 			if err != nil {

@@ -12,6 +12,7 @@ import (
 	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
 	"tailroom/engine"
 	"tailroom/internal/figure"
 	"tailroom/planner/explain"
@@ -86,7 +87,7 @@ func (f *filter) choice(all, help string, value *string, choices func() []string
 			f.b.Help(help + ", in the table and on the timeline.")
 		}
 	}
-	f.b.On(bench.TraceChanged, func() {
+	f.b.On(workbench.TraceChanged, func() {
 		if *value != "" {
 			set("")
 		}

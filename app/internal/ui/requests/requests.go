@@ -12,8 +12,10 @@ import (
 	"fyne.io/fyne/v2/theme"
 	"fyne.io/fyne/v2/widget"
 
+	"tailroom/app/internal/job"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
 	"tailroom/engine"
 	"tailroom/internal/figure"
 	"tailroom/planner/explain"
@@ -25,7 +27,7 @@ const Tab = "Requests"
 
 // Attach brings up the tab whenever a request is chosen anywhere, with that request on the timeline.
 func Attach(b *bench.Bench) {
-	b.On(bench.SelectionChanged, func() {
+	b.On(workbench.SelectionChanged, func() {
 		if id, ok := b.Selected(); ok {
 			reveal(b, id)
 			b.ShowTab(Tab)
@@ -78,7 +80,7 @@ func classCell(run *result.Run, _ int, q *result.Request) kit.Cell {
 func ttftCell(_ *result.Run, _ int, q *result.Request) kit.Cell {
 	cell := kit.Cell{Text: q.TTFT().String(), Bold: true}
 	if q.TTFT() == result.Never {
-		cell.Tone = kit.Bad
+		cell.Tone = kit.Missed
 	}
 	return cell
 }
@@ -104,13 +106,13 @@ func preemptionCell(run *result.Run, _ int, q *result.Request) kit.Cell {
 func outcomeCell(run *result.Run, _ int, q *result.Request) kit.Cell {
 	switch {
 	case q.Reason == engine.NeverSent:
-		return kit.Cell{Text: "never sent", Tone: kit.Bad}
+		return kit.Cell{Text: "never sent", Tone: kit.Missed}
 	case q.TTFT() == result.Never:
-		return kit.Cell{Text: outcomeName(q.Outcome), Tone: kit.Bad}
+		return kit.Cell{Text: outcomeName(q.Outcome), Tone: kit.Missed}
 	case q.Outcome != engine.Completed:
 		return kit.Cell{Text: outcomeName(q.Outcome), Tone: kit.Warn}
 	case !run.Targets()[q.Class].Met(q):
-		return kit.Cell{Text: "completed late", Tone: kit.Bad}
+		return kit.Cell{Text: "completed late", Tone: kit.Missed}
 	}
 	return kit.Cell{Text: outcomeName(q.Outcome), Tone: kit.Muted}
 }
@@ -169,8 +171,8 @@ func New(b *bench.Bench) fyne.CanvasObject {
 		s.sorting.Drop()
 		s.telling.Drop()
 	})
-	below := b.Watch(bench.RunChanged, container.NewStack(s.list, s.story), s.sort)
-	below = b.Watch(bench.RunChanged|bench.SelectionChanged, below, s.tell)
+	below := b.Watch(workbench.RunChanged, container.NewStack(s.list, s.story), s.sort)
+	below = b.Watch(workbench.RunChanged|workbench.SelectionChanged, below, s.tell)
 	half := func(o fyne.CanvasObject) fyne.CanvasObject {
 		const leastHeight = 160 // in a lower window the tab scrolls
 		return kit.Grow(1, kit.Height(leastHeight, o))
@@ -189,7 +191,7 @@ func (s *screen) sort() {
 		return
 	}
 	query.Keep = s.filter.keep(run)
-	kit.Start(s.sorting, "Sorting", func(context.Context, kit.Report) ([]int32, error) { return query.IDs(run), nil }, func(ids []int32, err error) {
+	job.Start(s.sorting, "Sorting", func(context.Context, job.Report) ([]int32, error) { return query.IDs(run), nil }, func(ids []int32, err error) {
 		if err != nil {
 			return
 		}
@@ -212,7 +214,7 @@ func (s *screen) tell() {
 		s.show(nil)
 		return
 	}
-	kit.Start(s.telling, "", func(context.Context, kit.Report) (*explain.Story, error) { return explain.Request(run, id) }, func(story *explain.Story, err error) {
+	job.Start(s.telling, "", func(context.Context, job.Report) (*explain.Story, error) { return explain.Request(run, id) }, func(story *explain.Story, err error) {
 		if err != nil {
 			s.show(nil)
 			return

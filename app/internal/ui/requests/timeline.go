@@ -6,6 +6,7 @@ import (
 	"tailroom/app/internal/chart"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
 )
 
 // newTimeline is a view of the lanes of the requests that a filter keeps. update redraws it for a changed filter.
@@ -20,8 +21,8 @@ func newTimeline(b *bench.Bench, f *filter) (view *kit.ChartView, update func())
 		}
 		view.SetSource(shown.Charts.Timeline(f.keep(shown.Run), b.SelectedOrNone()))
 	}
-	b.On(bench.RunChanged|bench.SelectionChanged, update)
-	b.On(bench.SelectionChanged, func() { view.SetMaximised(false) }) // the story goes under it
+	b.On(workbench.RunChanged|workbench.SelectionChanged, update)
+	b.On(workbench.SelectionChanged, func() { view.SetMaximised(false) }) // the story goes under it
 	update()
 	return view, update
 }

@@ -13,6 +13,7 @@ import (
 	"fyne.io/fyne/v2/widget"
 
 	"tailroom/app/internal/chart"
+	"tailroom/app/internal/job"
 	"tailroom/app/internal/report"
 	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
@@ -63,7 +64,7 @@ func choices(names []string, current int, choose func(int)) (items []*fyne.MenuI
 // rebase makes another of the runs the baseline.
 func (c *comparison) rebase(run int) {
 	runs := slices.Concat(c.Runs[run:run+1], c.Runs[:run], c.Runs[run+1:])
-	kit.Start(c.task, "Comparing", func(context.Context, kit.Report) (*report.Comparison, error) {
+	job.Start(c.task, "Comparing", func(context.Context, job.Report) (*report.Comparison, error) {
 		return report.Compare(runs...)
 	}, func(compared *report.Comparison, err error) {
 		if succeeded(c.screen.bench, err) {

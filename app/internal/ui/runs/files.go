@@ -16,6 +16,7 @@ import (
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/app/internal/vllmlog"
+	"tailroom/app/internal/workbench"
 	"tailroom/internal/figure"
 	"tailroom/store"
 )
@@ -45,7 +46,7 @@ func OpenStepLog(b *bench.Bench, path string) bool {
 	}, func(entry store.Entry, err error) {
 		b.Notify("")
 		if succeeded(b, err) {
-			b.Announce(bench.StoreChanged)
+			b.Announce(workbench.StoreChanged)
 			b.OpenStored(entry.ID)
 			b.Show("Replay")
 		}
@@ -74,7 +75,7 @@ func importArchive(b *bench.Bench, path string) {
 			message += "; the database had " + figure.Count(all-added) + " already"
 		}
 		b.Notify(message + ".")
-		b.Announce(bench.StoreChanged)
+		b.Announce(workbench.StoreChanged)
 		b.Show("Runs")
 	})
 }

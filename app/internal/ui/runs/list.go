@@ -73,9 +73,9 @@ func sloCell(e *store.Entry) kit.Cell {
 	case e.SLOMet == nil:
 		return kit.Cell{Text: figure.Absent, Tone: kit.Muted}
 	case *e.SLOMet:
-		return kit.Cell{Text: "met", Tone: kit.Good}
+		return kit.Cell{Text: "met", Tone: kit.Met}
 	}
-	return kit.Cell{Text: "missed", Tone: kit.Bad}
+	return kit.Cell{Text: "missed", Tone: kit.Missed}
 }
 
 func newList(s *screen) *list {

@@ -15,6 +15,7 @@ import (
 	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
 	"tailroom/internal/figure"
 	"tailroom/store"
 )
@@ -70,7 +71,7 @@ func newScreen(b *bench.Bench) *screen {
 		kit.Primary("Go to Replay", nil, func() { b.Show("Replay") }))
 	s.body.Hide()
 	s.empty.Hide()
-	s.page = b.Watch(bench.StoreChanged, kit.Page("Runs", "Reopen a stored run, or tick several to compare them.", container.NewStack(s.body, s.empty),
+	s.page = b.Watch(workbench.StoreChanged, kit.Page("Runs", "Reopen a stored run, or tick several to compare them.", container.NewStack(s.body, s.empty),
 		s.loading, kit.Quiet("Refresh", theme.ViewRefreshIcon(), s.reload), widget.NewButtonWithIcon("Import…", theme.DownloadIcon(), chooseArchive)), s.reload)
 	s.root = container.NewStack(s.page)
 
@@ -179,7 +180,7 @@ func (s *screen) change(work func(context.Context, *store.Store) error, done fun
 		if s.bench.Fail(err); err == nil {
 			done()
 		}
-		s.bench.Announce(bench.StoreChanged)
+		s.bench.Announce(workbench.StoreChanged)
 	})
 }
 

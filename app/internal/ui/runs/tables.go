@@ -107,9 +107,9 @@ func changeText(change table.Change) *kit.Text {
 	words, tone := change.Text, kit.Muted
 	switch {
 	case change.Met:
-		tone = kit.Good
+		tone = kit.Met
 	case change.Missed:
-		tone = kit.Bad
+		tone = kit.Missed
 	case change.Better:
 		words, tone = words+" better", kit.Accent
 	case change.Worse:

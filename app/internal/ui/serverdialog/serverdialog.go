@@ -15,6 +15,7 @@ import (
 	"tailroom/app/internal/golive"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
 	"tailroom/replay"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
@@ -40,7 +41,7 @@ func AskURL(b *bench.Bench) {
 }
 
 // Gate is the bench.Gate of the server executor.
-func Gate(b *bench.Bench, begin func(bench.Runner)) {
+func Gate(b *bench.Bench, begin func(workbench.Runner)) {
 	tr, s := b.Trace(), b.Scenario()
 	b.Fail(Confirm(b.Window, tr, s, func(access *replay.ServerAccess) {
 		begin(func(ctx context.Context, now *trace.Trace, knobs scenario.Scenario, options replay.Options) (*result.Run, error) {

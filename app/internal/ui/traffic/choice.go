@@ -12,6 +12,7 @@ import (
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/widget"
 
+	"tailroom/app/internal/job"
 	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/internal/figure"
@@ -171,7 +172,7 @@ func (c *choice) change(edit func(*trace.Selection)) {
 		return
 	}
 	edit(&next)
-	kit.Start(c.task, "Choosing", func(ctx context.Context, _ kit.Report) (chosen, error) {
+	job.Start(c.task, "Choosing", func(ctx context.Context, _ job.Report) (chosen, error) {
 		result, err := choose(whole, next, seed)
 		return result, cmp.Or(ctx.Err(), err)
 	}, func(result chosen, err error) {

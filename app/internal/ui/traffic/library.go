@@ -12,10 +12,12 @@ import (
 	"fyne.io/fyne/v2/theme"
 	"fyne.io/fyne/v2/widget"
 
+	"tailroom/app/internal/job"
 	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/home"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
 	"tailroom/internal/figure"
 	"tailroom/replay/read"
 	"tailroom/replay/sample"
@@ -76,7 +78,7 @@ func newLibrary(s *screen) *library {
 func (l *library) content() fyne.CanvasObject {
 	buttons := kit.Row(6, kit.Grow(1, l.open), kit.Grow(1, l.mix), kit.Grow(1, l.forget))
 	card := kit.Card("Library", kit.Column(6, kit.Grow(1, l.table), buttons), kit.Quiet("Keep this…", theme.DocumentSaveIcon(), l.askToKeep))
-	return l.s.b.Watch(bench.StoreChanged, card, l.list)
+	return l.s.b.Watch(workbench.StoreChanged, card, l.list)
 }
 
 func (l *library) choose(row int) {
@@ -137,7 +139,7 @@ func (l *library) mixSelected() {
 		l.openSelected()
 		return
 	}
-	home.OpenTraffic(b, func(ctx context.Context, _ kit.Report) (*trace.Trace, error) {
+	home.OpenTraffic(b, func(ctx context.Context, _ job.Report) (*trace.Trace, error) {
 		other, err := it.load(ctx, b)
 		if err == nil && len(other.Requests) == 0 {
 			err = errors.New("that trace holds no requests")
@@ -175,7 +177,7 @@ func (l *library) change(work func(context.Context, *store.Store) (digest string
 	b := l.s.b
 	bench.WithStore(b, l.changing, "", work, func(_ string, err error) {
 		b.Fail(err)
-		b.Announce(bench.StoreChanged)
+		b.Announce(workbench.StoreChanged)
 	})
 }
 
@@ -188,7 +190,7 @@ func Attach(b *bench.Bench) {
 		}
 	})
 	seen := map[weak.Pointer[read.Report]]bool{}
-	b.On(bench.TraceChanged, func() {
+	b.On(workbench.TraceChanged, func() {
 		tr, report := b.Trace(), b.Report()
 		if report == nil || seen[weak.Make(report)] { // it comes again with a part of the file, and after an undo
 			return
@@ -212,7 +214,7 @@ func Attach(b *bench.Bench) {
 			if err != nil {
 				b.Notify("The trace was not added to the library: " + err.Error())
 			}
-			b.Announce(bench.StoreChanged)
+			b.Announce(workbench.StoreChanged)
 		})
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/widget"
 
+	"tailroom/app/internal/job"
 	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
@@ -67,7 +68,7 @@ func showMapping(b *bench.Bench, sources []string, reading read.Options, fault *
 	if fault != nil && slices.Contains(sources, fault.File) {
 		path = fault.File
 	}
-	kit.Start(b.Loading, "Reading", func(ctx context.Context, _ kit.Report) (*read.Preview, error) {
+	job.Start(b.Loading, "Reading", func(ctx context.Context, _ job.Report) (*read.Preview, error) {
 		return read.Peek(ctx, path, read.Options{})
 	}, func(preview *read.Preview, err error) {
 		if err != nil {

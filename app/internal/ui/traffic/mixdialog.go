@@ -6,6 +6,7 @@ import (
 
 	"fyne.io/fyne/v2"
 
+	"tailroom/app/internal/job"
 	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/home"
@@ -23,7 +24,7 @@ func askToMix(b *bench.Bench, other *trace.Trace, isSample bool) {
 	confirm := kit.Primary("Mix", nil, func() {
 		dialog.Close()
 		seed := uint64(b.Scenario().Seed)
-		home.OpenTraffic(b, func(context.Context, kit.Report) (*trace.Trace, error) { return chosen.mix(traces, seed) },
+		home.OpenTraffic(b, func(context.Context, job.Report) (*trace.Trace, error) { return chosen.mix(traces, seed) },
 			func(mixed *trace.Trace) {
 				remember(mixed, derivation{isMix: true})
 				if b.OnExample() && !isSample {

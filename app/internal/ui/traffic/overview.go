@@ -11,6 +11,7 @@ import (
 
 	"tailroom/app/internal/chart"
 	"tailroom/app/internal/describe"
+	"tailroom/app/internal/job"
 	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/internal/figure"
@@ -108,7 +109,7 @@ func (o *overview) describe(tr *trace.Trace) {
 		o.facts.RemoveAll()
 		return
 	}
-	kit.Start(o.task, "", func(context.Context, kit.Report) (*trace.Stats, error) { return tr.Stats(), nil },
+	job.Start(o.task, "", func(context.Context, job.Report) (*trace.Stats, error) { return tr.Stats(), nil },
 		func(s *trace.Stats, _ error) {
 			o.showFigures(s)
 			o.lengths.Set(chart.Lengths(s))

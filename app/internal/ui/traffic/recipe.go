@@ -14,6 +14,7 @@ import (
 
 	"tailroom/app/internal/atomicfile"
 	"tailroom/app/internal/chart"
+	"tailroom/app/internal/job"
 	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/home"
@@ -186,7 +187,7 @@ func (d *builder) preview(recipe *generate.Recipe) {
 		trace *trace.Trace
 		stats *trace.Stats
 	}
-	kit.Start(d.previews, "", func(ctx context.Context, _ kit.Report) (made, error) {
+	job.Start(d.previews, "", func(ctx context.Context, _ job.Report) (made, error) {
 		tr, err := read.Generate(ctx, recipe, nil)
 		if err != nil {
 			return made{}, err
@@ -214,7 +215,7 @@ func (d *builder) generate() {
 	b, name := d.b, d.name+" (generated)"
 	replace := func() {
 		d.dialog.Close()
-		home.OpenTraffic(b, func(ctx context.Context, report kit.Report) (*trace.Trace, error) {
+		home.OpenTraffic(b, func(ctx context.Context, report job.Report) (*trace.Trace, error) {
 			const whole = 1000
 			tr, err := read.Generate(ctx, recipe, func(share float64) { report(int64(share*whole), whole) })
 			if err == nil {

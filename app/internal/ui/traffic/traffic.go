@@ -14,8 +14,10 @@ import (
 	"fyne.io/fyne/v2/widget"
 
 	"tailroom/app/internal/atomicfile"
+	"tailroom/app/internal/job"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
 	"tailroom/replay/trace"
 )
 
@@ -58,8 +60,8 @@ func (s *screen) content() fyne.CanvasObject {
 		widget.NewButtonWithIcon("Generate…", theme.ContentAddIcon(), func() { showRecipe(s.b) }),
 		kit.Primary("Open…", theme.FolderOpenIcon(), s.b.ChooseTrace))
 	// A choice being worked out must not land on top of a trace that was opened meanwhile.
-	s.b.On(bench.TraceChanged, s.choice.task.Drop)
-	return s.b.Watch(bench.TraceChanged, page, s.follow)
+	s.b.On(workbench.TraceChanged, s.choice.task.Drop)
+	return s.b.Watch(workbench.TraceChanged, page, s.follow)
 }
 
 // follow shows the workbench's trace, as a part of its whole if it is one.
@@ -101,7 +103,7 @@ func (s *screen) askToExport() {
 }
 
 func (s *screen) write(tr *trace.Trace, path string) {
-	kit.Start(s.writing, "Writing", func(ctx context.Context, _ kit.Report) (string, error) {
+	job.Start(s.writing, "Writing", func(ctx context.Context, _ job.Report) (string, error) {
 		f, err := atomicfile.Create(path)
 		if err != nil {
 			return path, err

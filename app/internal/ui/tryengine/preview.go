@@ -9,6 +9,7 @@ import (
 	"fyne.io/fyne/v2/theme"
 	"fyne.io/fyne/v2/widget"
 
+	"tailroom/app/internal/job"
 	"tailroom/app/internal/local"
 	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
@@ -69,7 +70,7 @@ func (p *preview) enable() {
 func (p *preview) plan() {
 	p.show(nil)
 	request, length := p.b.Engine, p.form.length
-	kit.Start(p.planning, "Preparing", func(ctx context.Context, _ kit.Report) (*local.Trial, error) {
+	job.Start(p.planning, "Preparing", func(ctx context.Context, _ job.Report) (*local.Trial, error) {
 		choice, err := local.Choose(ctx, request)
 		if err != nil {
 			return nil, err

@@ -11,11 +11,13 @@ import (
 	"fyne.io/fyne/v2/theme"
 	"fyne.io/fyne/v2/widget"
 
+	"tailroom/app/internal/job"
 	"tailroom/app/internal/local"
 	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/calibration"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
 	"tailroom/internal/figure"
 	"tailroom/replay/result"
 )
@@ -82,7 +84,7 @@ func (r *runs) start() {
 		},
 		Measured: func(turn int, o local.Outcome) { fyne.Do(func() { r.measured(turn, o) }) },
 	}
-	kit.Start(r.b.Trying, "", func(ctx context.Context, _ kit.Report) (struct{}, error) {
+	job.Start(r.b.Trying, "", func(ctx context.Context, _ job.Report) (struct{}, error) {
 		return struct{}{}, r.trial.Run(ctx, hooks)
 	}, func(_ struct{}, err error) { r.ended(err) })
 }
@@ -111,11 +113,11 @@ func (r *runs) measured(turn int, o local.Outcome) {
 	r.plots.finish(turn, o.Run)
 	r.showFigures()
 	if o.SaveErr != nil {
-		r.b.OfferOtherPlaces(bench.Shown{Run: o.Run, Trace: o.Trace}, o.Label(), o.SaveErr)
+		r.b.OfferOtherPlaces(workbench.Shown{Run: o.Run, Trace: o.Trace}, o.Label(), o.SaveErr)
 		return
 	}
 	r.b.Notify(fmt.Sprintf("Saved as run %d, %s.", o.Entry.ID, o.Entry.Name))
-	r.b.Announce(bench.StoreChanged)
+	r.b.Announce(workbench.StoreChanged)
 }
 
 func (r *runs) ended(err error) {

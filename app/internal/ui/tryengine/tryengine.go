@@ -15,6 +15,7 @@ import (
 	"tailroom/app/internal/local"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
 	"tailroom/replay/scenario"
 	"tailroom/replay/trace"
 )
@@ -41,7 +42,7 @@ func Propose(b *bench.Bench, tr *trace.Trace, present, proposed scenario.Scenari
 }
 
 // Gate is the bench.Gate of the local executor. The dialog runs the engine itself.
-func Gate(b *bench.Bench, _ func(bench.Runner)) { Show(b) }
+func Gate(b *bench.Bench, _ func(workbench.Runner)) { Show(b) }
 
 // Button is the button that opens the dialog, on any screen.
 func Button(open func()) *widget.Button {
