@@ -88,7 +88,7 @@ func Duration(d time.Duration) string {
 
 // ParseTime reads whatever Span, Moment, Instant and Duration write. A number other than 0 needs a unit or a colon.
 func ParseTime(text string) (time.Duration, error) {
-	spelled := strings.ReplaceAll(strings.Join(strings.Fields(text), ""), "min", "m")
+	spelled := strings.NewReplacer("mins", "m", "min", "m").Replace(strings.Join(strings.Fields(text), ""))
 	if days, rest, found := strings.Cut(spelled, "d"); found {
 		if n, err := strconv.ParseUint(days, 10, 32); err == nil {
 			spelled = fmt.Sprintf("%dh%s", 24*n, rest)

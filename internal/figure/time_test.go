@@ -55,6 +55,14 @@ func TestMomentsAreWrittenAsAClockAndReadBack(t *testing.T) {
 	}
 }
 
+func TestMinsAreNotMilliseconds(t *testing.T) {
+	for text, want := range map[string]time.Duration{"2 mins": 2 * time.Minute, "1h 30mins": 90 * time.Minute} {
+		if got, err := ParseTime(text); got != want || err != nil {
+			t.Errorf("%q reads as %v, %v", text, got, err)
+		}
+	}
+}
+
 func TestWhatIsNoTimeIsRefused(t *testing.T) {
 	for _, text := range []string{"", "500", "1,5 s", ":", "1:", "1:2:3:4", "1m:30", "soon", "d", "999999d"} {
 		if got, err := ParseTime(text); err == nil {

@@ -16,6 +16,7 @@ func TestAnSLOIsReadAsPeopleWriteIt(t *testing.T) {
 		"p95_e2e within 1.5 minutes":        "e2e.p95=1m30s",
 		"median tpot at most 0.02 seconds":  "tpot.p50=20ms",
 		"long: max ttft < 5 sec":            "long:ttft.max=5s",
+		"session p90 under 1 h 30 mins":     "session.p90=1h30m",
 		"rejected < 5 %":                    "rejected=5%",
 		"throughput>=2000":                  "throughput=2000",
 		"Throughput at least 2000 tokens/s": "throughput=2000",

@@ -156,12 +156,11 @@ func (f *classForm) apply(s *scenario.Scenario) error {
 		s.SLOs = slices.DeleteFunc(s.SLOs, func(o scenario.SLO) bool { return o.Class == s.Classes[f.index].Name })
 		s.Classes[f.index] = class
 	}
-	own, err := slos.ParseList(f.slos.Text)
+	own, err := slos.ParseList(f.slos.Text, class.Name)
 	if err != nil {
 		return err
 	}
 	for _, slo := range own {
-		slo.Class = class.Name
 		s.AddSLO(slo)
 	}
 	var refusal *scenario.Error

@@ -33,8 +33,16 @@ func TestALimitCannotBringAnotherSubject(t *testing.T) {
 
 func TestAListIsSeparatedByCommasOrSpaces(t *testing.T) {
 	for _, typed := range []string{"ttft.p99=2s itl.p99=30ms", "ttft p99 < 2 s, p99 itl under 30ms,"} {
-		if list, err := ParseList(typed); err != nil || fmt.Sprint(list) != "[ttft.p99=2s itl.p99=30ms]" {
+		if list, err := ParseList(typed, "a"); err != nil || fmt.Sprint(list) != "[a:ttft.p99=2s a:itl.p99=30ms]" {
 			t.Errorf("%q is %v (%v)", typed, list, err)
+		}
+	}
+}
+
+func TestAListLosesNoSLOAndTakesNoneOfAnotherClass(t *testing.T) {
+	for _, typed := range []string{"ttft p99 < 2s a: itl p99 < 30ms", "b:ttft.p99=2s"} {
+		if list, err := ParseList(typed, "a"); err == nil {
+			t.Errorf("%q is %v", typed, list)
 		}
 	}
 }

@@ -112,8 +112,9 @@ func (d Draft) SLO() (scenario.SLO, error) {
 	return slo, nil
 }
 
-// ParseList reads SLOs that commas separate. Spaces do too, between SLOs that have none inside.
-func ParseList(typed string) (list []scenario.SLO, err error) {
+// ParseList reads the SLOs of one class, which commas separate.
+// Spaces do too, between SLOs that have none inside.
+func ParseList(typed, class string) (list []scenario.SLO, err error) {
 	for part := range strings.SplitSeq(typed, ",") {
 		texts := strings.Fields(part)
 		if slices.ContainsFunc(texts, func(word string) bool { return !strings.ContainsAny(word, "=<>") }) {
@@ -124,6 +125,10 @@ func ParseList(typed string) (list []scenario.SLO, err error) {
 			if err != nil {
 				return nil, err
 			}
+			if slo.Class != "" && slo.Class != class {
+				return nil, fmt.Errorf("%q is not one SLO of this class; put a comma between SLOs, and no class", one)
+			}
+			slo.Class = class
 			list = append(list, slo)
 		}
 	}
