@@ -113,12 +113,15 @@ func (r request) open(b *bench.Bench, shell *ui.Shell, left ui.Session) {
 		shell.Restore(left)
 		return
 	}
+	knobs, err := r.flags.Scenario(scenario.Scenario{})
+	b.Origin = r.flags.Origin()
 	sources := r.sources
 	if len(sources) == 0 {
 		sources = []string{sample.Prefix + sample.Default}
+		if err == nil {
+			b.SetScenario(knobs) // so that they outlast the sample
+		}
 	}
-	knobs, err := r.flags.Scenario(scenario.Scenario{})
-	b.Origin = r.flags.Origin()
 	if err == nil && r.flags.OnlyFiles(sources) {
 		b.SetScenario(knobs) // so that they outlast a dialog about the files' columns
 		if r.flags.Given() {

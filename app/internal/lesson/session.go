@@ -18,6 +18,9 @@ import (
 	"tailroom/replay/trace"
 )
 
+// TracePrefix starts the name of a lesson's trace.
+const TracePrefix = "Lesson: "
+
 // Session is a lesson that has been replayed. It is not changed once made.
 type Session struct {
 	Lesson *Lesson
@@ -70,7 +73,7 @@ func (l *Lesson) traffic(ctx context.Context) (*trace.Trace, error) {
 	if err != nil {
 		return nil, err
 	}
-	tr.Name = "Lesson: " + l.Title
+	tr.Name = TracePrefix + l.Title
 	return tr, nil
 }
 

@@ -45,10 +45,8 @@ func (s *Shell) showShortcuts() {
 		{"Click on a tail", "Open the request at that percentile"},
 		{"Click in a legend, 1 to 9", "Hide or show a series"},
 		{"A chart's corner, M", "Maximise the chart; Escape restores it"},
-		{"Click on a legend", "Hide or show that series"},
 		{"Right click on a chart", "Export it as PNG, SVG or PDF"},
 		{"Tab to a chart", "Arrows read values, + and − zoom, Page Up and Down pan, Return clicks"},
-		{"M, 1 to 9 on a chart", "Maximise it; hide or show a series"},
 		{"Escape, F11", "Close a dialog or restore a chart; fill the display"},
 	} {
 		list.Add(kit.Row(10, kit.Width(180, kit.Strong(line[0])), kit.Grow(1, kit.Label(line[1]).Shrinking())))

@@ -1,6 +1,28 @@
 package workbench
 
-import "tailroom/replay/scenario"
+import (
+	"slices"
+
+	"tailroom/engine"
+	"tailroom/replay/scenario"
+)
+
+// WithChoices is s with some knobs of another scenario. If they make it another
+// deployment, a KV pool that it was given goes, as that was measured on the old one.
+func WithChoices(s scenario.Scenario, from *scenario.Scenario, isChosen func(*scenario.Knob) bool) scenario.Scenario {
+	s = s.Clone()
+	if slices.ContainsFunc(scenario.Knobs(), func(k *scenario.Knob) bool {
+		return isChosen(k) && k.Group == scenario.GroupDeployment && k.Get(&s) != k.Get(from)
+	}) {
+		s.NumGPUBlocksOverride, s.KVGroups = 0, engine.KVGroups{}
+	}
+	for _, k := range scenario.Knobs() {
+		if isChosen(k) {
+			_ = k.Copy(&s, from) // the knob has taken this value before
+		}
+	}
+	return s
+}
 
 // SetKnobIn sets one knob of a scenario as a control does. An acceptance length that was given belongs to
 // a number of drafts, so when that changes, it becomes the length that the same drafter would then have.

@@ -12,7 +12,10 @@ type step struct {
 	run Shown // only one that a replay would not bring back as it was
 }
 
-type history struct{ undo, redo []step }
+type history struct {
+	undo, redo []step
+	isOpen     bool // the last change was of the knobs, so that a drag may add to it
+}
 
 const (
 	maxSteps = 200
@@ -26,6 +29,14 @@ func (w *Workbench) step() step {
 		s.run = c
 	}
 	return s
+}
+
+// snapshot is a step that holds the run of its inputs, whatever kind that is.
+func (w *Workbench) snapshot() step {
+	if w.isOfInputs() {
+		return step{w.inputs, w.current}
+	}
+	return step{inputs: w.inputs}
 }
 
 // record is called before a change, which Undo then takes back.
@@ -77,7 +88,12 @@ func (w *Workbench) travel(from, to *[]step) {
 	}
 	*to = append(*to, w.step())
 	*from = slices.Delete(*from, last, last+1)
+	w.history.isOpen = false
+	w.goTo(target)
+}
 
+func (w *Workbench) goTo(target step) {
+	w.Peek(false)
 	w.Loading.Drop()
 	change := w.takeTraffic(target.traffic) | ScenarioChanged | PinChanged
 	w.inputs = target.inputs
@@ -96,12 +112,18 @@ func (w *Workbench) travel(from, to *[]step) {
 
 // eachHeld visits every run that the workbench holds, those of its history too.
 func (w *Workbench) eachHeld(visit func(*Shown)) {
+	visitInputs := func(in *inputs) {
+		if visit(&in.pinned); in.example != nil && in.example.lent != nil {
+			visit(&in.example.lent.run)
+			visit(&in.example.lent.pinned)
+		}
+	}
 	visit(&w.current)
-	visit(&w.pinned)
+	visitInputs(&w.inputs)
 	for _, steps := range [][]step{w.history.undo, w.history.redo} {
 		for i := range steps {
 			visit(&steps[i].run)
-			visit(&steps[i].pinned)
+			visitInputs(&steps[i].inputs)
 		}
 	}
 }

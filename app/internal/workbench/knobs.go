@@ -4,7 +4,6 @@ import (
 	"errors"
 	"slices"
 
-	"tailroom/replay/fromlog"
 	"tailroom/replay/scenario"
 )
 
@@ -25,38 +24,30 @@ func (w *Workbench) Setup() *scenario.Setup { return w.setup }
 func (w *Workbench) Problem() error { return w.problem }
 
 // Blames reports whether the Problem is first of all with a knob, "slo" or "classes".
-func (w *Workbench) Blames(name string) bool {
+func (w *Workbench) Blames(name string) bool { return Blames(w.problem, name) }
+
+// Blames is the workbench's, for any problem.
+func Blames(problem error, name string) bool {
 	var refusal *scenario.Error
-	return errors.As(w.problem, &refusal) && slices.Index(refusal.Knobs, name) == 0
+	return errors.As(problem, &refusal) && slices.Index(refusal.Knobs, name) == 0
 }
 
 // SetScenario replaces the knobs, as one step of undo, and replays.
 func (w *Workbench) SetScenario(s scenario.Scenario) { w.setScenario(s, false) }
 
-// setScenario changes the knobs. With again, the change joins the last one in the history.
+// setScenario changes the knobs. With again, the change joins the last one, if that was of the knobs too.
 func (w *Workbench) setScenario(s scenario.Scenario, again bool) {
+	w.history.isOpen = w.history.isOpen && again
 	if same(s, w.knobs) {
 		return
 	}
-	if !again {
+	if !w.history.isOpen {
 		w.record()
 	}
+	w.history.isOpen = true
 	w.setKnobs(s)
 	w.replay()
 	w.Announce(ScenarioChanged)
-}
-
-// SetOwnScenario is SetScenario for knobs that owe nothing to the present ones, such as a file's.
-// They stay for new traffic, even if a sample is open.
-func (w *Workbench) SetOwnScenario(s scenario.Scenario) {
-	w.SetScenario(s)
-	w.example = nil
-}
-
-// SetDeployment is SetScenario for knobs that were filled in from a command, file or log, which may be nil.
-func (w *Workbench) SetDeployment(s scenario.Scenario, origin *fromlog.Import) {
-	w.SetScenario(s)
-	w.Origin = origin
 }
 
 // Edit changes a copy of the knobs, and takes it unless change fails.

@@ -7,9 +7,9 @@ import (
 	"tailroom/replay/scenario"
 )
 
-// Selected is the id of the request being looked at, in the current run.
+// Selected is the id of the request being looked at, in the run that shows.
 func (w *Workbench) Selected() (id int, ok bool) {
-	return w.selected, w.current.Run != nil && w.selected >= 0 && w.selected < len(w.current.Run.Requests)
+	return w.selected, w.Run() != nil && w.selected >= 0 && w.selected < len(w.Run().Requests)
 }
 
 // SelectedOrNone is the id that Selected gives, or -1.

@@ -15,7 +15,6 @@ import (
 	"tailroom/replay/result"
 	"tailroom/replay/sample"
 	"tailroom/replay/scenario"
-	"tailroom/replay/trace"
 	"tailroom/store"
 )
 
@@ -32,16 +31,17 @@ type Memory struct {
 	Own *scenario.Scenario `json:"own_scenario,omitempty"` // the user's knobs, while Scenario is an example's
 }
 
-// Remember says how the workbench stands.
+// Remember says how the workbench stands, or stood before it was borrowed.
 func (w *Workbench) Remember() Memory {
-	if w.lent != nil && w.traffic.trace == w.lentTo {
-		return *w.lent
+	s := w.snapshot()
+	if lent := w.lent(); lent != nil {
+		s = *lent
 	}
-	m := Memory{Scenario: w.Scenario(), Sources: slices.Clone(w.traffic.sources)}
-	if w.OnExample() {
+	m, tr := Memory{Scenario: s.knobs.Clone(), Sources: slices.Clone(s.traffic.sources)}, s.traffic.trace
+	if s.example != nil || input.IsSample(m.Sources) {
 		m.Own = new(w.KnobsForNewTraffic())
 	}
-	if tr := w.traffic.trace; tr != nil && m.Sources == nil && tr.Source != "" && tr.Source != read.Stdin {
+	if tr != nil && m.Sources == nil && tr.Source != "" && tr.Source != read.Stdin {
 		m.Sources = []string{tr.Source}
 	}
 	for i, source := range m.Sources {
@@ -49,13 +49,15 @@ func (w *Workbench) Remember() Memory {
 			m.Sources[i] = path
 		}
 	}
-	if c := w.current; c.Run != nil && c.Trace == w.traffic.trace {
-		m.Digest = c.Run.Trace.Digest
+	if s.run.Run != nil {
+		m.Digest = s.run.Run.Trace.Digest
+	} else if tr != nil {
+		m.Digest = tr.Digest()
 	}
-	if w.isOfInputs() && w.current.Entry != nil {
-		m.Run = w.current.Entry.ID
+	if s.run.Entry != nil {
+		m.Run = s.run.Entry.ID
 	}
-	switch p := w.pinned; {
+	switch p := s.pinned; {
 	case p.Entry != nil:
 		m.PinnedRun = p.Entry.ID
 	case p.Run != nil && p.Run.Trace.Digest == m.Digest && p.Run.Timing != result.Measured:
@@ -64,12 +66,21 @@ func (w *Workbench) Remember() Memory {
 	return m
 }
 
-// Borrow is called before a screen puts a trace of its own on the workbench.
-// While that trace is there, it is the user's earlier work that is remembered.
-func (w *Workbench) Borrow(tr *trace.Trace) { w.lent, w.lentTo = new(w.Remember()), tr }
+// own is the user's knobs. An earlier version stored none beside a sample's.
+func (m *Memory) own() scenario.Scenario {
+	switch {
+	case m.Own != nil:
+		return *m.Own
+	case input.IsSample(m.Sources):
+		return scenario.Scenario{}
+	}
+	return m.Scenario
+}
 
 // Restore brings the workbench back, or opens the default sample where it cannot.
 func (w *Workbench) Restore(m Memory) {
+	w.setKnobs(m.own()) // for whatever else is opened meanwhile, or instead
+	w.Announce(ScenarioChanged)
 	if m.Run == 0 {
 		w.restoreTrace(m)
 		return
@@ -89,9 +100,6 @@ func (w *Workbench) restoreTrace(m Memory) {
 		return w.findAgain(ctx, m, input.Options{Progress: func(p read.Progress) { report(p.Done, p.Total) }})
 	}, func(in *input.Input, err error) {
 		if err != nil {
-			if w.setKnobs(m.Scenario); m.Own != nil {
-				w.setKnobs(*m.Own)
-			}
 			w.OpenSample(sample.Default)
 			if !errors.Is(err, context.Canceled) {
 				w.front.Fail(fmt.Errorf("the last trace could not be opened again, so this is a sample: %w", err))

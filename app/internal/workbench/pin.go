@@ -11,8 +11,14 @@ func (w *Workbench) Baseline() Shown { return w.pinned }
 // Pinned is the baseline, or nil.
 func (w *Workbench) Pinned() *result.Run { return w.pinned.Run }
 
-// PinCurrent makes the current run the baseline.
-func (w *Workbench) PinCurrent() { w.pin(w.current) }
+// PinCurrent makes the current run the baseline, if it is of the present trace and knobs, and reports whether it was.
+func (w *Workbench) PinCurrent() bool {
+	if !w.isOfInputs() {
+		return false
+	}
+	w.pin(w.current)
+	return true
+}
 
 // Pin makes a run the baseline, or takes the baseline away for nil. entry is nil for a run that is not stored.
 func (w *Workbench) Pin(run *result.Run, entry *store.Entry) { w.pin(shown(run, nil, entry)) }

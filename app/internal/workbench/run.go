@@ -22,6 +22,8 @@ type Shown struct {
 	Charts *chart.Run
 	Trace  *trace.Trace // that it replayed; nil if that was not kept
 	Entry  *store.Entry // nil until it is saved
+
+	IsSnapshot bool // of the measured run in progress
 }
 
 func shown(run *result.Run, tr *trace.Trace, entry *store.Entry) Shown {
@@ -125,7 +127,9 @@ func (w *Workbench) begin(runner Runner) {
 
 func (w *Workbench) showSnapshot(run *result.Run, tr *trace.Trace) {
 	if w.live {
-		w.show(shown(run, tr, nil))
+		s := shown(run, tr, nil)
+		s.IsSnapshot = true
+		w.show(s)
 	}
 }
 
@@ -147,7 +151,7 @@ func (w *Workbench) replayEnded(run *result.Run, tr *trace.Trace, took time.Dura
 	default:
 		w.front.Notify(fmt.Sprintf("Replayed %s in %s.", figure.Plural(len(run.Requests), "request"), result.Latency(took)))
 		if w.show(shown(run, tr, nil)); label != nil {
-			w.Save(*label)
+			w.SaveShown(w.current, *label)
 		}
 	}
 }
@@ -158,9 +162,18 @@ func (w *Workbench) measurementEnded(run *result.Run, tr *trace.Trace, err error
 	if err != nil && !errors.Is(err, context.Canceled) {
 		w.front.Fail(err)
 	}
-	if run != nil && len(run.Requests) > 0 {
-		w.show(shown(run, tr, nil))
-		w.SaveShown(w.current, store.Label{})
+	isKept, whole := run != nil && len(run.Requests) > 0, w.current
+	if whole.IsSnapshot = false; isKept {
+		whole = shown(run, tr, nil)
+	}
+	w.eachHeld(func(held *Shown) {
+		if held.IsSnapshot { // pinned, or held for an undo
+			*held = whole
+		}
+	})
+	w.current = whole
+	if w.Announce(RunChanged | PinChanged); isKept {
+		w.SaveShown(whole, store.Label{})
 	}
 }
 
@@ -174,7 +187,7 @@ func (w *Workbench) ShowRun(run *result.Run, tr *trace.Trace, entry *store.Entry
 	w.Loading.Drop()
 	w.Replaying.Drop()
 	pinned := w.pinned
-	change := w.take(traffic{trace: tr}, run.Setup.Given)
+	change := w.take(traffic{trace: tr}, run.Trace.Name, run.Setup.Given)
 	if pinned.Run != nil && pinned.Run.Trace.SameTraffic(run.Trace) {
 		w.pinned = pinned
 	}

@@ -48,10 +48,10 @@ func (w *Workbench) abandonSave() {
 
 // SaveShown stores a run. If that fails, the front end gets an *UnsavedError.
 func (w *Workbench) SaveShown(s Shown, label store.Label) {
-	if w.Saving.Busy() { // starting another would cancel it
-		w.front.Fail(&UnsavedError{s, label, errors.New("another run is still being saved")})
+	if w.refuseWhileSaving(s, label) {
 		return
 	}
+	changes := w.databaseChanges
 	WithStore(w, w.Saving, "Saving", func(ctx context.Context, db *store.Store) (store.Entry, error) {
 		return db.Save(ctx, s.Run, s.Trace, label)
 	}, func(entry store.Entry, err error) {
@@ -60,7 +60,7 @@ func (w *Workbench) SaveShown(s Shown, label store.Label) {
 			return
 		}
 		w.eachHeld(func(held *Shown) {
-			if held.Run == s.Run {
+			if held.Run == s.Run && changes == w.databaseChanges {
 				held.Entry = &entry
 			}
 		})
@@ -69,8 +69,19 @@ func (w *Workbench) SaveShown(s Shown, label store.Label) {
 	})
 }
 
+// refuseWhileSaving keeps a second save from cancelling the first.
+func (w *Workbench) refuseWhileSaving(s Shown, label store.Label) bool {
+	if w.Saving.Busy() {
+		w.front.Fail(&UnsavedError{s, label, errors.New("another run is still being saved")})
+	}
+	return w.Saving.Busy()
+}
+
 // WriteUnsaved writes a run to a file that any Tailroom can import, and then calls written.
 func (w *Workbench) WriteUnsaved(s Shown, label store.Label, path string, written func()) {
+	if w.refuseWhileSaving(s, label) {
+		return
+	}
 	job.Start(w.Saving, "Writing", func(context.Context, job.Report) (string, error) {
 		return path, atomicfile.Write(path, func(to io.Writer) error {
 			return store.ExportUnsaved(to, s.Run, s.Trace, label)

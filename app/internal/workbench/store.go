@@ -82,6 +82,7 @@ func (w *Workbench) UseDatabase(path string, done func(error)) {
 	}, func(db *store.Store, err error) {
 		if err == nil {
 			w.db.replace(db)
+			w.databaseChanges++
 			w.eachHeld(func(held *Shown) { held.Entry = nil }) // their ids meant something only in the old one
 			w.front.Notify("Runs now go to " + path + ".")
 			w.Announce(StoreChanged)
@@ -122,12 +123,19 @@ func loadStored(ctx context.Context, db *store.Store, id int64) (s Shown, err er
 
 // LoadStored shows a stored run as it was saved. ended is not called if that is cancelled.
 func (w *Workbench) LoadStored(id int64, ended func(error)) {
+	changes := w.databaseChanges
 	WithStore(w, w.Loading, "Opening", func(ctx context.Context, db *store.Store) (Shown, error) {
 		return loadStored(ctx, db, id)
 	}, func(s Shown, err error) {
+		if err == nil && w.live {
+			err = ErrMeasuring
+		}
 		if err == nil {
-			w.ShowRun(s.Run, s.Trace, s.Entry)
 			w.front.Notify(fmt.Sprintf("Opened run %d, %s.", s.Entry.ID, s.Entry.Name))
+			if changes != w.databaseChanges {
+				s.Entry = nil
+			}
+			w.ShowRun(s.Run, s.Trace, s.Entry)
 		}
 		if !errors.Is(err, context.Canceled) {
 			ended(err)

@@ -65,7 +65,7 @@ func (w *Workbench) takeTraffic(t traffic) Change {
 }
 
 // take changes the trace and knobs as one step of undo. The pin stays with the trace that it was of.
-func (w *Workbench) take(t traffic, s scenario.Scenario) Change {
+func (w *Workbench) take(t traffic, name string, s scenario.Scenario) Change {
 	w.Peek(false)
 	isOther := t.trace != w.traffic.trace || t.trace == nil
 	switch {
@@ -75,7 +75,7 @@ func (w *Workbench) take(t traffic, s scenario.Scenario) Change {
 		w.record()
 	}
 	if isOther {
-		w.example, w.pinned = w.exampleFor(t.trace, s), Shown{}
+		w.example, w.pinned = w.exampleFor(t.trace, name, s), Shown{}
 	}
 	change := ScenarioChanged | PinChanged | w.takeTraffic(t.readUnder(&s))
 	w.setKnobs(s)
@@ -90,7 +90,7 @@ func (w *Workbench) openAs(t traffic, s scenario.Scenario, amend func()) {
 		return
 	}
 	w.Loading.Drop()
-	change := w.take(t, s)
+	change := w.take(t, t.trace.Name, s)
 	amend()
 	w.replay()
 	w.Announce(change)
@@ -105,9 +105,11 @@ func (w *Workbench) SetTrace(tr *trace.Trace, report *read.Report) {
 	w.openAs(traffic{trace: tr, report: report}, w.knobs, func() { w.example = example })
 }
 
-// OpenOwn opens the user's own traffic, once the front end has asked for its knobs. report may be nil.
-func (w *Workbench) OpenOwn(tr *trace.Trace, report *read.Report) {
-	w.welcome(traffic{trace: tr, report: report}, nil)
+// OpenOwn opens the user's own traffic, once the front end has asked for its knobs.
+func (w *Workbench) OpenOwn(tr *trace.Trace) {
+	if !w.refuseWhileLive() {
+		w.welcome(traffic{trace: tr}, nil)
+	}
 }
 
 // welcome is given the knobs that the traffic was read under, if it was.
@@ -188,7 +190,7 @@ func (w *Workbench) OpenWith(sources []string, reading read.Options, s scenario.
 func (w *Workbench) reread() {
 	s := w.knobs
 	w.read(w.traffic.sources, w.traffic.reading, s, func(t traffic) {
-		if !t.readUnder(&s).suits(&w.knobs) {
+		if w.live || !t.readUnder(&s).suits(&w.knobs) {
 			return // the knob has gone back meanwhile
 		}
 		change := w.takeTraffic(t.readUnder(&s))

@@ -75,13 +75,14 @@ type Workbench struct {
 	closers   []func()
 	tracked   []Tracked
 
-	saveNext *store.Label // for the run being replayed
-	lent     *Memory      // of the workbench before it was borrowed
-	lentTo   *trace.Trace
+	saveNext    *store.Label // for the run being replayed
+	borrowedFor *trace.Trace
 
 	selected int
 	overlays []overlay
-	db       database
+
+	db              database
+	databaseChanges int // an entry that was asked for before the last one is of no use
 }
 
 // inputs are all that the user chooses, and so all that Undo takes back.
@@ -116,7 +117,12 @@ func New(database string, front Front) *Workbench {
 	w.db.path = database
 	for _, slot := range []**job.Slot{&w.Loading, &w.Replaying, &w.Saving, &w.Trying} {
 		*slot = job.NewSlot(front.Post)
-		(*slot).OnChanged = func() { w.Announce(StatusChanged) }
+		(*slot).OnChanged = func() {
+			if !w.isOnItsWay() {
+				w.abandonSave()
+			}
+			w.Announce(StatusChanged)
+		}
 	}
 	w.setKnobs(scenario.Scenario{})
 	return w

@@ -1,14 +1,12 @@
 package workbench
 
 import (
-	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"tailroom/replay/fromlog"
 	"tailroom/replay/read"
 	"tailroom/replay/scenario"
 	"tailroom/replay/trace"
@@ -28,6 +26,7 @@ func newRig(t *testing.T) *rig {
 	r := &rig{t: t, queue: make(chan func(), 1<<10), accept: func(*scenario.Scenario) bool { return true }}
 	r.Workbench = New(filepath.Join(t.TempDir(), "t.db"), Front{
 		Post: func(f func()) { r.queue <- f }, Notify: func(string) {}, Fail: func(err error) { r.failed = err },
+		Confirm: func(begin func(Runner)) { begin(standIn) },
 		Welcome: func(_ *trace.Trace, s scenario.Scenario, open func(scenario.Scenario)) {
 			if r.accept(&s) {
 				open(s)
@@ -127,14 +126,7 @@ func TestOnlyTheUsersOwnKnobsReachNewTraffic(t *testing.T) {
 			r.openFile()
 			r.set("max_num_seqs", "64")
 			experiment(r)
-			var m Memory
-			defer func(first *Workbench) { _ = first.Close() }(r.Workbench)
-			body, err := json.Marshal(r.Remember())
-			if err = errors.Join(err, json.Unmarshal(body, &m)); err != nil {
-				r.t.Fatal(err)
-			}
-			r.Workbench = New(filepath.Join(r.t.TempDir(), "other.db"), r.front)
-			r.Restore(m)
+			r.restart(asItIs)
 		}, "max_num_seqs=64"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -152,16 +144,7 @@ func TestOnlyTheUsersOwnKnobsReachNewTraffic(t *testing.T) {
 func TestACommandPastedOnASampleReachesNewTraffic(t *testing.T) {
 	r := newRig(t)
 	r.openSample()
-	const command = "vllm serve meta-llama/Llama-3.1-8B-Instruct --max-num-seqs 256"
-	origin, err := fromlog.Read("pasted", ".", strings.NewReader(command))
-	if err != nil {
-		t.Fatal(err)
-	}
-	filled, _, err := origin.Replace(r.Scenario())
-	if err != nil {
-		t.Fatal(err)
-	}
-	r.SetDeployment(filled, origin)
+	r.paste("vllm serve meta-llama/Llama-3.1-8B-Instruct --max-num-seqs 256")
 	r.openFile()
 	if s := r.Scenario(); s.MaxNumSeqs != 256 || s.MaxNumBatchedTokens != 0 || len(s.SLOs) != 0 {
 		t.Errorf("the file has %s", settings(s))
@@ -189,7 +172,7 @@ func TestUndoGoesBackThroughTracesKnobsAndPins(t *testing.T) {
 	var states []state
 	now := func() state { return state{r.Trace(), settings(r.Scenario()), r.Pinned(), r.OnExample()} }
 	for _, change := range []func(){
-		r.openSample, r.PinCurrent, func() { r.set("prefill_floor", "128") }, func() { r.set("seed", "7") },
+		r.openSample, func() { r.PinCurrent() }, func() { r.set("prefill_floor", "128") }, func() { r.set("seed", "7") },
 		r.openFile, func() { r.SetTrace(&trace.Trace{Name: "part", Requests: r.Trace().Requests[:1]}, nil) },
 	} {
 		change()

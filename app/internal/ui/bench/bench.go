@@ -53,6 +53,9 @@ type Bench struct {
 	// Show brings up a screen, and ShowTab a tab of the Replay screen, by name.
 	Show, ShowTab func(name string)
 
+	// WithLocalGPU gives knobs without a GPU the one that they get when a trace opens, if there is one.
+	WithLocalGPU func(scenario.Scenario) scenario.Scenario
+
 	options Options
 	jobs    map[string]Job // by screen
 	notice  string
@@ -63,7 +66,8 @@ func New(w fyne.Window, options Options) *Bench {
 	b := &Bench{
 		Window: w, Banner: kit.NewBanner(), Time: &kit.TimeAxis{}, Status: kit.Caption("").Shrinking(),
 		Show: func(string) {}, ShowTab: func(string) {},
-		options: options, jobs: map[string]Job{},
+		WithLocalGPU: func(s scenario.Scenario) scenario.Scenario { return s },
+		options:      options, jobs: map[string]Job{},
 	}
 	b.Workbench = workbench.New(options.Database, workbench.Front{
 		Post: fyne.Do, Notify: b.Notify, Fail: b.explain, Confirm: b.confirm, Welcome: b.welcome,

@@ -75,8 +75,10 @@ func (b *Bench) OfferOtherPlaces(s workbench.Shown, label store.Label, cause err
 // OpenStored shows a stored run on the Replay screen, as it was saved.
 func (b *Bench) OpenStored(id int64) {
 	b.LoadStored(id, func(err error) {
-		if b.Fail(err); err == nil {
-			b.Show("Replay")
+		if err != nil {
+			b.explain(err)
+			return
 		}
+		b.Show("Replay")
 	})
 }

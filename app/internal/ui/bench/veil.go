@@ -51,6 +51,11 @@ func (b *Bench) whyStale() (label string, actions []kit.Action) {
 	switch b.Standing() {
 	case workbench.Peeking:
 		return "The pinned run", nil
+	case workbench.MeasuringOther:
+		if b.Current().IsSnapshot {
+			return "This run is being measured with the knobs that it began with.", b.undoAction()
+		}
+		return "Measuring…" + earlier, nil
 	case workbench.Pending:
 		if b.isSlow() || b.Run() != nil && b.Current().Trace != b.Trace() {
 			return "Replaying…" + earlier, nil

@@ -27,16 +27,20 @@ func Attach(b *bench.Bench) { attach(b, hardware.Local()) }
 
 func attach(b *bench.Bench, machine hardware.Machine) {
 	detected := ""
-	adopt := func() {
-		s := b.Scenario()
-		storedRun := b.UpToDate() && b.Current().Entry != nil
-		if detected == "" || s.GPU.Name != "" || b.Trace() == nil || storedRun || b.Live() || s.UsesServer() {
-			return
+	b.WithLocalGPU = func(s scenario.Scenario) scenario.Scenario {
+		if detected == "" || s.GPU.Name != "" || s.UsesServer() {
+			return s
 		}
-		// A card too small for the model would turn a trace that opens into an error.
-		s.GPU.Name = detected
-		if _, err := scenario.Resolve(s); err == nil {
-			b.SetScenario(s)
+		local := s.Clone()
+		local.GPU.Name = detected
+		if _, err := scenario.Resolve(local); err != nil {
+			return s // a card too small for the model would turn a trace that opens into an error
+		}
+		return local
+	}
+	adopt := func() {
+		if storedRun := b.UpToDate() && b.Current().Entry != nil; b.Trace() != nil && !storedRun && !b.Live() {
+			b.SetScenario(b.WithLocalGPU(b.Scenario()))
 		}
 	}
 	b.On(workbench.TraceChanged, adopt)

@@ -46,11 +46,10 @@ func TogglePin(b *bench.Bench) {
 	switch {
 	case b.Pinned() == b.Run():
 		b.Pin(nil, nil)
-	case !b.CanSave() && !b.Live():
-		b.Notify("There is no run of these knobs to pin.")
-	default:
-		b.PinCurrent()
+	case b.PinCurrent():
 		b.Notify("Pinned. Turn a knob: this run stays on the charts, dashed, and each figure shows its change.")
+	default:
+		b.Notify("There is no run of these knobs to pin.")
 	}
 }
 
@@ -65,7 +64,7 @@ func (p *pinButton) pressed() {
 	default:
 		kit.ShowMenu(p.Pressable, []*fyne.MenuItem{
 			fyne.NewMenuItem("Unpin", unpin),
-			{Label: "Pin this run instead", Disabled: !b.UpToDate(), Action: b.PinCurrent},
+			{Label: "Pin this run instead", Disabled: !b.UpToDate(), Action: func() { b.PinCurrent() }},
 			fyne.NewMenuItem("Go back to the pinned knobs", func() { b.SetScenario(b.Pinned().Setup.Given) }),
 		})
 	}

@@ -82,7 +82,7 @@ func OpenStoredTrace(b *bench.Bench, digest string) {
 			return nil, err
 		}
 		return db.Trace(ctx, digest)
-	}, func(tr *trace.Trace) { b.OpenOwn(tr, nil) })
+	}, func(tr *trace.Trace) { b.OpenOwn(tr) })
 }
 
 // OpenTraffic makes a trace as the workbench's own loading, and says so if that fails.

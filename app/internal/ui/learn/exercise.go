@@ -144,7 +144,6 @@ func (e *exercise) readAgain() {
 }
 
 func (e *exercise) reset() {
-	e.rememberWork()
 	e.setUp(e.session.Lesson.Start)
 }
 
@@ -153,7 +152,6 @@ func (e *exercise) giveSolution() {
 		r.Helped = true
 		e.record(r)
 	}
-	e.rememberWork()
 	e.setUp(e.session.Lesson.Solution)
 }
 

@@ -72,7 +72,6 @@ type course struct {
 	controls          map[string]*kit.Knob // by knob; each follows the workbench for good
 	exercise          *exercise            // or nil
 	session           *lesson.Session      // or nil
-	putBack           func()               // gives the workbench what it had before the lessons
 }
 
 func newCourse(b *bench.Bench) *course {
@@ -192,7 +191,6 @@ func (c *course) start(read func() (*lesson.Lesson, error)) {
 			return
 		}
 		c.b.Banner.Clear()
-		c.rememberWork()
 		c.session, c.exercise = s, nil
 		c.list(s.Lesson)
 		c.record(c.progress.Of(s.Lesson.ID))
@@ -202,24 +200,6 @@ func (c *course) start(read func() (*lesson.Lesson, error)) {
 }
 
 func (c *course) onBench() bool { return c.session != nil && c.b.Trace() == c.session.Trace }
-
-// rememberWork notes what the workbench holds, unless that is only another lesson.
-func (c *course) rememberWork() {
-	if c.onBench() {
-		return
-	}
-	b := c.b
-	tr, knobs, current, pinned, fresh := b.Trace(), b.Scenario(), b.Current(), b.Baseline(), b.UpToDate()
-	c.putBack = func() {
-		switch {
-		case current.Run != nil && (fresh || tr == nil):
-			b.ShowRun(current.Run, tr, current.Entry)
-		case tr != nil:
-			b.Open(tr, knobs)
-		}
-		b.Pin(pinned.Run, pinned.Entry)
-	}
-}
 
 // setUp gives the workbench the lesson's traffic and some knobs, with its start as the baseline.
 func (c *course) setUp(knobs scenario.Scenario) {
@@ -234,7 +214,7 @@ func (c *course) leave() {
 	restore := c.onBench()
 	c.session, c.exercise = nil, nil
 	if restore {
-		c.putBack()
+		c.b.GiveBack()
 	}
 	c.show(c.overview())
 }

@@ -1,6 +1,7 @@
 package opening
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -18,14 +19,11 @@ func (d *dialog) showShape(o outcome) {
 	for name, menu := range d.menus {
 		k := home.Knob(name)
 		value, tone := text.Line(kit.KnobText(k, k.Get(s))), kit.Plain
-		if value == "" {
-			value, tone = k.Default+" (assumed)", kit.Muted
-		}
 		switch {
-		case name == "gpu" && deployment.GuessedGPU(o.notes):
-			value, tone = value+" (assumed)", kit.Muted
 		case name == "tensor_parallel_size" && groups(s) > 1:
-			value, tone = replicaSize(s, max(s.TensorParallelSize, 1)), kit.Plain
+			value = replicaSize(s, max(s.TensorParallelSize, 1))
+		case value == "" || name == "gpu" && o.isGPUAssumed:
+			value, tone = cmp.Or(value, k.Default)+" (assumed)", kit.Muted
 		}
 		menu.Value.Set(value, tone)
 	}
@@ -59,7 +57,7 @@ func (d *dialog) cures(o outcome) (actions []kit.Action) {
 	if d.badCommand != nil || d.badReplicas != nil {
 		return nil
 	}
-	if o.unread && o.blames("model") || deployment.GuessedModel(o.notes) {
+	if o.unread && workbench.Blames(o.problem, "model") || deployment.GuessedModel(o.notes) {
 		actions = append(actions, kit.Action{Label: "Download its config…", Do: func() {
 			deployment.AskToDownload(d.b.Window, d.draft.imported.ModelID(), d.downloaded)
 		}})

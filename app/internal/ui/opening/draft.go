@@ -1,12 +1,10 @@
 package opening
 
 import (
-	"errors"
 	"slices"
 
 	"tailroom/app/internal/ui/slos"
 	"tailroom/app/internal/workbench"
-	"tailroom/engine"
 	"tailroom/replay/fromlog"
 	"tailroom/replay/scenario"
 	"tailroom/replay/trace"
@@ -27,6 +25,8 @@ type outcome struct {
 	setup   *scenario.Setup // nil if there is a problem
 	problem error
 	unread  bool // the problem is that the import could not be filled in
+
+	isGPUAssumed bool
 }
 
 // shapeKnobs are those that the dialog has controls for.
@@ -72,16 +72,7 @@ func (d *draft) dropOthers() {
 }
 
 func (d *draft) withChoices(s scenario.Scenario) scenario.Scenario {
-	s = s.Clone()
-	for _, k := range d.touched {
-		if k.Group == scenario.GroupDeployment && k.Get(&s) != k.Get(&d.chosen) {
-			s.NumGPUBlocksOverride, s.KVGroups = 0, engine.KVGroups{} // they were measured on another deployment
-		}
-	}
-	for _, k := range d.touched {
-		_ = k.Copy(&s, &d.chosen) // the knob has taken this value before
-	}
-	return s
+	return workbench.WithChoices(s, &d.chosen, func(k *scenario.Knob) bool { return slices.Contains(d.touched, k) })
 }
 
 func (d *draft) outcome() (o outcome) {
@@ -120,12 +111,6 @@ func (d *draft) fill() (scenario.Scenario, []string, error) {
 		}
 	}
 	return filled, notes, err
-}
-
-// blames reports whether the problem is first of all with a knob.
-func (o outcome) blames(name string) bool {
-	var refusal *scenario.Error
-	return errors.As(o.problem, &refusal) && slices.Index(refusal.Knobs, name) == 0
 }
 
 // suited leaves out the classes and SLOs that a trace has no requests for, and names them.

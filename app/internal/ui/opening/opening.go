@@ -168,13 +168,15 @@ func (d *dialog) typedReplicas(typed string) {
 func (d *dialog) knobs() scenario.Scenario {
 	s := d.draft.outcome().knobs
 	s.SLOs, _ = d.objectives.read()
-	return s
+	return d.b.WithLocalGPU(s)
 }
 
 func (d *dialog) update() {
 	o := d.draft.outcome()
 	list, areValid := d.objectives.read()
+	o.isGPUAssumed = o.knobs.GPU.Name == "" || deployment.GuessedGPU(o.notes)
 	if o.knobs.SLOs = list; o.problem == nil {
+		o.knobs = d.b.WithLocalGPU(o.knobs)
 		o.setup, o.problem = scenario.Resolve(o.knobs)
 	}
 	o.problem = cmp.Or(d.badCommand, d.badReplicas, o.problem)

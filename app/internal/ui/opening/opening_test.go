@@ -315,6 +315,18 @@ func TestAGPUGuessedFromItsMemoryIsMarked(t *testing.T) {
 	}
 }
 
+func TestTheDialogNamesTheLocalCardThatTheChartsWillBeOf(t *testing.T) {
+	h := newHarness(t)
+	h.Bench.WithLocalGPU = func(s scenario.Scenario) scenario.Scenario {
+		s.GPU.Name = "l40s"
+		return s
+	}
+	h.openTrace()
+	h.shows("l40s (assumed)", "It fits on 1 × l40s")
+	h.pressReturn()
+	h.has("gpu=l40s")
+}
+
 func TestAScriptThatCannotBeFilledInCanBeLeftOut(t *testing.T) {
 	h := newHarness(t)
 	h.openTrace()

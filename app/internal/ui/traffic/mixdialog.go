@@ -28,7 +28,7 @@ func askToMix(b *bench.Bench, other *trace.Trace, isSample bool) {
 			func(mixed *trace.Trace) {
 				remember(mixed, derivation{isMix: true})
 				if b.OnExample() && !isSample {
-					b.OpenOwn(mixed, nil) // a sample's knobs are not for the user's traffic
+					b.OpenOwn(mixed) // a sample's knobs are not for the user's traffic
 				} else {
 					b.SetTrace(mixed, nil)
 				}

@@ -222,7 +222,7 @@ func (d *builder) generate() {
 				tr.Name = name
 			}
 			return tr, err
-		}, func(tr *trace.Trace) { b.OpenOwn(tr, nil) })
+		}, func(tr *trace.Trace) { b.OpenOwn(tr) })
 	}
 	present := derivationOf(b)
 	if present.handiwork() == "" {
