@@ -17,6 +17,7 @@ const sloKey = "SLO"
 
 // sloMark is the limit of one SLO on a tail chart.
 type sloMark struct {
+	class string
 	at    XY
 	color Color // Met, Missed, or Ink where there is no one verdict
 	label string
@@ -47,7 +48,7 @@ func (c *Chart) markSLOs(metric scenario.Metric, shows func(class string) bool, 
 }
 
 func markOf(slo scenario.SLO, runs []Named) sloMark {
-	mark, verdict := sloMark{about: Reading{Title: "SLO " + slo.String()}}, ""
+	mark, verdict := sloMark{class: slo.Class, about: Reading{Title: "SLO " + slo.String()}}, ""
 	for i, r := range runs {
 		color, words, observed := verdictOn(slo, r.Run)
 		mark.about.Rows = append(mark.about.Rows, Row{color, strings.TrimSpace(r.Name + " " + words), observed})
@@ -56,7 +57,7 @@ func markOf(slo scenario.SLO, runs []Named) sloMark {
 			mark.color, verdict = color, words
 		case color != mark.color:
 			mark.color, verdict = Ink, "limit"
-		case words != verdict:
+		case words != verdict && color == Missed:
 			verdict = "missed"
 		}
 	}

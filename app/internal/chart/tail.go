@@ -217,6 +217,10 @@ func (r *Run) TailAgainst(metric scenario.Metric, pinned *Run, name string, extr
 		if len(own) == 0 || metric == scenario.SessionTime {
 			return 0, false
 		}
+		if marks, isMark := c.Layers[max(h.Layer, 0)].(sloMarks); isMark {
+			class := r.run.ClassIndex(marks[h.Index].class)
+			return r.requestWith(metric, class, r.run.Distribution(metric, class).At(snapPercentile(h.X)))
+		}
 		curve := own[max(h.Layer, 0)%len(own)]
 		return r.requestWith(metric, r.run.ClassIndex(curve.Name), curve.Distribution.At(snapPercentile(h.X)))
 	}

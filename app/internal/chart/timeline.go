@@ -164,7 +164,7 @@ func (l *lanes) keys(Color) (keys []key) {
 		shows := x.hasCause[cause] || cause == engine.CausePreempted && x.hasPreemptions
 		add(shows, Area{Name: cause.String(), Color: CauseColor(cause)})
 	}
-	add(!x.run.HasCauses(), Area{Name: "before the first token", Color: Muted})
+	add(x.hasBareWaits, Area{Name: "before the first token", Color: Muted})
 	add(x.hasBlanks, Area{Name: "first token not recorded", Color: Muted, Pale: true})
 	add(true, Area{Name: "decode", Color: Decode, Pale: true})
 	add(x.hasPreemptions, Points{Name: "preemption", Color: Ink, Shape: Triangle})
@@ -197,10 +197,13 @@ func describeLane(run *result.Run, id int) Reading {
 	if q.Preemptions > 0 {
 		rows = append(rows, Row{Auto, "preempted", figure.Plural(q.Preemptions, "time")})
 	}
-	if e2e := run.LatencyOf(q, scenario.E2E); e2e == result.Never {
+	switch e2e := run.LatencyOf(q, scenario.E2E); {
+	case q.Reason == engine.NeverSent:
+		rows = append(rows, Row{Auto, "never sent", "its session had stopped"})
+	case e2e == result.Never:
 		outcome := strings.ReplaceAll(q.Outcome.String(), "_", " ")
 		rows = append(rows, Row{Auto, outcome, "after " + result.Latency(q.End-q.Arrival).String()})
-	} else {
+	default:
 		rows = append(rows, Row{Auto, "E2E", e2e.String()})
 	}
 	title := fmt.Sprintf("Request %d (%s) at %s", id, run.Classes[q.Class], figure.Instant(q.Arrival))

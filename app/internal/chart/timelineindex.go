@@ -2,6 +2,7 @@ package chart
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -15,6 +16,9 @@ type lifetime struct {
 	id                    int32
 	replica, prefilledOn  uint16
 }
+
+// noReplica is where a turn was that was never sent.
+const noReplica = math.MaxUint16
 
 func (l *lifetime) isIn(v View) bool {
 	onReplica := v.Replica == 0 || int(l.replica) == v.Replica-1 || int(l.prefilledOn) == v.Replica-1
@@ -36,6 +40,7 @@ type timelineIndex struct {
 	// What the legend has to explain.
 	hasCause                              [engine.NumCauses]bool
 	hasPreemptions, hasCutOffs, hasBlanks bool
+	hasBareWaits                          bool // whose causes are not known, or not yet
 }
 
 func newTimelineIndex(run *result.Run) *timelineIndex {
@@ -55,8 +60,9 @@ func newTimelineIndex(run *result.Run) *timelineIndex {
 			x.hasCause[cause] = x.hasCause[cause] || part > 0
 		}
 		x.hasPreemptions = x.hasPreemptions || q.Preemptions > 0
-		x.hasCutOffs = x.hasCutOffs || isCutOff(run, q)
+		x.hasCutOffs = x.hasCutOffs || isCutOff(q)
 		x.hasBlanks = x.hasBlanks || isUnrecorded(run, q)
+		x.hasBareWaits = x.hasBareWaits || q.WaitEnd() > q.Arrival && q.Parts == [engine.NumCauses]time.Duration{}
 	}
 	longestFirst := func(a, b lifetime) int {
 		if waitA, waitB := a.waitEnd-a.arrival, b.waitEnd-b.arrival; waitA != waitB {
@@ -72,6 +78,9 @@ func newTimelineIndex(run *result.Run) *timelineIndex {
 
 func (x *timelineIndex) lifetimeOf(id int) lifetime {
 	q := &x.run.Requests[id]
+	if q.Reason == engine.NeverSent {
+		return lifetime{q.Arrival, q.End, q.End, int32(id), noReplica, noReplica}
+	}
 	prefilledOn, handedOff := x.prefilledOn[int32(id)]
 	if !handedOff {
 		prefilledOn = q.Replica

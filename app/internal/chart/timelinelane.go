@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"tailroom/engine"
+	"tailroom/internal/vllmrelease"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
 )
@@ -19,9 +20,15 @@ func isUnrecorded(run *result.Run, q *result.Request) bool {
 	return run.LatencyOf(q, scenario.TTFT) == result.Absent
 }
 
-// isCutOff reports whether a request had tokens and then did not complete.
-func isCutOff(run *result.Run, q *result.Request) bool {
-	return q.FirstToken != engine.None && run.LatencyOf(q, scenario.E2E) == result.Never
+// isCutOff reports whether a request had tokens and then ended without completing. One in flight has not ended.
+func isCutOff(q *result.Request) bool {
+	return q.FirstToken != engine.None && q.Outcome != engine.Completed && q.Outcome != engine.Unfinished
+}
+
+// chunksShowPrefill reports whether the height of a chunk is the share of its step that counts as prefill. It is not
+// in a pipeline, whose chunks show only the first stage, or where chunks are cut to the blocks of a recurrent state.
+func chunksShowPrefill(setup *scenario.Setup) bool {
+	return setup.Deployment.Stages() == 1 && !setup.CachesStates()
 }
 
 type interval struct{ from, to time.Duration }
@@ -57,7 +64,8 @@ func (x *timelineIndex) workOn(id int32, v View, steps *stepCursor) (w laneWork)
 		case engine.EventResume:
 			computed = e.Tokens()
 		case engine.EventChunk:
-			share := float64(e.Tokens()) / float64(max(min(total-computed, x.budgetOf(replica)), e.Tokens(), 1))
+			alone := max(min(total-computed, x.largestChunk(replica)), e.Tokens(), 1)
+			share := float64(e.Tokens()) / float64(alone)
 			computed += e.Tokens()
 			last := len(w.chunks) - 1
 			switch {
@@ -77,12 +85,18 @@ func (x *timelineIndex) workOn(id int32, v View, steps *stepCursor) (w laneWork)
 	return w
 }
 
-func (x *timelineIndex) budgetOf(replica *result.Replica) int {
+// largestChunk is the most that a prompt with a replica to itself gets in a step, as the engine's tokensAlone has it.
+func (x *timelineIndex) largestChunk(replica *result.Replica) int {
 	used := &x.run.Setup.Used
+	tokens := used.MaxNumBatchedTokens
 	if replica.Role == result.RolePrefill {
-		return cmp.Or(used.PrefillMaxNumBatchedTokens, used.MaxNumBatchedTokens)
+		tokens = cmp.Or(used.PrefillMaxNumBatchedTokens, tokens)
 	}
-	return used.MaxNumBatchedTokens
+	if used.LongPrefillTokenThreshold == 0 ||
+		used.Engine == engine.VLLM && vllmrelease.Of(used.VLLMVersion) >= vllmrelease.LoneRequestUncapped {
+		return tokens
+	}
+	return min(tokens, used.LongPrefillTokenThreshold)
 }
 
 // rankedCauses lists the causes that took any of a request's wait, the largest first.
@@ -141,14 +155,13 @@ func (l *lane) draw(work *laneWork) {
 	switch {
 	case isNeverServed(l.run, q):
 		l.markAt(q.End, Cross, Missed)
-	case isCutOff(l.run, q):
+	case isCutOff(q):
 		l.markAt(q.End, Ring, Ink)
 	}
 }
 
 // drawWait stripes the whole length of the wait, since a run keeps how long each cause applied and not when.
-// The time of its own prefill is left to the chunks, where there is room to draw them. In a pipeline they show only
-// the first stage, so prefill keeps its stripe.
+// The time of its own prefill is left to the chunks, where there is room to draw them and they can show it.
 func (l *lane) drawWait(isNarrow bool) {
 	b, shows := l.during(l.q.Arrival, l.q.WaitEnd())
 	if !shows || l.q.WaitEnd() == l.q.Arrival {
@@ -158,7 +171,7 @@ func (l *lane) drawWait(isNarrow bool) {
 	if isNarrow {
 		b.right = min(b.left+narrowestWait*l.u, l.area.right)
 		b.left = b.right - narrowestWait*l.u
-	} else if len(causes) > 1 && l.run.Setup.Deployment.Stages() == 1 {
+	} else if len(causes) > 1 && chunksShowPrefill(l.run.Setup) {
 		causes = slices.DeleteFunc(causes, func(c engine.Cause) bool { return c == engine.CausePrefill })
 	}
 	if len(causes) == 0 {

@@ -5,6 +5,8 @@ import (
 	"sort"
 	"strconv"
 	"time"
+
+	"tailroom/engine"
 )
 
 // Linked ties a chart over time to the timeline. The wait of the selected request, or none for -1, is marked on it,
@@ -49,7 +51,10 @@ func (r *Run) worstAround(at time.Duration, v View) (id int, ok bool) {
 // IsOn reports whether a request ended on a replica, numbered as in a View, or was handed off from it.
 func (r *Run) IsOn(replica, id int) bool {
 	q := &r.run.Requests[id]
-	if replica == 0 || int(q.Replica) == replica-1 {
+	if replica == 0 || q.Reason == engine.NeverSent {
+		return replica == 0
+	}
+	if int(q.Replica) == replica-1 {
 		return true
 	}
 	transfers := r.run.Transfers
