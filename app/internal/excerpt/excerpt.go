@@ -21,18 +21,31 @@ type Excerpt struct {
 	Run   *result.Run
 	First int // the id in Whole of the first of them
 
+	// Followed says that they were chosen as the requests of another excerpt, and not by the range.
+	Followed bool
+
 	// HasGaps says that the gaps between their tokens are known. Otherwise Run has no ITL.
 	HasGaps bool
 }
 
 // Of cuts a range out of a run. It includes both ends.
 func Of(ctx context.Context, run *result.Run, from, to time.Duration) (*Excerpt, error) {
+	first, end := arrivedIn(run, from, to)
+	return (&Excerpt{Whole: run, From: from, To: to, First: first}).sumUp(ctx, end-first)
+}
+
+// arrivedIn gives the ids from the first that arrived in a range to the first that arrived after it.
+func arrivedIn(run *result.Run, from, to time.Duration) (first, end int) {
 	all := run.Requests
-	first := sort.Search(len(all), func(id int) bool { return all[id].Arrival >= from })
-	end := sort.Search(len(all), func(id int) bool { return all[id].Arrival > to })
+	first = sort.Search(len(all), func(id int) bool { return all[id].Arrival >= from })
+	return first, max(first, sort.Search(len(all), func(id int) bool { return all[id].Arrival > to }))
+}
+
+// sumUp gives the excerpt its Run, of so many requests from its First.
+func (e *Excerpt) sumUp(ctx context.Context, count int) (*Excerpt, error) {
+	run := e.Whole
 	part := &result.Run{Trace: run.Trace, Setup: run.Setup, Timing: run.Timing, Classes: run.Classes}
-	part.Requests = all[first:max(first, end)]
-	e := &Excerpt{Whole: run, From: from, To: to, Run: part, First: first}
+	part.Requests, e.Run = run.Requests[e.First:e.First+count], part
 	part.Gaps, e.HasGaps = e.gaps(ctx)
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -78,15 +91,14 @@ func (e *Excerpt) addEngineFigures(s *result.Summary) {
 // In is the excerpt's counterpart in another run of the same traffic. Where the runs have the same requests at other
 // times, as under another load, it follows the requests. Otherwise it is the same range of time.
 func (e *Excerpt) In(ctx context.Context, other *result.Run) (*Excerpt, error) {
-	own, n := e.Run.Requests, len(e.Run.Requests)
-	if n == 0 || len(other.Requests) != len(e.Whole.Requests) || len(other.Origins)+len(e.Whole.Origins) > 0 {
+	count := len(e.Run.Requests)
+	haveSameIDs := len(other.Requests) == len(e.Whole.Requests) && slices.Equal(other.Origins, e.Whole.Origins)
+	first, end := arrivedIn(other, e.From, e.To)
+	if count == 0 || !haveSameIDs || first == e.First && end-first == count {
 		return Of(ctx, other, e.From, e.To)
 	}
-	first, last := other.Requests[e.First].Arrival, other.Requests[e.First+n-1].Arrival
-	if first == own[0].Arrival && last == own[n-1].Arrival {
-		return Of(ctx, other, e.From, e.To)
-	}
-	return Of(ctx, other, first, last)
+	from, to := other.Requests[e.First].Arrival, other.Requests[e.First+count-1].Arrival
+	return (&Excerpt{Whole: other, From: from, To: to, First: e.First, Followed: true}).sumUp(ctx, count)
 }
 
 func hasToken(q *result.Request) bool { return q.FirstToken != engine.None }

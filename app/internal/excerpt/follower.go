@@ -72,12 +72,10 @@ func (f *Follower) Set(current, pinned *chart.Run, from, to time.Duration) {
 		rest = restBeforeSumming
 	}
 	job.Start(f.slot, "", func(ctx context.Context, _ job.Report) (*Scope, error) {
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(rest):
-			return whole.Narrow(ctx, from, to)
+		if err := job.Rest(ctx, rest); err != nil {
+			return nil, err
 		}
+		return whole.Narrow(ctx, from, to)
 	}, func(narrow *Scope, err error) {
 		if err == nil {
 			f.show(narrow, false)

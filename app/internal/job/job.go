@@ -83,6 +83,15 @@ func Start[T any](in Holder, label string, work func(context.Context, Report) (T
 	s.changed()
 }
 
+// Rest waits, for work that a quick change is likely to make needless. The error is the context's if that ends first.
+func Rest(ctx context.Context, length time.Duration) error {
+	select {
+	case <-ctx.Done():
+	case <-time.After(length):
+	}
+	return ctx.Err()
+}
+
 func (s *Slot) whileCurrent(j *job, f func()) {
 	s.post(func() {
 		if s.current == j {

@@ -79,10 +79,12 @@ func New(w fyne.Window, options Options) *Bench {
 	return b
 }
 
+// fitTime fits the time axis to the run that shows. A look at the pinned run keeps the zoom and the replica.
 func (b *Bench) fitTime() {
-	if s := b.Current(); s.Run != nil {
+	isPeeking := b.Standing() == workbench.Peeking
+	if s := b.Current(); s.Run != nil && (!isPeeking || !b.Time.Zoomed()) {
 		b.Time.SetSpan(s.Charts.Span())
-		if b.Time.View().Replica > len(s.Run.Replicas) {
+		if !isPeeking && b.Time.View().Replica > len(s.Run.Replicas) {
 			b.Time.SetReplica(0)
 		}
 	}

@@ -55,7 +55,7 @@ func scopeInWords(scope *excerpt.Scope) string {
 	if scope.Part != nil {
 		words = fmt.Sprintf("Zoomed: the %s that arrived from %s.", requests, scope.Range())
 		against = " Changes are from the same range of the pinned run."
-		if pinned := scope.PinnedPart; pinned != nil && pinned.From != scope.Part.From {
+		if pinned := scope.PinnedPart; pinned != nil && pinned.Followed {
 			against = " Changes are from the same requests in the pinned run."
 		}
 	}
@@ -182,6 +182,8 @@ func verdict(s *result.Summary) (string, kit.Tone) {
 	}
 }
 
+func haveOneSLO(a, b result.Verdict) bool { return a.SLO == b.SLO }
+
 // readSLOs is of the whole run whatever the zoom, since a range that meets an SLO has not kept it.
 func readSLOs(scope *excerpt.Scope) (r reading) {
 	now, before := scope.WholeSummaries()
@@ -190,7 +192,7 @@ func readSLOs(scope *excerpt.Scope) (r reading) {
 	case now.SLOMet == nil:
 	case scope.Part != nil:
 		r.note = wholeRun
-	case before != nil && before.SLOMet != nil:
+	case before != nil && slices.EqualFunc(now.SLOs, before.SLOs, haveOneSLO):
 		earlier, _ := verdict(before)
 		r.note = "was " + earlier
 		if slices.Equal(subjects, missed(before)) {

@@ -100,12 +100,10 @@ func (s *speculationLines) findRange() {
 		return
 	}
 	job.Start(s.task, "", func(ctx context.Context, _ job.Report) (acceptance.Range, error) {
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(restBeforeRange):
-			return acceptance.Around(ctx, shown.Trace, shown.Run, nil)
+		if err := job.Rest(ctx, restBeforeRange); err != nil {
+			return nil, err
 		}
+		return acceptance.Around(ctx, shown.Trace, shown.Run, nil)
 	}, func(found acceptance.Range, err error) {
 		s.answered = shown.Run
 		if err != nil {

@@ -126,11 +126,12 @@ func (f *filter) keep(run *result.Run) func(*result.Request) bool {
 	if f.class == "" && f.outcome == "" && f.cause == "" && f.slowerThan == 0 {
 		return nil
 	}
+	anyClass := f.class == ""
 	class, outcome := run.ClassIndex(f.class), strings.ReplaceAll(f.outcome, " ", "_")
 	cause, slowerThan := f.cause, result.Latency(f.slowerThan)
 	onlyNever, onlyPreempted := f.outcome == neverServed, f.outcome == preempted
 	return func(q *result.Request) bool {
-		if (class != result.Everyone && int(q.Class) != class) || q.TTFT() < slowerThan {
+		if (!anyClass && int(q.Class) != class) || q.TTFT() < slowerThan {
 			return false
 		}
 		if cause != "" {

@@ -1,6 +1,7 @@
 package requests
 
 import (
+	"slices"
 	"time"
 
 	"tailroom/app/internal/chart"
@@ -29,10 +30,13 @@ func newTimeline(b *bench.Bench, f *filter) (view *kit.ChartView, update func())
 
 // reveal moves the time axis as little as it takes to have a request on the timeline. It keeps the zoom.
 func reveal(b *bench.Bench, id int) {
-	q, v := &b.Run().Requests[id], b.Time.View()
-	if !b.Current().Charts.IsOn(v.Replica, id) {
-		b.Time.SetReplica(int(q.Replica) + 1)
+	shown := b.Current()
+	if id >= len(shown.Run.Requests) { // the pinned run shows, and has fewer
+		return
 	}
+	q, v := &shown.Run.Requests[id], b.Time.View()
+	views := []int{v.Replica, int(q.Replica) + 1, 0}
+	b.Time.SetReplica(views[slices.IndexFunc(views, func(replica int) bool { return shown.Charts.IsOn(replica, id) })])
 	if width := v.To - v.From; q.Arrival > v.To || q.End < v.From {
 		b.Time.Show(q.Arrival-width/4, q.Arrival-width/4+width)
 	}
