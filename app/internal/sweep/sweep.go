@@ -18,6 +18,7 @@ import (
 // Sweeper sweeps one trace, and remembers its answers for later sweeps. Run one sweep at a time.
 type Sweeper struct {
 	trace   *trace.Trace
+	work    float64 // of the plainest replay of it
 	mu      sync.Mutex
 	answers map[question]Answer
 	replays int
@@ -28,8 +29,10 @@ type question [sha256.Size]byte
 
 const maxAnswers = 4096
 
-// New returns a sweeper that knows nothing yet.
-func New(tr *trace.Trace) *Sweeper { return &Sweeper{trace: tr, answers: map[question]Answer{}} }
+// New returns a sweeper that knows nothing yet. One of a nil trace must not be run.
+func New(tr *trace.Trace) *Sweeper {
+	return &Sweeper{trace: tr, work: workOf(tr), answers: map[question]Answer{}}
+}
 
 // Replays counts the replays that have ended, in all sweeps.
 func (s *Sweeper) Replays() int {

@@ -203,7 +203,8 @@ func TestTheAllowanceFallsWithTheWork(t *testing.T) {
 		{"users: 0.1", 140, false}, {"users: 1", 14, false},
 		{"num_speculative_tokens: 3", 4, false}, {"users: 24", 1, true},
 	} {
-		if replays, costly := Allowance(hour, new(knobs(t, c.knobs)), 4); replays != c.replays || costly != c.costly {
+		replays, costly := New(hour).Afford(new(knobs(t, c.knobs)), 4)
+		if replays != c.replays || costly != c.costly {
 			t.Errorf("%s: %d replays a track, costly %v", c.knobs, replays, costly)
 		}
 	}

@@ -16,28 +16,35 @@ const (
 	costlyWork = 150e6  // of one replay, from which those alone take half a minute of one core
 )
 
-// work estimates what one replay takes.
-func work(tr *trace.Trace, s *scenario.Scenario) float64 {
-	var sum float64
+func workOf(tr *trace.Trace) (sum float64) {
+	if tr == nil {
+		return 0
+	}
 	for i := range tr.Requests {
 		r := &tr.Requests[i]
 		sum += workOfRequest + float64(r.Output) + workOfInputToken*float64(r.Input)
 	}
+	return sum
+}
+
+// slowdown is how many times the work of the plainest replay one takes under some knobs.
+func slowdown(s *scenario.Scenario) float64 {
+	times := cmp.Or(s.Users, 1)
 	// These keep the engine from passing over stretches of like steps.
 	switch {
 	case s.PipelineParallelSize > 1:
-		sum *= 7
+		return times * 7
 	case s.NumSpeculativeTokens > 0 || s.AdmitTTFT > 0:
-		sum *= 3
+		return times * 3
 	case s.PrefillReplicas > 0 || s.StepTimeTarget > 0:
-		sum *= 2
+		return times * 2
 	}
-	return sum * cmp.Or(s.Users, 1)
+	return times
 }
 
-// Allowance is the Request.Allowance with which a sweep of so many tracks takes a few seconds of one core.
+// Afford gives the Request.Allowance with which a sweep of so many tracks takes a few seconds of one core.
 // costly says that even the least sweep takes so long that the user should be asked.
-func Allowance(tr *trace.Trace, s *scenario.Scenario, tracks int) (replays int, costly bool) {
-	each := max(work(tr, s), 1)
+func (s *Sweeper) Afford(knobs *scenario.Scenario, tracks int) (replays int, costly bool) {
+	each := max(s.work*slowdown(knobs), 1)
 	return max(1, int(sweepWork/each)/tracks), each > costlyWork
 }

@@ -13,31 +13,47 @@ import (
 	"tailroom/app/internal/workbench"
 )
 
-// newCacheSizes is a view of the hit rate by cache size, which is worked out in the background for each run.
-func newCacheSizes(b *bench.Bench) fyne.CanvasObject {
-	const title = "Hit rate by cache size"
-	view, task := kit.NewChartView(nil), kit.NewTask()
-	update := func() {
-		shown := b.Current()
-		task.Drop()
-		if !reusesPrefixes(shown) {
+// cacheSizes is a view of the hit rate by cache size. That is worked out in the background, and only while it shows,
+// since it cannot be cancelled and would take a core from every replay.
+type cacheSizes struct {
+	b       *bench.Bench
+	content fyne.CanvasObject
+	view    *kit.ChartView
+	slot    *job.Slot
+}
+
+const cacheSizesTitle = "Hit rate by cache size"
+
+func newCacheSizes(b *bench.Bench) fyne.CanvasObject { return followCacheSizes(b).content }
+
+func followCacheSizes(b *bench.Bench) *cacheSizes {
+	c := &cacheSizes{b: b, view: kit.NewChartView(nil), slot: job.NewSlot(fyne.Do)}
+	c.content = b.Watch(workbench.RunChanged, c.view, c.workOut)
+	b.On(workbench.RunChanged, c.clear)
+	b.OnClose(c.slot.Drop)
+	c.clear()
+	return c
+}
+
+func (c *cacheSizes) clear() {
+	c.slot.Drop()
+	c.view.Set(chart.Blank(cacheSizesTitle, "Working it out…"))
+}
+
+func (c *cacheSizes) workOut() {
+	shown := c.b.Current()
+	if !reusesPrefixes(shown) {
+		return
+	}
+	job.Start(c.slot, "", func(context.Context, job.Report) (*cachecurve.Curve, error) {
+		return cachecurve.Of(shown.Trace, shown.Run)
+	}, func(curve *cachecurve.Curve, err error) {
+		if err != nil {
+			c.view.Set(chart.Blank(cacheSizesTitle, "There is no estimate: "+err.Error()+"."))
 			return
 		}
-		view.Set(chart.Blank(title, "Working it out…"))
-		job.Start(task, "", func(context.Context, job.Report) (*cachecurve.Curve, error) {
-			return cachecurve.Of(shown.Trace, shown.Run)
-		}, func(curve *cachecurve.Curve, err error) {
-			if err != nil {
-				view.Set(chart.Blank(title, "There is no estimate: "+err.Error()+"."))
-				return
-			}
-			view.Set(chart.CacheCurve(curve))
-		})
-	}
-	b.On(workbench.RunChanged, update)
-	b.OnClose(task.Drop)
-	update()
-	return view
+		c.view.Set(chart.CacheCurve(curve))
+	})
 }
 
 // newNoPrefixes stands in for the charts of hit rates, which would all be empty.

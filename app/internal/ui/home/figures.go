@@ -10,6 +10,7 @@ import (
 	"tailroom/app/internal/excerpt"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
 	"tailroom/internal/figure"
 	"tailroom/replay/result"
 	"tailroom/replay/scenario"
@@ -55,7 +56,8 @@ func newFigures(b *bench.Bench) fyne.CanvasObject {
 	cards := kit.Row(kit.Gap, ttft, f.gaps, f.pace, card(4.1, f.never, f.headroom, f.slos))
 	b.Figures.On(f.update)
 	f.update()
-	return kit.Column(1, kit.Inset(2, 0, f.caption), container.New(onWidth(f.fit), cards))
+	above := kit.Row(kit.Gap, kit.Grow(1, kit.Inset(2, 0, f.caption)), newWarnings(b))
+	return kit.Column(1, above, container.New(onWidth(f.fit), cards))
 }
 
 func (f *figures) tile(label, definition string) *tile {
@@ -113,9 +115,11 @@ func (f *figures) fit(width float32) {
 func speculates(run *result.Run) bool { return run != nil && run.Setup.Used.NumSpeculativeTokens > 0 }
 
 func (f *figures) update() {
-	showsPace := speculates(f.b.Run()) || speculates(f.b.Pinned())
-	kit.SetVisible(f.gaps, !showsPace)
-	kit.SetVisible(f.pace, showsPace)
+	if f.b.Standing() != workbench.Peeking { // so that each figure of the pinned run takes the place of its like
+		showsPace := speculates(f.b.Run()) || speculates(f.b.Pinned())
+		kit.SetVisible(f.gaps, !showsPace)
+		kit.SetVisible(f.pace, showsPace)
+	}
 	scope := f.b.Figures.Scope()
 	if scope.Whole == nil {
 		f.caption.Set("No run yet.", kit.Muted)

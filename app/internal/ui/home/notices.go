@@ -12,9 +12,13 @@ import (
 	"tailroom/internal/figure"
 )
 
-// newWarnings is a button that counts the run's warnings and lists them.
+// newWarnings is a button that counts the run's warnings and lists them. It is no higher than a caption, so
+// that beside one it comes and goes without moving anything.
 func newWarnings(b *bench.Bench) fyne.CanvasObject {
-	badge := kit.NewBadge("", kit.Warn)
+	words := kit.Caption("").In(kit.Warn)
+	words.Style.Bold = true
+	badge := kit.NewSurface(kit.Inset(9, 0, words))
+	badge.Tone = kit.Warn
 	button := kit.NewPressable(badge, func() {
 		list := kit.Column(10)
 		for _, warning := range b.Run().Summary.Warnings {
@@ -32,8 +36,9 @@ func newWarnings(b *bench.Bench) fyne.CanvasObject {
 		if b.Run() != nil {
 			count = len(b.Run().Summary.Warnings)
 		}
-		badge.Set(figure.Plural(count, "warning"), kit.Warn)
+		words.SetText(figure.Plural(count, "warning"))
 		kit.SetVisible(button, count > 0)
+		kit.Relayout(words)
 	}
 	b.On(workbench.RunChanged, update)
 	update()

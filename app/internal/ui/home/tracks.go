@@ -29,9 +29,10 @@ type tracks struct {
 	knobs   scenario.Scenario
 	first   *sweep.Stop // that the user is looking at
 
-	swept    bool // the present trace and knobs
-	costly   bool // too much so to sweep unasked
-	insisted bool // on painting this trace, whatever it costs
+	swept     bool // the present trace and knobs
+	allowance int  // of a sweep of them
+	costly    bool // too much so to sweep unasked
+	insisted  bool // on painting this trace, whatever it costs
 }
 
 // slider is a main slider with what was last painted on it.
@@ -53,6 +54,7 @@ func (t *tracks) follow() {
 	t.slot = job.NewSlot(fyne.Do)
 	t.b.On(workbench.TraceChanged|workbench.ScenarioChanged, t.inputsChanged)
 	t.b.On(workbench.RunChanged|workbench.StatusChanged, t.consider)
+	t.b.OnClose(kit.FollowDialogs(t.b.Window, t.consider))
 	t.b.OnClose(func() {
 		t.slot.Drop()
 		<-t.slot.Ended()
@@ -62,10 +64,11 @@ func (t *tracks) follow() {
 
 func (t *tracks) inputsChanged() {
 	t.slot.Drop()
-	knobs, isOtherTrace := t.b.Scenario(), t.b.Trace() != t.trace
+	knobs, isOtherTrace := t.b.Scenario(), t.sweeper == nil || t.b.Trace() != t.trace
 	if isOtherTrace {
 		t.trace, t.sweeper, t.insisted = t.b.Trace(), sweep.New(t.b.Trace()), false
 	}
+	t.allowance, t.costly = t.sweeper.Afford(&knobs, len(t.sliders))
 	mayHaveVerdicts := len(knobs.SLOs) > 0 && !t.b.Measures()
 	for _, s := range t.sliders {
 		name, stops := s.control.Name(), s.control.Slider.Stops()
@@ -97,7 +100,7 @@ func (t *tracks) mayRun() bool {
 	if t.trace == nil || t.trace != t.b.Trace() || !t.b.Idle() || t.b.Measures() {
 		return false
 	}
-	return t.b.Standing() != workbench.NotReplayed && t.inSight()
+	return t.b.Standing() != workbench.NotReplayed && t.inSight() && !kit.HasDialog(t.b.Window)
 }
 
 // consider starts or stops the sweep, as the workbench now stands.
@@ -113,8 +116,7 @@ func (t *tracks) consider() {
 }
 
 func (t *tracks) start() {
-	request := sweep.Request{Scenario: t.knobs, First: t.first}
-	request.Allowance, t.costly = sweep.Allowance(t.trace, &t.knobs, len(t.sliders))
+	request := sweep.Request{Scenario: t.knobs, Allowance: t.allowance, First: t.first}
 	if t.costly && !t.insisted {
 		request.Allowance = 0
 	}
@@ -123,10 +125,8 @@ func (t *tracks) start() {
 	}
 	sweeper := t.sweeper
 	job.Start(t.slot, "", func(ctx context.Context, _ job.Report) ([]sweep.Track, error) {
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(restBeforeSweep):
+		if err := job.Rest(ctx, restBeforeSweep); err != nil {
+			return nil, err
 		}
 		var painted time.Time
 		request.Show = func(tracks []sweep.Track) {

@@ -114,7 +114,7 @@ func verdictLines(slos []result.Verdict) (lines []fyne.CanvasObject) {
 		notes = append(notes, "These are the tightest of "+figure.Plural(len(slos), "SLO")+".")
 	}
 	if slices.ContainsFunc(slos, func(v result.Verdict) bool { return v.Window != nil }) {
-		notes = append(notes, "Each SLO is judged in its worst window.")
+		notes = append(notes, "An SLO that is judged by window shows its worst.")
 	}
 	if notes != nil {
 		lines = append(lines, kit.Note(strings.Join(notes, " ")))

@@ -14,7 +14,7 @@ import (
 	"tailroom/replay/result"
 )
 
-// viewControls stand beside the tabs: the warnings, the replica and the zoom.
+// viewControls stand beside the tabs: the zoom and the replica.
 func viewControls(b *bench.Bench) []fyne.CanvasObject {
 	replica := kit.NewDropdown("", func() []*fyne.MenuItem {
 		return append([]*fyne.MenuItem{replicaItem(b, 0)}, replicaItems(b, 1, len(b.Run().Replicas))...)
@@ -31,7 +31,7 @@ func viewControls(b *bench.Bench) []fyne.CanvasObject {
 	b.Time.OnChanged = update
 	b.On(workbench.RunChanged, update)
 	update()
-	return []fyne.CanvasObject{newWarnings(b), whole, kit.Width(136, replica), kit.Width(1, kit.Height(30, kit.Label("")))}
+	return []fyne.CanvasObject{whole, kit.Width(136, replica), kit.Width(1, kit.Height(30, kit.Label("")))}
 }
 
 func replicaItem(b *bench.Bench, replica int) *fyne.MenuItem {

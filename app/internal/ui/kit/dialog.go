@@ -1,6 +1,9 @@
 package kit
 
 import (
+	"slices"
+	"sync"
+
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/container"
 	"fyne.io/fyne/v2/widget"
@@ -31,6 +34,34 @@ func ShowDialog(w fyne.Window, title string, size fyne.Size, content fyne.Canvas
 	d.popUp = widget.NewModalPopUp(d, w.Canvas())
 	d.popUp.Show()
 	d.popUp.Resize(d.popUp.MinSize()) // wrapped text knows its height only once it has a width
+	tellOfDialogs(w)
+	return d
+}
+
+// dialogFollowers holds, for each window, the func() that FollowDialogs was given.
+var dialogFollowers sync.Map
+
+// FollowDialogs calls do whenever a Dialog opens or closes in a window, until stop. A window has one follower.
+func FollowDialogs(w fyne.Window, do func()) (stop func()) {
+	dialogFollowers.Store(w.Canvas(), do)
+	return func() { dialogFollowers.Delete(w.Canvas()) }
+}
+
+func tellOfDialogs(w fyne.Window) {
+	if do, ok := dialogFollowers.Load(w.Canvas()); ok {
+		do.(func())()
+	}
+}
+
+// HasDialog reports whether a Dialog is open in a window.
+func HasDialog(w fyne.Window) bool {
+	return slices.ContainsFunc(w.Canvas().Overlays().List(), func(o fyne.CanvasObject) bool { return dialogIn(o) != nil })
+}
+
+func dialogIn(overlay fyne.CanvasObject) (d *Dialog) {
+	if popUp, ok := overlay.(*widget.PopUp); ok {
+		d, _ = popUp.Content.(*Dialog)
+	}
 	return d
 }
 
@@ -54,18 +85,17 @@ func (d *Dialog) Close() {
 		if d.OnClosed != nil {
 			d.OnClosed()
 		}
+		tellOfDialogs(d.window)
 	}
 }
 
 // CloseDialog closes a window's topmost Dialog, and reports whether it had one.
 func CloseDialog(w fyne.Window) bool {
-	if popUp, ok := w.Canvas().Overlays().Top().(*widget.PopUp); ok {
-		if d, ok := popUp.Content.(*Dialog); ok {
-			d.Close()
-			return true
-		}
+	d := dialogIn(w.Canvas().Overlays().Top())
+	if d != nil {
+		d.Close()
 	}
-	return false
+	return d != nil
 }
 
 // DialogOwner finds the Owner of a type among a window's open dialogs.
