@@ -131,7 +131,7 @@ func (m *Measurement) addTrace(tr *trace.Trace, kind string) error {
 }
 
 // HasLatencies reports whether any request of a trace has a measured TTFT or E2E.
-func HasLatencies(tr *trace.Trace) bool { return slices.ContainsFunc(tr.Requests, isMeasured) }
+func HasLatencies(tr *trace.Trace) bool { return tr.HasLatencies() }
 
 func isMeasured(r trace.Request) bool { return r.TTFT != trace.None || r.E2E != trace.None }
 

@@ -92,11 +92,8 @@ func (v *view) stretch() Amount {
 func (v *view) usual(g Gauge) Amount {
 	switch g.Measure {
 	case TTFT:
-		wait, own := millis(noticedWait)*v.stretch(), v.read(Gauge{g.Group, ownTime, g.Percentile})
-		if g.Percentile == 100 {
-			wait *= 10
-		}
-		return max(wait+own, 3*own)
+		own := v.read(Gauge{g.Group, ownTime, g.Percentile})
+		return max(v.noticedWait(g)+own, 3*own)
 	case TPOT:
 		return millis(noticedPace) * v.stretch() * Amount(max(1, g.Percentile/50))
 	case E2E:
@@ -107,6 +104,14 @@ func (v *view) usual(g Gauge) Amount {
 		return millis(noticedStall) * v.stretch()
 	}
 	return 0
+}
+
+// noticedWait is the wait, on top of a request's own time, that a TTFT gauge may usually read.
+func (v *view) noticedWait(g Gauge) Amount {
+	if g.Percentile == 100 {
+		return millis(noticedWait) * v.stretch() * 10
+	}
+	return millis(noticedWait) * v.stretch()
 }
 
 func (v *view) describeStandard() string {
@@ -137,8 +142,10 @@ type bound struct {
 	basis Basis
 }
 
-func (v *view) usualBounds() (bounds []bound) {
-	for _, g := range v.watched() {
+func (v *view) usualBounds() []bound { return v.boundsOn(v.watched()) }
+
+func (v *view) boundsOn(gauges []Gauge) (bounds []bound) {
+	for _, g := range gauges {
 		bounds = append(bounds, bound{g, v.usual(g), ByDefault})
 	}
 	return bounds
@@ -164,7 +171,12 @@ func (v *view) standard() []bound {
 }
 
 // breaches are the symptoms of a run on its own, the gravest first.
-func (v *view) breaches() []Symptom { return gravest(v.breachesOf(v.standard())) }
+func (v *view) breaches() []Symptom {
+	if len(v.used.SLOs) > 0 {
+		return gravest(v.breachesOf(v.standard()))
+	}
+	return gravest(v.breachesOf(v.boundsOn(slices.DeleteFunc(v.watched(), v.isPlainlyUsual))))
+}
 
 func (v *view) breachesOf(bounds []bound) (symptoms []Symptom) {
 	for _, b := range bounds {

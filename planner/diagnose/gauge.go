@@ -123,6 +123,9 @@ type ranking struct {
 
 // read takes a gauge's reading.
 func (v *view) read(g Gauge) Amount {
+	if reading, ok := v.readSummary(g); ok {
+		return reading
+	}
 	switch g.Measure {
 	case Unserved, Cancelled, Throughput, Preemptions:
 		return v.count(g)
