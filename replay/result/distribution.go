@@ -2,6 +2,7 @@ package result
 
 import (
 	"math"
+	"math/bits"
 	"slices"
 
 	"tailroom/internal/percentile"
@@ -158,12 +159,17 @@ func sortLatencies(values, scratch []Latency) {
 		return
 	}
 	from, to := values, slices.Grow(scratch[:0], len(values))[:len(values)]
-	for shift, largest := 0, slices.Max(values); largest>>shift > 0; shift += digitBits {
-		var next [digits]int
-		for _, v := range from {
-			next[v>>shift&(digits-1)]++
+	var counts [(64 + digitBits - 1) / digitBits][digits]int32
+	passes := (bits.Len64(uint64(slices.Max(values))) + digitBits - 1) / digitBits
+	for _, v := range values {
+		for pass := range passes {
+			counts[pass][v&(digits-1)]++
+			v >>= digitBits
 		}
-		start := 0
+	}
+	for pass := range passes {
+		next, shift := &counts[pass], pass*digitBits
+		start := int32(0)
 		for digit, count := range next {
 			next[digit], start = start, start+count
 		}

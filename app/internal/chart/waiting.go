@@ -15,6 +15,7 @@ import (
 type wait struct {
 	from, to time.Duration
 	replica  uint16
+	band     uint8
 }
 
 // band indexes the waits of the prompts in one range of lengths.
@@ -43,19 +44,20 @@ func bandsOf(run *result.Run) []band {
 		}
 		return b
 	}
-	// Counting first is several times faster than growing lists of a million.
+	// The requests are too wide to pass over twice, and growing lists of a million is slower than counting first.
 	var counts [len(edges) + 1]int
+	waits := make([]wait, 0, len(run.Requests))
 	for i := range run.Requests {
-		counts[bandOf(&run.Requests[i])]++
+		if q := &run.Requests[i]; q.WaitEnd() > q.Arrival {
+			b := bandOf(q)
+			waits, counts[b] = append(waits, wait{q.Arrival, q.WaitEnd(), q.Replica, uint8(b)}), counts[b]+1
+		}
 	}
 	for b := range bands {
 		bands[b].waits = make([]wait, 0, counts[b])
 	}
-	for i := range run.Requests {
-		if q := &run.Requests[i]; q.WaitEnd() > q.Arrival {
-			b := &bands[bandOf(q)]
-			b.waits = append(b.waits, wait{q.Arrival, q.WaitEnd(), q.Replica})
-		}
+	for _, w := range waits {
+		bands[w.band].waits = append(bands[w.band].waits, w)
 	}
 	bands = slices.DeleteFunc(bands, func(b band) bool { return len(b.waits) == 0 })
 	for i := range bands {

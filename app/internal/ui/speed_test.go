@@ -17,6 +17,7 @@ import (
 	"tailroom/replay/generate"
 	"tailroom/replay/read"
 	"tailroom/replay/scenario"
+	"tailroom/replay/trace"
 	"tailroom/store"
 )
 
@@ -107,6 +108,21 @@ func BenchmarkMillionRequests(b *testing.B) {
 	w.Settle()
 	id, axis := w.Bench.Current().Entry.ID, w.Bench.Time
 	b.Run("reopen", func(b *testing.B) { timeEach(b, w, 3, func(int) { w.Bench.OpenStored(id) }) })
+	b.Run("reopen-without-its-trace", func(b *testing.B) {
+		few := &trace.Trace{Name: "few", Requests: slices.Clone(tr.Requests[:10])}
+		var spent time.Duration
+		const times = 3
+		for range times {
+			w.Bench.Open(few, scenario.Scenario{})
+			w.Settle()
+			before := cpuTime()
+			w.Bench.OpenStored(id)
+			w.Settle()
+			spent += cpuTime() - before
+		}
+		b.ReportMetric(0, "ns/op")
+		b.ReportMetric(spent.Seconds()*1000/times, "cpu-ms")
+	})
 	b.Run("zoom", func(b *testing.B) { timeEach(b, w, 18, func(int) { axis.Zoom(0.5, 0.5) }) })
 	axis.Reset()
 	axis.Zoom(1.0/40, 0.1) // about where the most steps have to be decoded

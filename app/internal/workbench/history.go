@@ -19,13 +19,19 @@ type history struct {
 
 const (
 	maxSteps = 200
-	// maxHeldRequests bounds the traces and runs that only the history keeps in memory, to some hundreds of MiB.
+	// maxHeldRequests bounds the traces and runs that the history keeps in memory, to about a GiB.
 	maxHeldRequests = 4_000_000
+	// largeRun is a number of requests. A saved estimate with more is replayed, and not held.
+	largeRun = 200_000
 )
 
 func (w *Workbench) step() step {
 	s, c := step{inputs: w.inputs}, w.current
-	if w.isOfInputs() && (c.Entry != nil || c.Trace == nil || c.Run.Timing == result.Measured) {
+	if !w.isOfInputs() {
+		return s
+	}
+	isStored := c.Entry != nil && len(c.Run.Requests) <= largeRun
+	if isStored || c.Trace == nil || c.Run.Timing == result.Measured {
 		s.run = c
 	}
 	return s

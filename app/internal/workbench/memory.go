@@ -140,11 +140,11 @@ func (w *Workbench) restoreExample(m Memory) {
 }
 
 func (w *Workbench) restorePin(m Memory) {
-	tr := w.traffic.trace
+	tr, open := w.traffic.trace, w.current
 	WithStore(w, w.Loading, "Opening", func(ctx context.Context, db *store.Store) (s Shown, err error) {
 		switch given := m.PinnedScenario; {
 		case m.PinnedRun != 0:
-			return loadStored(ctx, db, m.PinnedRun)
+			return loadStored(ctx, db, m.PinnedRun, open)
 		case given != nil && tr != nil && !given.TakesRealTime():
 			s.Run, err = replay.Run(ctx, tr, *given, replay.Options{})
 		}

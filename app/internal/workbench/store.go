@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"sync"
 
 	"tailroom/app/internal/job"
@@ -101,8 +102,8 @@ func (w *Workbench) EntryChanged(id int64, entry *store.Entry) {
 	})
 }
 
-// loadStored reads a run and, beside it, its trace.
-func loadStored(ctx context.Context, db *store.Store, id int64) (s Shown, err error) {
+// loadStored reads a run and, beside it, its trace, unless that is the trace of a run that is open.
+func loadStored(ctx context.Context, db *store.Store, id int64, open Shown) (s Shown, err error) {
 	entry, err := db.Find(ctx, fmt.Sprint(id))
 	if err != nil {
 		return s, err
@@ -110,9 +111,17 @@ func loadStored(ctx context.Context, db *store.Store, id int64) (s Shown, err er
 	if entry.ID != id { // it matched a run that has this number for a name
 		return s, fmt.Errorf("run %d: %w", id, store.ErrNotFound)
 	}
+	if entry.Offered > largeRun {
+		// Runs hold almost no pointers, so collecting the earlier ones costs far less than fresh memory does.
+		runtime.GC()
+	}
 	var traceErr error
 	var reading sync.WaitGroup
-	reading.Go(func() { s.Trace, traceErr = db.TraceOf(ctx, id) })
+	if open.Trace != nil && open.Run.Trace == entry.Trace {
+		s.Trace = open.Trace
+	} else {
+		reading.Go(func() { s.Trace, traceErr = db.TraceOf(ctx, id) })
+	}
 	run, err := db.Load(ctx, id)
 	reading.Wait()
 	if err == nil && !errors.Is(traceErr, store.ErrNotFound) {
@@ -123,9 +132,9 @@ func loadStored(ctx context.Context, db *store.Store, id int64) (s Shown, err er
 
 // LoadStored shows a stored run as it was saved. ended is not called if that is cancelled.
 func (w *Workbench) LoadStored(id int64, ended func(error)) {
-	changes := w.databaseChanges
+	changes, open := w.databaseChanges, w.current
 	WithStore(w, w.Loading, "Opening", func(ctx context.Context, db *store.Store) (Shown, error) {
-		return loadStored(ctx, db, id)
+		return loadStored(ctx, db, id, open)
 	}, func(s Shown, err error) {
 		if err == nil && w.live {
 			err = ErrMeasuring
