@@ -113,11 +113,12 @@ func (w *Workbench) begin(runner Runner) {
 	job.Start(w.Replaying, label, func(ctx context.Context, report job.Report) (*result.Run, error) {
 		options := replay.Options{Progress: func(ended, offered int) { report(int64(ended), int64(offered)) }}
 		if measured {
-			options.Snapshot = func(run *result.Run) { w.front.Post(func() { w.showSnapshot(run, tr) }) }
+			options.Snapshot = func(run *result.Run) { w.front.Post(func() { w.showSnapshot(run, tr, s) }) }
 		}
 		return runner(ctx, tr, s, options)
 	}, func(run *result.Run, err error) {
 		if measured {
+			w.followCard(run, s)
 			w.measurementEnded(run, tr, err)
 		} else {
 			w.replayEnded(run, tr, time.Since(began), err)
@@ -125,8 +126,17 @@ func (w *Workbench) begin(runner Runner) {
 	})
 }
 
-func (w *Workbench) showSnapshot(run *result.Run, tr *trace.Trace) {
+// followCard makes the knobs name the GPU that a run is measured on, which need not be the one that they asked for.
+func (w *Workbench) followCard(run *result.Run, asked scenario.Scenario) {
+	if run != nil && same(asked, w.knobs) {
+		asked.GPU = run.Setup.Given.GPU
+		w.SetScenario(asked)
+	}
+}
+
+func (w *Workbench) showSnapshot(run *result.Run, tr *trace.Trace, asked scenario.Scenario) {
 	if w.live {
+		w.followCard(run, asked)
 		s := shown(run, tr, nil)
 		s.IsSnapshot = true
 		w.show(s)

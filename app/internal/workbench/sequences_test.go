@@ -17,12 +17,18 @@ import (
 	"tailroom/store"
 )
 
+const localCard = "l40s"
+
 // standIn is a measured run that gives a snapshot of its first request, and the whole run once it is stopped.
+// Like the cuda executor, it runs on the card at hand, whichever was asked for.
 func standIn(ctx context.Context, tr *trace.Trace, s scenario.Scenario, o replay.Options) (*result.Run, error) {
 	measure := func(tr *trace.Trace) (*result.Run, error) {
 		run, err := replay.Run(context.WithoutCancel(ctx), tr, scenario.Scenario{}, replay.Options{})
 		if err == nil {
 			run.Timing, run.Setup.Given = result.Measured, s
+			if s.GPU.Name != "" {
+				run.Setup.Given.GPU.Name = localCard
+			}
 		}
 		return run, err
 	}
@@ -228,6 +234,23 @@ func TestAMeasuredRunPassesOnlyForItsOwnKnobs(t *testing.T) {
 	if r.Undo(); r.Current() != whole || r.Baseline() != whole || whole.Entry == nil || !r.UpToDate() {
 		t.Errorf("of %d requests, undo shows %d and %d are pinned",
 			len(whole.Run.Requests), len(r.Run().Requests), len(r.Pinned().Requests))
+	}
+}
+
+func TestTheKnobsNameTheCardThatARunIsMeasuredOn(t *testing.T) {
+	r := newRig(t)
+	r.openFile()
+	r.set("executor", "cuda", "gpu", "h200")
+	r.Start()
+	if r.until(func() bool { return r.Current().IsSnapshot }); r.Standing() != Measuring {
+		t.Errorf("a snapshot has standing %d", r.Standing())
+	}
+	r.Stop()
+	if r.settle(); !r.UpToDate() || r.Scenario().GPU.Name != localCard {
+		t.Errorf("the run has standing %d beside %s", r.Standing(), settings(r.Scenario()))
+	}
+	if r.Undo(); r.Scenario().GPU.Name != "h200" {
+		t.Errorf("undo left %s", settings(r.Scenario()))
 	}
 }
 

@@ -102,11 +102,12 @@ func TestBadInputLeavesTheRun(t *testing.T) {
 func measuring(starts *int) bench.Gate {
 	return func(_ *bench.Bench, begin func(workbench.Runner)) {
 		*starts++
-		begin(func(ctx context.Context, tr *trace.Trace, _ scenario.Scenario, o replay.Options) (*result.Run, error) {
+		begin(func(ctx context.Context, tr *trace.Trace, s scenario.Scenario, o replay.Options) (*result.Run, error) {
 			run, err := replay.Run(context.WithoutCancel(ctx), tr, scenario.Scenario{Executor: scenario.ExecutorFixed}, replay.Options{})
 			if err != nil {
 				return nil, err
 			}
+			run.Setup.Given = s
 			o.Snapshot(run)
 			<-ctx.Done()
 			return run, ctx.Err()
