@@ -41,7 +41,8 @@ func (v *Verdict) Usage() float64 {
 	return *v.Value / v.SLO.Amount
 }
 
-// Observed writes the value with its unit.
+// Observed writes the value with its unit, and with more figures than usual if it would otherwise read as on the
+// other side of its limit.
 func (v *Verdict) Observed() string {
 	switch {
 	case v.Value == nil && v.Met:
@@ -49,11 +50,13 @@ func (v *Verdict) Observed() string {
 	case v.Value == nil:
 		return figure.Never
 	case v.SLO.Metric.IsLatency():
-		return Latency(*v.Value * float64(time.Millisecond)).String()
+		return figure.SpanAgainst(time.Duration(math.Round(*v.Value*float64(time.Millisecond))), v.SLO.Limit)
 	case v.SLO.Metric == scenario.Throughput:
-		return fmt.Sprintf("%.0f tokens/s", *v.Value)
+		isEnough := func(rate float64) bool { return rate >= v.SLO.Amount }
+		return figure.Faithful(fmt.Sprintf("%.0f", *v.Value), *v.Value, isEnough) + " tokens/s"
 	}
-	return fmt.Sprintf("%.3g%%", *v.Value)
+	isAllowed := func(percent float64) bool { return percent <= v.SLO.Amount }
+	return figure.Faithful(fmt.Sprintf("%.3g", *v.Value), *v.Value, isAllowed) + "%"
 }
 
 // judge holds a run to its SLOs.
