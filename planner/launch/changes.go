@@ -12,8 +12,14 @@ import (
 
 // This file finds the flags in which an export differs from the user's own command.
 
-// poolInBytes sizes the pool, as num_gpu_blocks_override does.
-const poolInBytes = "--kv-cache-memory-bytes"
+// The two flags that size the pool.
+const (
+	poolInBlocks = "--num-gpu-blocks-override"
+	poolInBytes  = "--kv-cache-memory-bytes"
+)
+
+const pinnedPoolNote = poolInBlocks + " pins the KV pool that was replayed, where your server sized its own. " +
+	"Without that flag vLLM sizes the pool again, and it may then differ from the replay's."
 
 // read gives the setup that a command starts on the export's GPU. What cannot be read of it, such as an
 // unknown model or a shell variable, is left unset. Where it could not run, Used is only what it gives.
@@ -155,6 +161,25 @@ func (e *editor) changeKnobs(before *scenario.Setup) {
 	if needs.approximate && before.Used.Quantization != e.kept.Used.Quantization {
 		e.ByHand = append(e.ByHand, "For quantization "+e.kept.Used.Quantization+", "+needs.note+".")
 	}
+}
+
+// changeGenerated adds what a generated command writes in another way than the source, though no knob differs:
+// the name of the weights, and a pool that the source's server sized by itself or in bytes.
+func (e *editor) changeGenerated(weights string) {
+	e.change("--model", weights)
+	if e.kept.Used.NumGPUBlocksOverride > 0 && e.origin.Value(poolInBlocks) == "" {
+		e.change(poolInBlocks, itoa(e.kept.Memory.Layout.Blocks))
+		e.change(poolInBytes, "")
+	}
+}
+
+// poolNote says why a command pins a pool that the server of a log did not.
+func (e *Edit) poolNote() string {
+	isNew := func(c Change) bool { return c.Flag == poolInBlocks && c.From == "" }
+	if e.Kind != fromlog.StartupLog || !slices.ContainsFunc(e.Changes, isNew) || e.changes(poolInBytes) {
+		return ""
+	}
+	return pinnedPoolNote
 }
 
 // changeGroups turns vLLM's hybrid KV cache manager off or on.

@@ -102,6 +102,9 @@ func (x *Export) edit(d *dialect, kept *scenario.Setup, weights string) *Edit {
 			e.NotEdited, e.ByHand = err.Error(), nil
 		}
 	}
+	if e.Text == "" && d.engine.IsVLLM() {
+		e.changeGenerated(weights)
+	}
 	if d.hasPlugin() {
 		e.change(vllmplugin.PolicyVariable, d.env[vllmplugin.PolicyVariable])
 	}

@@ -169,8 +169,15 @@ func TestWhatCannotBeEditedStillListsItsChanges(t *testing.T) {
 		{`{"model": "qwen3-8b", "max-num-seqs": 8}`, "", "one to a line", ""},
 	} {
 		x := edited(t, t.TempDir(), c.text, "max_num_seqs=16 "+c.knobs, Options{Target: c.target})
-		if e := x.Edit; x.Text() != x.Script() || !strings.Contains(e.NotEdited, c.why) ||
-			!slices.Equal(e.Changes, []Change{{"--max-num-seqs", "8", "16"}}) {
+		want := []Change{{"--max-num-seqs", "8", "16"}}
+		if c.target != SGLang {
+			want = append(want, Change{"--model", "qwen3-8b", "Qwen/Qwen3-8B"})
+		}
+		if x.Edit.Kind == fromlog.StartupLog {
+			want = append(want, Change{poolInBlocks, "", "6144"})
+		}
+		e := x.Edit
+		if x.Text() != x.Script() || !strings.Contains(e.NotEdited, c.why) || !slices.Equal(e.Changes, want) {
 			t.Errorf("%s: %+v", c.why, e)
 		}
 	}

@@ -186,7 +186,7 @@ func build(given scenario.Scenario, o Options, chosen *standIn) (*Export, error)
 		x.Notes = append(x.Notes, d.splitNote)
 	}
 	if o.Origin != nil {
-		x.Notes = append(x.Notes, o.Origin.Cautions()...)
+		x.Notes = slices.Concat(x.Notes, []string{x.Edit.poolNote()}, o.Origin.Cautions())
 	}
 	x.Notes = slices.DeleteFunc(x.Notes, func(note string) bool { return note == "" })
 	return x, nil
