@@ -31,7 +31,8 @@ func (z *sizing) meets(ctx context.Context, n size) (bool, error) {
 	if isRefusal(err) {
 		return false, nil
 	}
-	if err == nil && !z.found && (!z.tried() || isAsClose(&score, &z.score)) {
+	isAllowed := z.gpus(n) <= z.maxGPUs // the search of a split also probes larger fleets
+	if err == nil && isAllowed && !z.found && (!z.tried() || isAsClose(&score, &z.score)) {
 		z.size, z.score = n, score
 	}
 	return score.Met, err
