@@ -84,7 +84,7 @@ func costPlot(s Search, metrics ...scenario.Metric) Plot {
 		for _, f := range fleets {
 			at := chart.XY{X: cost(f), Y: min(m.of(&f.Score), top)}
 			about := func() chart.Reading { return aboutFleet(r, f) }
-			marks = append(marks, mark{at: at, scenario: &f.Scenario, about: about})
+			marks = append(marks, mark{at: at, scenario: withoutSpares(f), about: about})
 		}
 		return marks
 	}
@@ -110,6 +110,36 @@ func costPlot(s Search, metrics ...scenario.Metric) Plot {
 	return plot.plot()
 }
 
+// withoutSpares is the scenario that a fleet's score is of.
+func withoutSpares(f *capacity.Fleet) *scenario.Scenario {
+	s := f.Scenario
+	if f.Spare {
+		s.Replicas, s.PrefillReplicas = s.Replicas-1, max(s.PrefillReplicas-1, 0)
+	}
+	return &s
+}
+
+// caveat is a way in which a fleet's figures are not those of one replay of it on the whole trace.
+type caveat struct {
+	holds       func(*capacity.Fleet) bool
+	brief, note string
+}
+
+var caveats = []caveat{
+	{
+		func(f *capacity.Fleet) bool { return f.Spare }, "with no spare at work",
+		"A spare replica counts in the cost, but not in the latency or the replay of a mark.",
+	},
+	{
+		func(f *capacity.Fleet) bool { return f.Score.Excerpt }, "in the busiest hours",
+		"Some marks are of the busiest hours alone, and may do worse on the whole trace.",
+	},
+	{
+		func(f *capacity.Fleet) bool { return f.Score.Prolonged }, "if the traffic lasts",
+		"Some fleets miss only if the traffic lasts, and their marks are of several passes of the trace.",
+	},
+}
+
 // costAxis is in dollars, or in GPUs unless every fleet has a price.
 func costAxis(fleets []*capacity.Fleet) (axis chart.Axis, cost func(*capacity.Fleet) float64) {
 	axis.Label, cost = "cost an hour, $", func(f *capacity.Fleet) float64 { return f.CostPerHour }
@@ -132,8 +162,10 @@ func aboutFleet(r *capacity.Report, f *capacity.Fleet) chart.Reading {
 	if f == r.NearestFleet {
 		verdict = "meets only looser SLOs"
 	}
-	if f.Score.Excerpt {
-		verdict += ", in the busiest hours"
+	for _, c := range caveats {
+		if c.holds(f) {
+			verdict += ", " + c.brief
+		}
 	}
 	if f.CostPerHour > 0 {
 		cost = figure.Money(f.CostPerHour)
@@ -156,6 +188,11 @@ func CostNote(s Search) string {
 	}
 	words := "A mark is a layout's cheapest fleet that meets every SLO, or else its closest miss. " +
 		"A cross under the line misses for another reason."
+	for _, c := range caveats {
+		if slices.ContainsFunc(all, c.holds) {
+			words += " " + c.note
+		}
+	}
 	isExample := func(f *capacity.Fleet) bool { return f.Price.Example || f.PrefillPrice.Example }
 	switch {
 	case !allPriced(all):

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"tailroom/app/internal/chart"
+	"tailroom/internal/figure"
 	"tailroom/planner/capacity"
 	"tailroom/planner/trial"
 	"tailroom/planner/tune"
@@ -26,6 +27,13 @@ func pointsNamed(c *chart.Chart, name string) (points chart.Points, layer int) {
 }
 
 func TestEveryMarkOfCostIsWhatItsFleetReplaysTo(t *testing.T) {
+	for spares := range 2 {
+		t.Run(figure.Plural(spares, "spare"), func(t *testing.T) { replayMarks(t, spares) })
+	}
+}
+
+// replayMarks plans with so many spare replicas, which are paid for and serve nothing.
+func replayMarks(t *testing.T, spares int) {
 	tr := &trace.Trace{Name: "chats"}
 	for i := range int32(120) {
 		at := time.Duration(i) * 25 * time.Millisecond
@@ -36,6 +44,7 @@ func TestEveryMarkOfCostIsWhatItsFleetReplaysTo(t *testing.T) {
 		GPUs: []string{"h100", "l40s"}, TensorParallel: []int{1, 2}, KVTypes: []string{"auto"}, Growth: []float64{2},
 		Hold: []string{"max_num_batched_tokens", "router"}, Prices: []capacity.Price{{PerHour: 2}},
 	}
+	o.Spare = spares > 0
 	s := scenario.Scenario{SLOs: []scenario.SLO{slo}}
 	found, err := RunPlan(t.Context(), tr, s, o, func(Search, trial.Progress) {})
 	if err != nil {
@@ -52,8 +61,11 @@ func TestEveryMarkOfCostIsWhatItsFleetReplaysTo(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			v := run.Summary.SLOs[0]
-			if at.X != float64(2*run.Setup.GPUs()) || at.Y != *v.Value || v.Met == (name == "misses") {
+			v, paid := run.Summary.SLOs[0], run.Setup.GPUs()+spares*run.Setup.Deployment.GPUs()
+			if prefill := run.Setup.Prefill; prefill != nil {
+				paid += spares * prefill.Deployment.GPUs()
+			}
+			if at.X != float64(2*paid) || at.Y != *v.Value || v.Met == (name == "misses") {
 				t.Errorf("%s is marked at %v, and replays to %s on %d GPUs",
 					points.About(i).Title, at, v.Observed(), run.Setup.GPUs())
 			}
@@ -72,6 +84,37 @@ func TestWithoutAPriceGPUsStandForTheCost(t *testing.T) {
 	note := CostNote(old)
 	if !strings.Contains(note, "No price is known") || !strings.Contains(note, "the 1 without a mark") {
 		t.Error(note)
+	}
+}
+
+func TestAMarkSaysWhereItsFigureIsNotOfOnePassOfItsFleet(t *testing.T) {
+	for words, change := range map[string]func(*capacity.Fleet){
+		"spare":             func(f *capacity.Fleet) { f.Spare = true },
+		"busiest hours":     func(f *capacity.Fleet) { f.Score.Excerpt = true },
+		"the traffic lasts": func(f *capacity.Fleet) { f.Score.Prolonged = true },
+	} {
+		s := Search{Plan: new(capacity.Report), Misses: []capacity.Fleet{{GPUs: 2, Score: weighed(1900, 95, 0).Score}}}
+		plain := CostNote(s)
+		change(&s.Misses[0])
+		wait, _ := Costs(s)
+		missed, _ := pointsNamed(wait.Chart, "misses")
+		if title := missed.About(0).Title; !strings.Contains(title, words) {
+			t.Errorf("the hover text does not say %q: %s", words, title)
+		}
+		if note := CostNote(s); !strings.Contains(note, words) || strings.Contains(plain, words) {
+			t.Errorf("with %q the note is %q, and without it %q", words, note, plain)
+		}
+	}
+}
+
+func TestASearchNamesItsGPUsAsTheToolbarDoes(t *testing.T) {
+	for want, s := range map[string]scenario.Scenario{
+		"llama-3.1-8b on 2–6 × h100": {ReplicaSchedule: "3,2,6"},
+		"llama-3.1-70b on 1 × h100":  {Model: scenario.Source{Name: "llama-3.1-70b"}},
+	} {
+		if got := Served(s, Tune); got != want {
+			t.Errorf("%q, want %q", got, want)
+		}
 	}
 }
 

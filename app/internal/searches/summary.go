@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"tailroom/app/internal/describe"
 	"tailroom/app/internal/text"
 	"tailroom/internal/figure"
 	"tailroom/planner/capacity"
@@ -41,23 +42,14 @@ func (s Search) Pick() *scenario.Scenario {
 
 // Served names a scenario's model and, unless a plan is to choose them, all its GPUs: "llama-3.1-70b on 12 × h100".
 func Served(s scenario.Scenario, kind Kind) string {
-	setup, err := scenario.Resolve(s)
-	if err != nil {
-		return text.Line(cmp.Or(s.Model.Name, "the default model"))
+	model, gpus := cmp.Or(s.Model.Name, "the default model"), describe.GPUsAsked(&s)
+	if setup, err := scenario.Resolve(s); err == nil {
+		model, gpus = setup.Deployment.Model.Name, describe.GPUs(setup)
 	}
-	d := setup.Deployment
 	if kind == Plan {
-		return text.Line(d.Model.Name)
+		return text.Line(model)
 	}
-	fleet := capacity.Fleet{Shape: capacity.Shape{GPU: d.GPU.Name}, GPUs: setup.GPUs()}
-	if p := setup.Prefill; p != nil && p.Deployment.GPU.Name != d.GPU.Name {
-		fleet.PrefillGPU, fleet.PrefillGPUs = p.Deployment.GPU.Name, setup.Used.PrefillReplicas*p.Deployment.GPUs()
-	}
-	words := text.Line(d.Model.Name + " on " + fleet.Hardware())
-	if s.Scales() {
-		words += " at the start"
-	}
-	return words
+	return text.Line(model + " on " + gpus)
 }
 
 // Question says what a search was asked: the model, the trace with its load, and the SLOs.
