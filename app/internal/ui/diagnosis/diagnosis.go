@@ -223,13 +223,24 @@ func (p *panel) show(report *diagnose.Report, err error) {
 		p.page.Add(healthy)
 	}
 	for i := range report.Findings {
-		p.page.Add(findingCard(i, &report.Findings[i], fixActions{p.apply, p.try}))
+		p.page.Add(findingCard(i, &report.Findings[i], fixActions{p.ifCurrent(p.apply), p.ifCurrent(p.try)}))
 	}
 	p.page.Add(promisesCard(report.Promises))
 	for _, note := range append([]string{report.Floor, "The run is " + string(report.Timing) + ", and was held to " + report.Standard + "."}, report.Notes...) {
 		if note != "" {
 			p.page.Add(kit.Note(kit.KnobWords(note)))
 		}
+	}
+}
+
+// ifCurrent guards an action on a fix. A fix holds all the knobs of its run, and would undo any change since.
+func (p *panel) ifCurrent(action func(*diagnose.Fix)) func(*diagnose.Fix) {
+	return func(fix *diagnose.Fix) {
+		if p.outdated || !p.b.UpToDate() {
+			p.b.Notify("This fix is for an earlier run, and not for the present trace and knobs.")
+			return
+		}
+		action(fix)
 	}
 }
 

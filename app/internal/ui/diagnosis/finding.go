@@ -14,6 +14,7 @@ import (
 	"tailroom/app/internal/workbench"
 	"tailroom/planner/diagnose"
 	"tailroom/replay/result"
+	"tailroom/replay/trace"
 )
 
 // finding is the card under the knobs. Its height never changes, so that a drag moves no slider.
@@ -23,7 +24,8 @@ type finding struct {
 	surface     *kit.Surface
 	title, line *kit.Text
 
-	gist  gist // of the run that shows
+	gist  gist         // of the run that shows, or of the one before it on the same trace
+	trace *trace.Trace // of that run
 	stale bool
 }
 
@@ -47,6 +49,7 @@ func NewFinding(b *bench.Bench) fyne.CanvasObject {
 		f.stale = label != ""
 		f.show()
 	})
+	f.task.Follow(f.show)
 	b.OnClose(f.task.Drop)
 	f.update()
 	return f.surface
@@ -56,6 +59,10 @@ func (f *finding) update() {
 	shown := f.b.Current()
 	if shown.Run == nil {
 		return
+	}
+	if shown.Trace != f.trace {
+		f.trace, f.gist = shown.Trace, examining
+		f.show()
 	}
 	job.Start(f.task, "", func(context.Context, job.Report) (*diagnose.Report, error) {
 		return diagnose.Glance(shown.Run, shown.Trace)
@@ -76,6 +83,8 @@ func (f *finding) update() {
 // current is what the card says. A finding of other knobs than those above it is not shown.
 func (f *finding) current() gist {
 	switch {
+	case !f.stale && f.task.Progress().Noticeable:
+		return examining
 	case !f.stale || f.b.Run() == nil:
 		return f.gist
 	case f.b.Standing() == workbench.Peeking:
@@ -108,6 +117,8 @@ type gist struct {
 	title, words string
 	tone         kit.Tone
 }
+
+var examining = gist{"Examining…", "The finding for this run is on its way.", kit.Muted}
 
 func gistOf(report *diagnose.Report, run *result.Run) gist {
 	if len(report.Findings) == 0 {
