@@ -26,6 +26,20 @@ func (c *Chart) InWords() string {
 		case Line, Points:
 			_, y := extents([]Layer{layer})
 			about += " (" + c.Y.rangeInWords(y) + ")"
+		case sloMarks:
+			var limits []string
+			for _, mark := range layer {
+				limits = append(limits, c.Y.Format(mark.at.Y)+", "+printable(mark.label))
+			}
+			about += " (" + strings.Join(limits, "; ") + ")"
+		case Rule:
+			axis := &c.Y
+			if layer.Vertical {
+				axis = &c.X
+			}
+			if layer.Name == sloKey {
+				about += " (" + axis.Format(layer.At) + ")"
+			}
 		case Heat:
 			about = layer.Scale.inWords(layer.values())
 		}
