@@ -21,7 +21,8 @@ func TestACommandFromALogLoadsTheLogsOwnWeights(t *testing.T) {
 		if !strings.HasPrefix(x.Text(), "vllm serve "+c.want+" ") {
 			t.Errorf("%s served as %s became\n%s", c.loaded, c.served, x.Text())
 		}
-		if listed := slices.Contains(x.Edit.Changes, Change{"--model", c.loaded, c.want}); listed == (c.loaded == c.want) {
+		listed := slices.Contains(x.Edit.Changes, Change{"--model", c.loaded, c.want})
+		if listed != (c.loaded != c.want) {
 			t.Errorf("from %s to %s, the changes are %v", c.loaded, c.want, x.Edit.Changes)
 		}
 	}
