@@ -29,7 +29,9 @@ func NewProbe(ctx context.Context, s scenario.Scenario) (*Probe, error) {
 }
 
 // Measure sends the probe through a function that replays as replay.Run does, with the user's consent and key.
-func (p *Probe) Measure(send func(*trace.Trace, scenario.Scenario) (*result.Run, error)) (*calibrate.Measurement, error) {
+func (p *Probe) Measure(
+	send func(*trace.Trace, scenario.Scenario) (*result.Run, error),
+) (*calibrate.Measurement, error) {
 	run, err := send(p.Trace, p.Scenario)
 	if err != nil {
 		return nil, err

@@ -159,7 +159,8 @@ func (w *Workbench) replayEnded(run *result.Run, tr *trace.Trace, took time.Dura
 	case err != nil:
 		w.front.Fail(err)
 	default:
-		w.front.Notify(fmt.Sprintf("Replayed %s in %s.", figure.Plural(len(run.Requests), "request"), result.Latency(took)))
+		requests := figure.Plural(len(run.Requests), "request")
+		w.front.Notify(fmt.Sprintf("Replayed %s in %s.", requests, result.Latency(took)))
 		if w.show(shown(run, tr, nil)); label != nil {
 			w.SaveShown(w.current, *label)
 		}

@@ -55,7 +55,8 @@ func (d *database) close() (err error) {
 }
 
 // WithStore runs work in a slot with the database, as job.Start does.
-func WithStore[T any](w *Workbench, task job.Holder, label string, work func(context.Context, *store.Store) (T, error), done func(T, error)) {
+func WithStore[T any](w *Workbench, task job.Holder, label string,
+	work func(context.Context, *store.Store) (T, error), done func(T, error)) {
 	job.Start(task, label, func(ctx context.Context, _ job.Report) (result T, err error) {
 		db, err := w.Store(ctx)
 		if err != nil {

@@ -155,7 +155,8 @@ func (w *Workbench) Tracked() []Tracked { return w.tracked }
 
 // Idle reports whether no work of the workbench's, of an engine's or that is tracked is in flight.
 func (w *Workbench) Idle() bool {
-	return !w.Busy() && !w.Trying.Busy() && !slices.ContainsFunc(w.tracked, func(t Tracked) bool { return t.Slot.Busy() })
+	isBusy := func(t Tracked) bool { return t.Slot.Busy() }
+	return !w.Busy() && !w.Trying.Busy() && !slices.ContainsFunc(w.tracked, isBusy)
 }
 
 // On calls do after each of some changes, for as long as the workbench lives.

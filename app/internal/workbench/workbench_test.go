@@ -65,7 +65,8 @@ func (r *rig) openSample() {
 func (r *rig) openFile() {
 	r.t.Helper()
 	path := filepath.Join(r.t.TempDir(), "mine.csv")
-	if err := os.WriteFile(path, []byte("timestamp,input_length,output_length\n0,900,20\n500,40,8\n"), 0o600); err != nil {
+	const log = "timestamp,input_length,output_length\n0,900,20\n500,40,8\n"
+	if err := os.WriteFile(path, []byte(log), 0o600); err != nil {
 		r.t.Fatal(err)
 	}
 	r.OpenSources([]string{path}, read.Options{})
@@ -135,7 +136,8 @@ func TestOnlyTheUsersOwnKnobsReachNewTraffic(t *testing.T) {
 			r.settle()
 			r.openFile()
 			if got := settings(r.Scenario()); got != c.want || r.Pinned() != nil || !r.UpToDate() {
-				t.Errorf("the file has %q, want %q; pinned %v, up to date %v", got, c.want, r.Pinned() != nil, r.UpToDate())
+				t.Errorf("the file has %q, want %q; pinned %v, up to date %v",
+					got, c.want, r.Pinned() != nil, r.UpToDate())
 			}
 		})
 	}
