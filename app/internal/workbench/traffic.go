@@ -96,8 +96,17 @@ func (w *Workbench) openAs(t traffic, s scenario.Scenario, amend func()) {
 	w.Announce(change)
 }
 
-// Open puts a trace and knobs on the workbench, and replays them.
-func (w *Workbench) Open(tr *trace.Trace, s scenario.Scenario) { w.open(traffic{trace: tr}, s) }
+// Open puts a trace and knobs on the workbench, and replays them. A trace that
+// was there before comes back with what was known of it, such as its files.
+func (w *Workbench) Open(tr *trace.Trace, s scenario.Scenario) {
+	t := traffic{trace: tr}
+	for _, earlier := range w.history.undo {
+		if earlier.traffic.trace == tr && earlier.traffic.suits(&s) {
+			t = earlier.traffic
+		}
+	}
+	w.open(t, s)
+}
 
 // SetTrace changes the traffic and keeps the knobs, as for a part or a mix of it. report may be nil.
 func (w *Workbench) SetTrace(tr *trace.Trace, report *read.Report) {

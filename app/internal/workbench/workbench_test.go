@@ -199,6 +199,17 @@ func TestUndoGoesBackThroughTracesKnobsAndPins(t *testing.T) {
 	}
 }
 
+func TestATraceThatComesBackHasItsFiles(t *testing.T) {
+	r := newRig(t)
+	r.openFile()
+	own := r.Trace()
+	r.openSample()
+	r.Open(own, scenario.Scenario{})
+	if sources, _ := r.Sources(); len(sources) != 1 || r.Report() == nil {
+		t.Errorf("it came back with the sources %q", sources)
+	}
+}
+
 func TestUndoBringsBackASavedRunAsSaved(t *testing.T) {
 	r := newRig(t)
 	r.openFile()
