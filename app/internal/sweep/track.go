@@ -99,14 +99,38 @@ func (t *Track) gaps() (gaps []gap) {
 	return gaps
 }
 
-// boundaries lists the middle of each gap across which the verdict changes.
+// boundaries lists the middle of each gap across which the verdict changes, or the reason for a miss does.
 func (t *Track) boundaries() (stops []int) {
 	for _, g := range t.gaps() {
-		if t.Answers[g.low].Verdict != t.Answers[g.high].Verdict {
+		low, high := &t.Answers[g.low], &t.Answers[g.high]
+		if low.Verdict != high.Verdict || low.Verdict == Missed && !low.sharesAMiss(high) {
 			stops = append(stops, g.middle())
 		}
 	}
 	return stops
+}
+
+// sharesAMiss reports whether some SLO is missed in both answers. If none is, a stop between them may well meet all.
+func (a *Answer) sharesAMiss(other *Answer) bool {
+	for i := range min(len(a.SLOs), len(other.SLOs)) {
+		if !a.SLOs[i].Met && !other.SLOs[i].Met {
+			return true
+		}
+	}
+	return false
+}
+
+// Unsettled counts the stops that may yet meet the SLOs, on a track that has missed them wherever it was replayed.
+// It is 0 for any other track.
+func (t *Track) Unsettled() int {
+	var count [Refused + 1]int
+	for _, a := range t.Answers {
+		count[a.Verdict]++
+	}
+	if count[Met] > 0 || count[Missed] == 0 {
+		return 0
+	}
+	return count[NotReplayed]
 }
 
 // likeliestSurprise is the middle of the gap that is likeliest to hide another verdict: a wide one near a limit.

@@ -21,7 +21,7 @@ type trackKey struct {
 }
 
 const trackHelp = "Each block is a replay with the slider at that stop. Point at a stop, or press [ and ] on the " +
-	"slider, for its figures. A bare stop is not replayed yet."
+	"slider, for its figures. A bare stop is untried, and may meet the SLOs."
 
 func newTrackKey(t *tracks, setSLOs func()) *trackKey {
 	k := &trackKey{tracks: t, setSLOs: setSLOs, bare: kit.Caption("").Shrinking(), message: kit.Caption("").Shrinking()}

@@ -12,6 +12,7 @@ import (
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/app/internal/workbench"
+	"tailroom/internal/figure"
 	"tailroom/replay/scenario"
 	"tailroom/replay/trace"
 )
@@ -93,6 +94,7 @@ func (s *slider) paint(track sweep.Track, outOfDate bool) {
 		}[answer.Verdict])
 	}
 	s.control.Slider.Paint(marks, outOfDate)
+	s.control.Remark("")
 }
 
 // mayRun is false also after a replay that the user has cancelled. Refused knobs are swept, to show the way out.
@@ -148,6 +150,9 @@ func (t *tracks) paintUnless(cancelled error, tracks []sweep.Track) {
 	}
 	for i, s := range t.sliders {
 		s.paint(tracks[i], false)
+		if untried := tracks[i].Unsettled(); t.swept && untried > 0 { // or the track would seem to say that none works
+			s.control.Remark(figure.Count(untried) + " untried")
+		}
 	}
 	t.changed()
 }

@@ -32,6 +32,8 @@ type Knob struct {
 	body     *fyne.Container
 	given    string
 	refused  error // of what is typed in the field
+
+	mark, remark string
 }
 
 // NewKnob returns the control of a knob.
@@ -115,10 +117,20 @@ func (k *Knob) say(note string, tone Tone) {
 	k.note.Say(KnobWords(note), tone)
 }
 
+// Remark puts a word or two after the unit, which show while there is no mark; "" takes them away.
+func (k *Knob) Remark(words string) {
+	if k.remark = ""; words != "" {
+		k.remark = k.knob.Unit + ", " + words
+	}
+	if k.mark == "" {
+		k.Mark("", Muted)
+	}
+}
+
 // Mark puts a word or two in the place of the unit, where they move nothing; "" brings the unit back.
 func (k *Knob) Mark(words string, tone Tone) {
-	if words == "" {
-		words, tone = k.knob.Unit, Muted
+	if k.mark = words; words == "" {
+		words, tone = cmp.Or(k.remark, k.knob.Unit), Muted
 	}
 	k.unit.Set(words, tone)
 	if tone == Muted {
