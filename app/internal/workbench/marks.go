@@ -1,15 +1,32 @@
 package workbench
 
 import (
+	"cmp"
 	"slices"
 
 	"tailroom/app/internal/chart"
+	"tailroom/replay/result"
 	"tailroom/replay/scenario"
 )
 
-// Selected is the id of the request being looked at, in the run that shows.
+// Selected is the id of the request being looked at, in the run that shows. There is none in a run that gives
+// that id to another request.
 func (w *Workbench) Selected() (id int, ok bool) {
-	return w.selected, w.Run() != nil && w.selected >= 0 && w.selected < len(w.Run().Requests)
+	as, ok := identify(w.Run(), w.selected)
+	return w.selected, ok && as == w.selectedAs
+}
+
+// identity tells whether an id stands for the same request in two runs of a trace.
+type identity struct {
+	users         float64
+	input, output int32
+}
+
+func identify(run *result.Run, id int) (_ identity, exists bool) {
+	if run == nil || id < 0 || id >= len(run.Requests) {
+		return identity{}, false
+	}
+	return identity{cmp.Or(run.Setup.Used.Users, 1), run.Requests[id].Input, run.Requests[id].Output}, true
 }
 
 // SelectedOrNone is the id that Selected gives, or -1.
@@ -22,7 +39,11 @@ func (w *Workbench) SelectedOrNone() int {
 
 // Select chooses a request, or none with -1. It stays chosen while the trace does.
 func (w *Workbench) Select(id int) {
-	w.selected = id
+	as, shows := identify(w.Run(), id)
+	if !shows { // the pinned run may show, and have fewer
+		as, _ = identify(w.current.Run, id)
+	}
+	w.selected, w.selectedAs = id, as
 	w.Announce(SelectionChanged)
 }
 

@@ -78,8 +78,9 @@ type Workbench struct {
 	saveNext    *store.Label // for the run being replayed
 	borrowedFor *trace.Trace
 
-	selected int
-	overlays []overlay
+	selected   int
+	selectedAs identity
+	overlays   []overlay
 
 	db              database
 	databaseChanges int // an entry that was asked for before the last one is of no use
