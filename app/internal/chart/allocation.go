@@ -46,6 +46,9 @@ func (r *Run) Allocation(v View) *Chart {
 		{"decode", Decode, func(c *column) int64 { return c.DecodeTokens }},
 	}, drafts)
 	c.Layers = slices.Concat([]Layer{peak}, stack(columns, uses), r.budgetRules(r.complete(v)))
+	if binned(columns) {
+		c.cutScale(usualTokens(columns, uses), peak.Blocks)
+	}
 	c.Describe = describeColumns(columns, func(col *column) []Row {
 		rows := []Row{{Prefill, "prefill tokens", spread(col.mean(col.PrefillTokens), col.MinPrefill, col.MaxPrefill)}}
 		if len(drafts) > 0 { // in one row, since a chart in a stack has no height for more
@@ -57,6 +60,18 @@ func (r *Run) Allocation(v View) *Chart {
 			Row{Auto, stepLabel, result.Latency(col.Longest).String()})
 	})
 	return c
+}
+
+// usualTokens is the mean step that all but a twentieth of the bins keep within.
+func usualTokens(columns []column, uses []tokenUse) float64 {
+	means := make([]float64, len(columns))
+	for i := range columns {
+		for _, use := range uses {
+			means[i] += columns[i].mean(use.tokens(&columns[i]))
+		}
+	}
+	slices.Sort(means)
+	return means[len(means)*19/20]
 }
 
 // stack piles the uses up in their order, and returns the top one first, as the legend lists them.

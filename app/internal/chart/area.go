@@ -19,6 +19,8 @@ type Area struct {
 	Joined  bool // no line between wide neighbours
 	Tops    bool // only the top edge of each block, for an envelope that would fill the chart
 	Stacked bool // its blocks lie on those of the other Stacked areas that have the same From
+
+	Reach float64 // if not 0, the most that it widens the vertical axis to; what is higher is drawn at the top edge
 }
 
 func (a Area) strength() float64 {
@@ -29,11 +31,12 @@ func (a Area) strength() float64 {
 }
 
 func (a Area) extend(x, y *extent) {
+	reach := cmp.Or(a.Reach, math.Inf(1))
 	for _, b := range a.Blocks {
 		x.add(b.From)
 		x.add(b.To)
-		y.add(b.Low)
-		y.add(b.High)
+		y.add(min(b.Low, reach))
+		y.add(min(b.High, reach))
 	}
 }
 

@@ -26,6 +26,8 @@ func (c *Chart) InWords() string {
 		case Line, Points:
 			_, y := extents([]Layer{layer})
 			about += " (" + c.Y.rangeInWords(y) + ")"
+		case cutNote:
+			words += " " + layer.words(&c.Y) + "."
 		case sloMarks:
 			var limits []string
 			for _, mark := range layer {
