@@ -69,15 +69,16 @@ func measuredCurves(tr *trace.Trace, s scenario.Scenario) (o overlay, _ error) {
 		return o, err
 	}
 	for i, metric := range recordedMetrics() {
-		// Two classes can be told apart, in ink and grey; more are pooled.
-		inks := []chart.Color{chart.Ink, chart.Muted}
+		// Two classes can be told apart, in the colours after the classes' own; more are pooled.
+		first := max(len(run.Classes), 2)
+		inks := []chart.Color{chart.Series(first + 1), chart.Series(first)}
 		for class, name := range run.Classes {
 			if d := run.Distribution(metric, class); d.Count() > 0 && len(run.Classes) <= len(inks) {
 				o[i] = append(o[i], chart.Curve{Name: name + ", measured", Color: inks[class], Distribution: d})
 			}
 		}
 		if d := run.Distribution(metric, result.Everyone); len(o[i]) < 2 && d.Served().Count() > 0 {
-			o[i] = []chart.Curve{{Name: "measured", Color: chart.Ink, Distribution: d}}
+			o[i] = []chart.Curve{{Name: "measured", Color: inks[0], Distribution: d}}
 		} else if d.Served().Count() == 0 {
 			o[i] = nil
 		}
