@@ -146,7 +146,8 @@ func (s *Shell) viewMenu(screens []kit.Tab) *fyne.Menu {
 	}
 	mode := func(m kit.Mode) func() { return look(func(l *kit.Look) { l.Mode = m }) }
 	time := s.b.Time
-	return fyne.NewMenu("View", append(items,
+	return fyne.NewMenu("View",
+		&fyne.MenuItem{Label: "Go to", ChildMenu: fyne.NewMenu("", items...)},
 		fyne.NewMenuItemSeparator(),
 		s.item("Next tab", control, fyne.KeyRightBracket, step(1)),
 		s.item("Previous tab", control, fyne.KeyLeftBracket, step(-1)),
@@ -157,5 +158,5 @@ func (s *Shell) viewMenu(screens []kit.Tab) *fyne.Menu {
 		s.item("Light", controlShift, fyne.KeyL, mode(kit.Light)),
 		s.item("Dark", controlShift, fyne.KeyD, mode(kit.Dark)),
 		fyne.NewMenuItem("Follow the system", mode(kit.FollowSystem)),
-		s.item("Large type on or off", controlShift, fyne.KeyT, look(func(l *kit.Look) { l.LargeType = !l.LargeType })))...)
+		s.item("Large type on or off", controlShift, fyne.KeyT, look(func(l *kit.Look) { l.LargeType = !l.LargeType })))
 }

@@ -5,7 +5,9 @@ import (
 	"sync"
 
 	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/canvas"
 	"fyne.io/fyne/v2/container"
+	"fyne.io/fyne/v2/theme"
 	"fyne.io/fyne/v2/widget"
 )
 
@@ -67,10 +69,24 @@ func dialogIn(overlay fyne.CanvasObject) (d *Dialog) {
 
 // CreateRenderer implements fyne.Widget.
 func (d *Dialog) CreateRenderer() fyne.WidgetRenderer {
-	return &drawn{objects: []fyne.CanvasObject{d.content}, layout: d.content.Resize, refresh: d.content.Refresh, least: func() fyne.Size {
-		room := d.window.Canvas().Size().SubtractWidthHeight(48, 48)
-		return fyne.NewSize(Scaled(d.size.Width), Scaled(d.size.Height)).Min(room).Max(d.content.MinSize())
-	}}
+	edge := &canvas.Rectangle{StrokeWidth: 1, StrokeColor: theme.Color(theme.ColorNameInputBorder)}
+	return &drawn{
+		objects: []fyne.CanvasObject{edge, d.content},
+		least: func() fyne.Size {
+			room := d.window.Canvas().Size().SubtractWidthHeight(48, 48)
+			return fyne.NewSize(Scaled(d.size.Width), Scaled(d.size.Height)).Min(room).Max(d.content.MinSize())
+		},
+		layout: func(size fyne.Size) {
+			rim := theme.InnerPadding() // which the pop-up adds
+			place(edge, -rim/2, -rim/2, size.Width+rim, size.Height+rim)
+			d.content.Resize(size)
+		},
+		refresh: func() {
+			edge.StrokeColor = theme.Color(theme.ColorNameInputBorder)
+			edge.Refresh()
+			d.content.Refresh()
+		},
+	}
 }
 
 // Close takes the dialog away.
