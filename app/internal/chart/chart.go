@@ -33,6 +33,7 @@ type Chart struct {
 
 	hidden  Hidden   // by Without
 	contour *contour // for Against
+	absent  string   // the key of a baseline that may come, for which the header keeps room
 }
 
 // Layer is one of Line, Area, Points, Bars, Heat, Rule and Shade.

@@ -77,7 +77,7 @@ func (c *Chart) paintHeader(p *painter, page box) float64 {
 		subtitles = append(subtitles, "")
 	}
 	for _, subtitle := range subtitles {
-		if x+p.measure(p.small, subtitle)+legend.width <= end {
+		if x+p.measure(p.small, subtitle)+legend.needs <= end {
 			p.text(p.small, p.theme.Faint, x, y, alignLeft, subtitle)
 			return legend.paint(p, end-legend.width+keyGap*u, end, y, 1) - lineHeight*u/2
 		}
@@ -91,7 +91,7 @@ func (c *Chart) paintHeader(p *painter, page box) float64 {
 	}
 	x += p.text(p.small, p.theme.Faint, x, y, alignLeft, p.fit(p.small, subtitle, end-x))
 	switch {
-	case x+legend.width <= end:
+	case x+legend.needs <= end:
 		left, right = end-legend.width+keyGap*u, end
 	case x > left && len(legend.entries) > 0:
 		y -= lineHeight * u

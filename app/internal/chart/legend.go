@@ -79,6 +79,7 @@ type legendBox struct {
 	hidden  Hidden
 	widths  []float64
 	width   float64 // on one line, with a gap before it
+	needs   float64 // the same with room for an absent key, so that the plot stays put when that comes
 }
 
 func (c *Chart) measureLegend(p *painter, room float64) legendBox {
@@ -88,6 +89,9 @@ func (c *Chart) measureLegend(p *painter, room float64) legendBox {
 		e.name = p.fit(p.small, e.name, min(200*p.u, room-(swatchWidth+5)*p.u))
 		l.widths = append(l.widths, p.measure(p.small, e.name)+(swatchWidth+5)*p.u)
 		l.width += l.widths[i] + keyGap*p.u
+	}
+	if l.needs = l.width; c.absent != "" && len(l.entries) > 0 && p.button != NoButton {
+		l.needs += p.measure(p.small, c.absent) + (swatchWidth+5+keyGap)*p.u
 	}
 	return l
 }

@@ -11,6 +11,9 @@ import (
 func (r *Run) Against(baseline *Run, name string, build func(*Run, View) *Chart, v View) *Chart {
 	c := build(r, v)
 	v = r.complete(v)
+	if baseline == nil && c.contour != nil {
+		c.absent = name
+	}
 	if baseline == nil || c.contour == nil || (v.Replica > 0 && len(baseline.run.Replicas) != len(r.run.Replicas)) {
 		return c
 	}

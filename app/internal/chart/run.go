@@ -70,6 +70,17 @@ func (r *Run) complete(v View) View {
 	return v
 }
 
+// OfWhole titles a chart that sums up the whole run as such, while the view shows only a part.
+func (r *Run) OfWhole(c *Chart, v View) *Chart {
+	from, to := r.Span()
+	if v = r.complete(v); v.From <= from && v.To >= to {
+		return c
+	}
+	titled := *c
+	titled.Title += ", whole run"
+	return &titled
+}
+
 // replicas are those that the view shows.
 func (r *Run) replicas(v View) []result.Replica {
 	if v.Replica > 0 {

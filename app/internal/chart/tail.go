@@ -211,6 +211,8 @@ func (r *Run) TailAgainst(metric scenario.Metric, pinned *Run, name string, extr
 	c := Tail(metric, append(curves, extra...)...)
 	if pinned != nil {
 		c.Layers = append(c.Layers, Line{Name: name, Color: Muted, Dashed: true})
+	} else {
+		c.absent = name
 	}
 	c.markSLOs(metric, func(string) bool { return true }, Named{Run: r.run})
 	c.Request = func(h Hit) (int, bool) {

@@ -101,14 +101,14 @@ func (l *lanes) caption(ids []int32) string {
 	}
 	switch {
 	case len(ids) >= l.count():
-		return all + " here."
+		return all + " under way here."
 	case unserved == len(ids):
-		return fmt.Sprintf("%d of %s here, taken from those never served.", len(ids), all)
+		return fmt.Sprintf("%d of %s under way here, taken from those never served.", len(ids), all)
 	case unserved > 0:
-		return fmt.Sprintf("%d of %s here: %d of the %s never served, and the longest wait of each stretch.",
+		return fmt.Sprintf("%d of %s under way: %d of the %s never served, and the longest wait of each stretch.",
 			len(ids), all, unserved, figure.Count(max(l.unserved.count, unserved)))
 	}
-	return fmt.Sprintf("%d of %s here: the longest wait of each stretch.", len(ids), all)
+	return fmt.Sprintf("%d of %s under way here: the longest wait of each stretch.", len(ids), all)
 }
 
 func (l *lanes) drawCaption(f *frame, at laneLayout) {

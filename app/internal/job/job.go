@@ -35,10 +35,10 @@ type job struct {
 	reported time.Time
 }
 
-const (
-	noticeableAfter = 250 * time.Millisecond
-	reportEvery     = 100 * time.Millisecond
-)
+// NoticeableAfter is how long a wait lasts before a person notices it.
+const NoticeableAfter = 250 * time.Millisecond
+
+const reportEvery = 100 * time.Millisecond
 
 // NewSlot returns an idle slot. post has a function called on the owner's goroutine, and does not wait for it.
 func NewSlot(post func(func())) *Slot {
@@ -62,7 +62,7 @@ func Start[T any](in Holder, label string, work func(context.Context, Report) (T
 	j, before, ended := &job{cancel: cancel}, s.ended, make(chan struct{})
 	s.current, s.ended = j, ended
 	s.advance(func(p *Progress) { p.Label, p.Share = label, 0 })
-	reveal := time.AfterFunc(noticeableAfter, func() {
+	reveal := time.AfterFunc(NoticeableAfter, func() {
 		s.whileCurrent(j, func() { s.advance(func(p *Progress) { p.Noticeable = true }) })
 	})
 	go func() {

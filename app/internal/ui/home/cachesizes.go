@@ -27,7 +27,7 @@ const cacheSizesTitle = "Hit rate by cache size"
 func newCacheSizes(b *bench.Bench) fyne.CanvasObject { return followCacheSizes(b).content }
 
 func followCacheSizes(b *bench.Bench) *cacheSizes {
-	c := &cacheSizes{b: b, view: kit.NewChartView(nil), slot: job.NewSlot(fyne.Do)}
+	c := &cacheSizes{b: b, view: kit.NewChartView(b.Time), slot: job.NewSlot(fyne.Do)}
 	c.content = b.Watch(workbench.RunChanged, c.view, c.workOut)
 	b.On(workbench.RunChanged, c.clear)
 	b.OnClose(c.slot.Drop)
@@ -52,7 +52,8 @@ func (c *cacheSizes) workOut() {
 			c.view.Set(chart.Blank(cacheSizesTitle, "There is no estimate: "+err.Error()+"."))
 			return
 		}
-		c.view.Set(chart.CacheCurve(curve))
+		sizes := chart.CacheCurve(curve)
+		c.view.SetSource(func(v chart.View) *chart.Chart { return shown.Charts.OfWhole(sizes, v) })
 	})
 }
 

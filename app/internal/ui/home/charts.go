@@ -37,6 +37,11 @@ func (s slot) only(when func(workbench.Shown) bool) slot {
 
 func of(build RunChart) slot { return slot{build: build} }
 
+// ofWhole is the place of a chart that does not follow the zoom.
+func ofWhole(build RunChart) slot {
+	return of(func(r *chart.Run, v chart.View) *chart.Chart { return r.OfWhole(build(r, v), v) })
+}
+
 func tail(metric scenario.Metric) slot {
 	return slot{view: func(b *bench.Bench) fyne.CanvasObject { return NewTail(b, metric) }}
 }
@@ -58,10 +63,10 @@ func pages() []page {
 			[]slot{tail(scenario.TTFT), tail(scenario.ITL)},
 			[]slot{of((*r).Allocation), of((*r).Headroom), of((*r).Waiting)}},
 		{"Waiting",
-			[]slot{of((*r).TTFTByLength), of((*r).Causes)},
+			[]slot{ofWhole((*r).TTFTByLength), ofWhole((*r).Causes)},
 			[]slot{of((*r).Waiting), of((*r).Queue)}},
 		{"Batches",
-			[]slot{tail(scenario.TPOT), of((*r).Chunks)},
+			[]slot{tail(scenario.TPOT), ofWhole((*r).Chunks)},
 			[]slot{of((*r).Allocation), of((*r).Decoding), of((*r).StepTime)}},
 		{"Cache",
 			[]slot{
@@ -71,7 +76,7 @@ func pages() []page {
 				of((*r).HitsByTier).only(mayHit), of((*r).Recompute).only(mayHit),
 				of((*r).HandOffs).only(isSplit), of((*r).Headroom)}},
 		{"Service",
-			[]slot{tail(scenario.E2E), of((*r).Outcomes), of((*r).Speed)},
+			[]slot{tail(scenario.E2E), ofWhole((*r).Outcomes), of((*r).Speed)},
 			[]slot{of((*r).Windows).only(hasWindows), of((*r).Replicas).only(resizes), of((*r).Goodput)}},
 	}
 }
@@ -180,7 +185,7 @@ func NewChart(b *bench.Bench, build RunChart) *kit.ChartView {
 	update := func() {
 		if charts, pinned := b.Current().Charts, pinnedCharts(b); charts != nil {
 			selected := b.SelectedOrNone()
-			view.SetSource(func(v chart.View) *chart.Chart {
+			view.SetSourceOf(charts, func(v chart.View) *chart.Chart {
 				return charts.Linked(charts.Against(pinned, "pinned", build, v), v, selected)
 			})
 		} else {
@@ -206,7 +211,7 @@ func NewTail(b *bench.Bench, metric scenario.Metric) *kit.ChartView {
 		case scope.Whole != b.Current().Charts && b.Figures.Lagging():
 			view.Set(chart.Blank("", "Summing up the zoomed range…"))
 		default:
-			view.SetSource(func(chart.View) *chart.Chart { return scope.Tail(metric, extra...) })
+			view.SetSourceOf(scope.Whole, func(chart.View) *chart.Chart { return scope.Tail(metric, extra...) })
 		}
 	}
 	b.On(workbench.OverlayChanged, update)

@@ -2,6 +2,7 @@ package home
 
 import (
 	"fmt"
+	"strings"
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/container"
@@ -41,7 +42,6 @@ type latencyTile struct {
 
 func newFigures(b *bench.Bench) fyne.CanvasObject {
 	f := &figures{b: b, caption: kit.Caption("").Shrinking()}
-	f.caption.Squeeze = true
 	f.never = f.tile("Never served", "Never served: requests that got no first token, because they were rejected, "+
 		"gave up or were still waiting. Percentiles count them as the slowest.")
 	f.headroom = f.tile("KV headroom", "KV headroom: the share of the KV cache that was free for new tokens, "+
@@ -56,7 +56,8 @@ func newFigures(b *bench.Bench) fyne.CanvasObject {
 	cards := kit.Row(kit.Gap, ttft, f.gaps, f.pace, card(4.1, f.never, f.headroom, f.slos))
 	b.Figures.On(f.update)
 	f.update()
-	above := kit.Row(kit.Gap, kit.Grow(1, kit.Inset(2, 0, f.caption)), newWarnings(b))
+	above := kit.Height(kit.SmallHeight,
+		kit.Row(kit.Gap, newPeekTag(b), kit.Grow(1, kit.Inset(2, 0, f.caption)), newWarnings(b), newReplicaMenu(b)))
 	return kit.Column(1, above, container.New(onWidth(f.fit), cards))
 }
 
@@ -138,7 +139,12 @@ func (f *figures) update() {
 	f.show(f.never, readNever(scope.Summaries()))
 	f.show(f.headroom, readHeadroom(scope.Summaries()))
 	f.show(f.slos, readSLOs(scope))
-	f.caption.Set(scopeInWords(scope), toneOfScope(scope, f.b.Figures.Lagging()))
+	words := scopeInWords(scope)
+	f.caption.Squeeze = len(scope.Whole.Result().Replicas) < 2 // beside a fleet's menu it would get too small to read
+	if shown := f.b.Current(); scope.Part == nil && f.b.Pinned() == nil && shown.Charts == scope.Whole {
+		words += " " + describe.Split(shown.Run, shown.Trace)
+	}
+	f.caption.Set(strings.TrimSpace(words), toneOfScope(scope, f.b.Figures.Lagging()))
 }
 
 func toneOfScope(scope *excerpt.Scope, lagging bool) kit.Tone {

@@ -191,7 +191,11 @@ func TestChartsOfSessionsAndDaysComeWithTheRunsThatHaveThem(t *testing.T) {
 	w.Press("Cache")
 	w.Bench.OpenSample("agents")
 	viewTitled(t, w, "Session time tail")
-	viewTitled(t, w, "Hit rate by cache size (estimate)")
+	w.Until("the estimate of hit rates", func() bool { // which Settle does not wait for
+		return slices.ContainsFunc(uitest.All[*kit.ChartView](w), func(v *kit.ChartView) bool {
+			return v.Picture() != nil && v.Picture().Chart.Title == "Hit rate by cache size (estimate)"
+		})
+	})
 	w.Press("Service")
 	s.FocusKnob("replica_schedule")
 	w.Submit("2")

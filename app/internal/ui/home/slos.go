@@ -32,6 +32,14 @@ type sloRow struct {
 const sloHelp = "Type an SLO, such as ttft p99 < 2s, long:itl.p95=50ms or rejected < 1%. " +
 	"Choose… builds one, and explains each term."
 
+const (
+	unserved     = "unserved"
+	unservedHelp = " It is missed because too many requests were not served, however fast the others were."
+)
+
+// lacksService reports whether an SLO is missed without a figure, because requests were not served.
+func lacksService(v *result.Verdict) bool { return !v.Met && v.Value == nil }
+
 // NewSLOEditor lists the workbench's SLOs for editing, with how the run of the present knobs did.
 func NewSLOEditor(b *bench.Bench) fyne.CanvasObject { return newSLOEditor(b, true) }
 
@@ -66,7 +74,9 @@ func (e *sloEditor) newEntry(index int, placeholder string) *kit.Entry {
 		}
 		help := sloHelp
 		if list := e.b.Scenario().SLOs; index >= 0 && index < len(list) {
-			help = slos.Sentence(list[index])
+			if help = slos.Sentence(list[index]); e.rows[index].verdict.Text == unserved {
+				help += unservedHelp
+			}
 		}
 		e.b.Help(help)
 		kit.Reveal(entry)
@@ -146,8 +156,11 @@ func (e *sloEditor) showVerdicts() {
 		i := slices.IndexFunc(verdicts, func(v result.Verdict) bool { return v.SLO.String() == r.entry.Text })
 		if i >= 0 {
 			observed, word, tone = verdicts[i].Observed(), "missed", kit.Missed
-			if verdicts[i].Met {
+			switch {
+			case verdicts[i].Met:
 				word, tone = "met", kit.Met
+			case lacksService(&verdicts[i]):
+				observed, word = "missed:", unserved
 			}
 		}
 		r.observed.Set(observed, tone)

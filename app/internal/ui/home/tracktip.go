@@ -107,6 +107,9 @@ func verdictLines(slos []result.Verdict) (lines []fyne.CanvasObject) {
 			word.Set("met", kit.Met)
 		}
 		name, value := kit.Caption(v.SLO.String()).Shrinking(), kit.Caption(v.Observed()).In(kit.Plain)
+		if lacksService(&v) {
+			value.Text = unserved + ", so"
+		}
 		lines = append(lines, kit.Row(6, kit.Grow(1, name), value, kit.Width(38, word)))
 	}
 	var notes []string

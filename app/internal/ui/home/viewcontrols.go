@@ -14,24 +14,34 @@ import (
 	"tailroom/replay/result"
 )
 
-// viewControls stand beside the tabs: the zoom and the replica.
+// viewControls stand beside the tabs. They always take the same room, so that no run or zoom moves the charts.
 func viewControls(b *bench.Bench) []fyne.CanvasObject {
-	replica := kit.NewDropdown("", func() []*fyne.MenuItem {
+	whole := kit.Quiet("", theme.ZoomOutIcon(), b.Time.Reset)
+	update := func() { kit.SetEnabled(whole, b.Time.Zoomed()) }
+	b.Time.OnChanged = update
+	update()
+	return []fyne.CanvasObject{whole, kit.Width(1, kit.Height(30, kit.Label("")))}
+}
+
+// newReplicaMenu chooses whose charts over time, requests and steps show. It is there only for a fleet.
+func newReplicaMenu(b *bench.Bench) fyne.CanvasObject {
+	menu := kit.NewSmallDropdown("Over time", func() []*fyne.MenuItem {
 		return append([]*fyne.MenuItem{replicaItem(b, 0)}, replicaItems(b, 1, len(b.Run().Replicas))...)
 	})
-	whole := kit.Quiet("", theme.ZoomOutIcon(), b.Time.Reset)
 	update := func() {
-		run, v := b.Run(), b.Time.View()
-		kit.SetVisible(replica, run != nil && len(run.Replicas) > 1)
-		kit.SetEnabled(whole, b.Time.Zoomed()) // it keeps its place, so that a zoom moves nothing
-		if replica.Visible() {
-			replica.Value.SetText(replicaName(run, v.Replica))
+		run := b.Run()
+		if kit.SetVisible(menu, run != nil && len(run.Replicas) > 1); !menu.Visible() {
+			return
+		}
+		if name := replicaName(run, b.Time.View().Replica); name != menu.Value.Text {
+			menu.Value.SetText(name)
+			kit.Relayout(menu)
 		}
 	}
-	b.Time.OnChanged = update
+	b.Time.Follow(update)
 	b.On(workbench.RunChanged, update)
 	update()
-	return []fyne.CanvasObject{whole, kit.Width(136, replica), kit.Width(1, kit.Height(30, kit.Label("")))}
+	return menu
 }
 
 func replicaItem(b *bench.Bench, replica int) *fyne.MenuItem {

@@ -172,11 +172,23 @@ func (d *Dropdown) MinSize() fyne.Size {
 
 // NewDropdown returns a dropdown. The label, which may be empty, stands before the value.
 func NewDropdown(label string, items func() []*fyne.MenuItem) *Dropdown {
-	d := &Dropdown{Value: Label("").Shrinking(), Items: items, Asks: 120}
+	return newDropdown(label, Label(""), 5, items)
+}
+
+// SmallHeight is the height of a small dropdown.
+const SmallHeight = 17
+
+// NewSmallDropdown returns a dropdown that fits in a line of captions.
+func NewSmallDropdown(label string, items func() []*fyne.MenuItem) *Dropdown {
+	return newDropdown(label, Caption("").In(Plain), 0, items)
+}
+
+func newDropdown(label string, value *Text, ends float32, items func() []*fyne.MenuItem) *Dropdown {
+	d := &Dropdown{Value: value.Shrinking(), Items: items, Asks: 120}
 	d.Caption = Caption(label)
 	d.Caption.Hidden = label == ""
 	row := Row(6, d.Caption, Grow(1, d.Value), newIcon(theme.MenuDropDownIcon()))
-	d.Pressable = &Pressable{Boxed: true, content: Inset(7, 5, row), OnPressed: func() { ShowMenu(d, d.Items()) }}
+	d.Pressable = &Pressable{Boxed: true, content: Inset(7, ends, row), OnPressed: func() { ShowMenu(d, d.Items()) }}
 	d.ExtendBaseWidget(d)
 	return d
 }

@@ -16,7 +16,7 @@ import (
 // ChartView shows a chart, with values on hover, a legend that hides series, a
 // button that maximises it and a menu that exports it.
 // The chart is built and drawn off the UI thread, and only while the view is on
-// screen; the old picture stays until the new one is ready.
+// screen; the old picture stays until the new one is ready, dimmed if that takes long.
 type ChartView struct {
 	widget.BaseWidget
 	passesHeldKeys
@@ -40,6 +40,7 @@ type ChartView struct {
 	drawing bool
 	seen    bool // pixels have been painted, so the view is probably on screen
 
+	lag     chartLag
 	pointer pointer
 }
 
@@ -56,6 +57,7 @@ func NewChartView(axis *TimeAxis) *ChartView {
 	v := &ChartView{axis: axis, pixels: image.NewRGBA(image.Rect(0, 0, 1, 1))}
 	v.raster = canvas.NewRaster(v.paint)
 	v.raster.ScaleMode = canvas.ImageScalePixels
+	v.lag.shade.Hidden = true
 	v.pointer.init()
 	if axis != nil {
 		axis.views = append(axis.views, v)
@@ -69,13 +71,22 @@ func (v *ChartView) Set(c *chart.Chart) { v.SetSource(chart.Still(c)) }
 
 // SetSource shows the charts that a function builds. It is called on other
 // goroutines, so it must not read what the UI thread changes.
-func (v *ChartView) SetSource(source chart.Source) {
+func (v *ChartView) SetSource(source chart.Source) { v.SetSourceOf(nil, source) }
+
+// SetSourceOf is SetSource for charts of a run. An old picture of the same run is not dimmed.
+func (v *ChartView) SetSourceOf(run *chart.Run, source chart.Source) {
+	if v.lag.turnTo(run); v.drawing {
+		v.lag.wait()
+	}
 	v.source, v.picture = source, nil // a view out of sight must not keep an old run alive
 	v.invalidate()
 }
 
 // Picture is what shows, or nil while the source has not been drawn.
 func (v *ChartView) Picture() *chart.Picture { return v.picture }
+
+// Dimmed reports whether an old picture shows faintly, since the new one is taking long.
+func (v *ChartView) Dimmed() bool { return v.lag.shade.Visible() }
 
 // Busy reports whether a new picture is due.
 func (v *ChartView) Busy() bool { return v.source != nil && (v.stale || v.drawing) }
@@ -121,7 +132,8 @@ func (v *ChartView) draw() {
 	}
 	v.stale, v.drawing, v.look = false, true, currentChartLook()
 	density := float64(v.size.X) / float64(v.Size().Width)
-	source, view := v.source, v.view()
+	source, view, subject := v.source, v.view(), v.lag.wanted
+	v.lag.wait()
 	style := chart.Style{
 		Width: float64(v.size.X) / density, Height: float64(v.size.Y) / density,
 		Density: density, Zoom: float64(v.look.zoom), Theme: Palette(),
@@ -138,6 +150,7 @@ func (v *ChartView) draw() {
 		picture := c.Render(style)
 		fyne.Do(func() {
 			v.picture, v.pixels, v.drawing = picture, picture.Image, false
+			v.lag.arrived(subject)
 			if v.seen {
 				v.draw()
 			}
@@ -182,10 +195,11 @@ const leastChartHeight = 96
 func (v *ChartView) CreateRenderer() fyne.WidgetRenderer {
 	p := &v.pointer
 	return &drawn{
-		objects: []fyne.CanvasObject{v.raster, &p.focus, &p.selection, &p.line, p.tip.box},
+		objects: []fyne.CanvasObject{v.raster, &v.lag.shade, &p.focus, &p.selection, &p.line, p.tip.box},
 		least:   func() fyne.Size { return fyne.NewSize(140, Scaled(leastChartHeight)) },
 		layout: func(size fyne.Size) {
 			v.raster.Resize(size)
+			v.lag.shade.Resize(size)
 			p.focus.Resize(size)
 		},
 		refresh: func() {

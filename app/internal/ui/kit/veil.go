@@ -1,6 +1,8 @@
 package kit
 
 import (
+	"image/color"
+
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/canvas"
 	"fyne.io/fyne/v2/theme"
@@ -11,7 +13,7 @@ import (
 // room of its own, so nothing moves when it falls or lifts.
 type Veil struct {
 	widget.BaseWidget
-	Sheer bool // the content is labelled but not dimmed
+	Sheer bool // the content says itself what it is of, so nothing is drawn over it
 
 	layers  *fyne.Container
 	content fyne.CanvasObject
@@ -26,7 +28,7 @@ func NewVeil(content fyne.CanvasObject) *Veil {
 	v := &Veil{content: content, shade: &canvas.Rectangle{}, text: Paragraph(""), buttons: Row(6)}
 	v.text.Align = fyne.TextAlignCenter
 	v.notice = NewSurface(Inset(12, 8, Column(8, v.text, v.buttons)))
-	v.notice.Hidden, v.shade.Hidden = true, true
+	v.notice.Tone, v.notice.Hidden, v.shade.Hidden = Warn, true, true
 	v.layers = &fyne.Container{Objects: []fyne.CanvasObject{content, v.shade, v.notice}}
 	v.ExtendBaseWidget(v)
 	return v
@@ -46,10 +48,8 @@ func (v *Veil) Set(label string, actions ...Action) {
 		v.buttons.Objects = append(v.buttons.Objects, button)
 	}
 	v.buttons.Objects = append(v.buttons.Objects, Grow(1, nil))
-	v.buttons.Hidden, v.notice.Hidden, v.shade.Hidden = len(actions) == 0, label == "", label == "" || v.Sheer
-	if v.notice.Tone = Warn; v.Sheer {
-		v.notice.Tone = Accent
-	}
+	isClear := label == "" || v.Sheer
+	v.buttons.Hidden, v.notice.Hidden, v.shade.Hidden = len(actions) == 0, isClear, isClear
 	v.dress()
 	repaint(v.shade)
 }
@@ -61,11 +61,13 @@ func (v *Veil) inner() fyne.CanvasObject { return v.layers }
 
 // dress colours and places what lies over the content, which is too dear to refresh with it.
 func (v *Veil) dress() {
-	v.shade.FillColor = translucent(Palette().Background, 0xb8)
+	v.shade.FillColor = veilColor()
 	v.shade.Refresh()
 	v.notice.Refresh()
 	v.placeNotice(v.Size())
 }
+
+func veilColor() color.Color { return translucent(Palette().Background, 0xb8) }
 
 func (v *Veil) placeNotice(size fyne.Size) {
 	const margin = 26

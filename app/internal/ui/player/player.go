@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"strings"
 	"time"
 
 	"fyne.io/fyne/v2"
@@ -15,6 +14,7 @@ import (
 	"fyne.io/fyne/v2/widget"
 
 	"tailroom/app/internal/chart"
+	"tailroom/app/internal/describe"
 	"tailroom/app/internal/job"
 	"tailroom/app/internal/playback"
 	"tailroom/app/internal/ui/bench"
@@ -29,8 +29,7 @@ const (
 	framesPerSecond = 20 // at most; faster play skips steps
 	neighbours      = 40 // steps charted on each side of the one shown
 
-	replicaMenuWidth = 200
-	storyHeight      = 38 // two lines, so that the cards stay in place as the sentence changes
+	storyHeight = 38 // two lines, so that the cards stay in place as the sentence changes
 )
 
 // player is the state of one Tab.
@@ -43,26 +42,25 @@ type player struct {
 	playing bool
 	waiting bool // for the next tick
 
-	task        *kit.Task
-	body        *fyne.Container
-	stage       fyne.CanvasObject
-	painted     func() // asks for a tick once the screen has caught up
-	play        *widget.Button
-	speedMenu   *kit.Dropdown
-	replicaMenu *kit.Dropdown
-	scrubber    *kit.Slider
-	stops       []float64
-	position    *kit.Text
-	story       *kit.Text
-	batch       *batchView
-	context     *kit.ChartView
+	task      *kit.Task
+	body      *fyne.Container
+	stage     fyne.CanvasObject
+	painted   func() // asks for a tick once the screen has caught up
+	play      *widget.Button
+	speedMenu *kit.Dropdown
+	scrubber  *kit.Slider
+	stops     []float64
+	position  *kit.Text
+	story     *kit.Text
+	batch     *batchView
+	context   *kit.ChartView
 }
 
 func newPlayer() *player {
 	p := &player{speed: 5, task: kit.NewTask(), scrubber: kit.NewSlider(), position: kit.Caption(""),
 		story: kit.Paragraph(""), batch: newBatchView(), context: kit.NewChartView(nil)}
 	p.play = kit.Primary("", theme.MediaPlayIcon(), func() { p.setPlaying(!p.playing) })
-	p.speedMenu, p.replicaMenu = kit.NewDropdown("", p.speeds), kit.NewDropdown("Replica", p.replicas)
+	p.speedMenu = kit.NewDropdown("", p.speeds)
 	p.setSpeed(p.speed)
 	jump := kit.NewDropdown("", p.jumps)
 	jump.Value.SetText("Jump to")
@@ -70,8 +68,7 @@ func newPlayer() *player {
 	p.context.OnTapped = func(hit chart.Hit) { p.seek(p.steps.IndexAt(time.Duration(hit.X * float64(time.Second)))) }
 	controls := kit.Row(6,
 		kit.Quiet("", theme.MediaSkipPreviousIcon(), func() { p.step(-1) }), p.play, kit.Quiet("", theme.MediaSkipNextIcon(), func() { p.step(1) }),
-		kit.Width(118, p.speedMenu), kit.Width(96, jump), kit.Width(replicaMenuWidth, p.replicaMenu),
-		kit.Grow(1, p.scrubber))
+		kit.Width(118, p.speedMenu), kit.Width(96, jump), kit.Grow(1, p.scrubber))
 	p.stage, p.painted = kit.WhenSeen(kit.Column(kit.Gap,
 		kit.NewSurface(kit.Inset(10, 8, kit.Column(2, controls, p.position, kit.Height(storyHeight, p.story)))),
 		kit.Grow(2, p.batch.content), kit.Grow(1, kit.Height(120, kit.ChartCard(p.context)))), p.schedule)
@@ -81,25 +78,35 @@ func newPlayer() *player {
 }
 
 // Tab is a player that follows the workbench's run. It opens where the user is
-// looking: at the selected request, or else in the middle of the zoom.
+// looking: at the selected request, or else in the middle of the zoom. It plays the time axis's replica, if that has one.
 func Tab(b *bench.Bench) fyne.CanvasObject {
 	p, selected := newPlayer(), -1
-	return b.Watch(workbench.RunChanged|workbench.SelectionChanged, container.NewVScroll(p.body), func() {
-		run, at := b.Run(), engine.None
+	tab, stale := kit.WhenSeen(container.NewVScroll(p.body), func() {
+		run, at, replica := b.Run(), engine.None, p.replica
 		id, hasSelection := b.Selected()
 		switch view := b.Time.View(); {
 		case run == nil:
 			return
 		case hasSelection && id != selected:
-			at, p.replica = run.Requests[id].Arrival, int(run.Requests[id].Replica)
+			at, replica = run.Requests[id].Arrival, int(run.Requests[id].Replica)
 		case p.run != nil && p.run.Result().Trace == run.Trace:
 			at = p.now()
 		case b.Time.Zoomed():
 			at = (view.From + view.To) / 2
 		}
 		selected = id
-		p.setRun(run, at)
+		if chosen := b.Time.View().Replica; chosen > 0 {
+			replica = chosen - 1
+		}
+		p.setRun(run, replica, at)
 	})
+	b.On(workbench.RunChanged|workbench.SelectionChanged, stale)
+	b.Time.Follow(func() {
+		if chosen := b.Time.View().Replica; chosen > 0 && (chosen-1 != p.replica || p.task.Busy()) {
+			stale()
+		}
+	})
+	return tab
 }
 
 // now is when the step that shows began.
@@ -112,14 +119,13 @@ func (p *player) now() time.Duration {
 
 // setRun shows the step of a run that was in flight at a moment. A negative
 // moment is the middle of the longest wait.
-func (p *player) setRun(run *result.Run, at time.Duration) {
-	if p.replica >= len(run.Replicas) {
-		p.replica = 0
+func (p *player) setRun(run *result.Run, replica int, at time.Duration) {
+	if replica >= len(run.Replicas) {
+		replica = 0
 	}
-	replica := p.replica
 	job.Start(p.task, "Indexing", func(context.Context, job.Report) (*playback.Player, error) { return playback.New(run, replica) },
 		func(steps *playback.Player, err error) {
-			p.run, p.steps, p.frame = chart.Of(run), steps, nil
+			p.run, p.replica, p.steps, p.frame = chart.Of(run), replica, steps, nil
 			if err != nil {
 				p.setPlaying(false)
 				p.showProblem(err)
@@ -130,8 +136,6 @@ func (p *player) setRun(run *result.Run, at time.Duration) {
 			for i := range min(steps.Len(), mostStops) {
 				p.stops = append(p.stops, math.Round(float64(i)*float64(steps.Len()-1)/float64(max(1, min(steps.Len(), mostStops)-1))))
 			}
-			p.replicaMenu.Value.SetText(replicaName(run, replica))
-			kit.SetVisible(p.replicaMenu, len(run.Replicas) > 1)
 			index := steps.IndexAt(at)
 			if at < 0 {
 				index, _ = steps.Find(playback.LongestWait, 0)
@@ -142,13 +146,11 @@ func (p *player) setRun(run *result.Run, at time.Duration) {
 }
 
 func (p *player) showProblem(err error) {
-	var others []fyne.CanvasObject
+	why := "There are none: " + err.Error() + "."
 	if len(p.run.Result().Replicas) > 1 {
-		menu := kit.NewDropdown("Replica", p.replicas)
-		menu.Value.SetText(replicaName(p.run.Result(), p.replica))
-		others = append(others, kit.Width(replicaMenuWidth, menu))
+		why += " The menu above the figures chooses another replica."
 	}
-	p.show(kit.Placeholder("No steps to play", "There are none: "+err.Error()+".", others...))
+	p.show(kit.Placeholder("No steps to play", why))
 }
 
 func (p *player) show(content fyne.CanvasObject) {
@@ -168,6 +170,9 @@ func (p *player) seek(index int) {
 	if p.run.Result().Setup.Deployment.Stages() > 1 {
 		position += " a stage"
 	}
+	if run := p.run.Result(); len(run.Replicas) > 1 {
+		position = describe.Replica(run, p.replica) + " · " + position
+	}
 	p.position.SetText(position)
 	p.story.SetText(f.Describe())
 	p.batch.set(p.run.Result(), p.replica, f)
@@ -183,7 +188,7 @@ func (p *player) drawContext() {
 	first, _ := log.At(max(0, f.Index-neighbours))
 	last, _ := log.At(min(f.Index+neighbours, log.Len()-1))
 	replica := p.replica + 1
-	p.context.SetSource(func(v chart.View) *chart.Chart {
+	p.context.SetSourceOf(run, func(v chart.View) *chart.Chart {
 		c := run.Allocation(chart.View{From: first.Start, To: last.End(), Bins: v.Bins, Replica: replica})
 		c.Layers = append(c.Layers, chart.Rule{Name: "this step", Color: chart.Ink, At: (f.Start + f.Duration/2).Seconds(), Vertical: true})
 		return c
@@ -251,26 +256,6 @@ func (p *player) jumps() (items []*fyne.MenuItem) {
 	} {
 		index, found := p.steps.Find(playback.Moment(moment), p.frame.Index)
 		items = append(items, &fyne.MenuItem{Label: label, Disabled: !found, Action: func() { p.step(index - p.frame.Index) }})
-	}
-	return items
-}
-
-// replicaName follows the word "Replica".
-func replicaName(run *result.Run, replica int) string {
-	name := strings.TrimPrefix(run.Where(replica), "replica ")
-	if role := run.Replicas[replica].Role; role != result.RoleBoth {
-		return name + ", " + string(role)
-	}
-	return name
-}
-
-func (p *player) replicas() (items []*fyne.MenuItem) {
-	run := p.run.Result()
-	for replica := range run.Replicas {
-		items = append(items, &fyne.MenuItem{Label: replicaName(run, replica), Checked: replica == p.replica, Action: func() {
-			p.replica = replica
-			p.setRun(run, p.now())
-		}})
 	}
 	return items
 }

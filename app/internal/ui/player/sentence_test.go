@@ -14,7 +14,7 @@ func TestTheSentenceIsWholeInANarrowTab(t *testing.T) {
 	w.Settle()
 	p := newPlayer()
 	w.Put(kit.Row(0, kit.Width(600, p.body)))
-	p.setRun(w.Bench.Run(), -1)
+	p.setRun(w.Bench.Run(), 0, -1)
 	w.Until("the longest wait", func() bool { return p.frame != nil })
 	w.Settle()
 	if sentence := p.frame.Describe(); len(sentence) < 100 || !strings.Contains(w.Text(), sentence) {

@@ -12,6 +12,7 @@ import (
 	"fyne.io/fyne/v2/theme"
 	"fyne.io/fyne/v2/widget"
 
+	"tailroom/app/internal/describe"
 	"tailroom/app/internal/job"
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
@@ -208,7 +209,7 @@ func (s *screen) sort() {
 // tell shows the chosen request, or the table if there is none.
 func (s *screen) tell() {
 	id, ok := s.b.Selected()
-	run := s.b.Run()
+	run, tr := s.b.Run(), s.b.Current().Trace
 	if !ok || run == nil {
 		s.telling.Drop()
 		s.show(nil)
@@ -219,7 +220,7 @@ func (s *screen) tell() {
 			s.show(nil)
 			return
 		}
-		s.show(kit.Column(6, s.storyBar(run, id), kit.Grow(1, newStory(story, s.b.Select))))
+		s.show(kit.Column(6, s.storyBar(run, id), kit.Grow(1, newStory(story, describe.Split(run, tr), s.b.Select))))
 	})
 }
 

@@ -16,8 +16,8 @@ import (
 	"tailroom/replay/result"
 )
 
-// newStory shows one request. open is told when one of those that held it up is pressed.
-func newStory(s *explain.Story, open func(id int)) fyne.CanvasObject {
+// newStory shows one request, with any words on its class. open is told when one of those that held it up is pressed.
+func newStory(s *explain.Story, ofClass string, open func(id int)) fyne.CanvasObject {
 	end := result.Latency(0)
 	if n := len(s.Timeline); n > 0 {
 		end = s.Timeline[n-1].To
@@ -45,6 +45,9 @@ func newStory(s *explain.Story, open func(id int)) fyne.CanvasObject {
 	}
 	about := fmt.Sprintf("Class %s · %s tokens in, %s out · arrived at %s",
 		s.Class, figure.Count(s.Input), figure.Count(s.Output), figure.Instant(time.Duration(s.Arrival)))
+	if ofClass != "" {
+		about += " · " + ofClass
+	}
 	page := kit.Column(kit.Gap, kit.Column(2, kit.Note(about), kit.Paragraph(s.Summary)), kit.Height(190, charts),
 		kit.Row(kit.Gap, kit.Grow(1, left), kit.Grow(1, right)))
 	for _, note := range s.Notes {
@@ -134,7 +137,7 @@ func spansChart(s *explain.Story, title string, to result.Latency) *chart.Chart 
 	}
 	c := &chart.Chart{
 		Title: title, X: chart.Axis{Unit: chart.Millis, Max: to.Ms()}, Y: chart.Axis{Names: []string{"decode", "prefill", "waiting"}},
-		Describe: func(x, _ float64) chart.Reading { return describe(s, x) },
+		Describe: func(x, _ float64) chart.Reading { return inWords(s, x) },
 	}
 	for _, area := range areas {
 		c.Layers = append(c.Layers, area)
@@ -146,7 +149,7 @@ func spansChart(s *explain.Story, title string, to result.Latency) *chart.Chart 
 	return c
 }
 
-func describe(s *explain.Story, ms float64) chart.Reading {
+func inWords(s *explain.Story, ms float64) chart.Reading {
 	i := slices.IndexFunc(s.Timeline, func(span explain.Span) bool { return span.To.Ms() >= ms })
 	if i < 0 {
 		return chart.Reading{}

@@ -20,7 +20,7 @@ func newTimeline(b *bench.Bench, f *filter) (view *kit.ChartView, update func())
 			view.Set(chart.Blank("Timeline", "No run yet."))
 			return
 		}
-		view.SetSource(shown.Charts.Timeline(f.keep(shown.Run), b.SelectedOrNone()))
+		view.SetSourceOf(shown.Charts, shown.Charts.Timeline(f.keep(shown.Run), b.SelectedOrNone()))
 	}
 	b.On(workbench.RunChanged|workbench.SelectionChanged, update)
 	b.On(workbench.SelectionChanged, func() { view.SetMaximised(false) }) // the story goes under it

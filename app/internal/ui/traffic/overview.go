@@ -164,11 +164,9 @@ func (o *overview) showFacts(tr *trace.Trace, s *trace.Stats) {
 		}
 		facts = append(facts, describe.TrafficFact{Name: spread.Name, Value: strings.Join(spread.Figures, ",  ")})
 	}
-	controls := strings.NewReplacer("--spread", "the box under Part to replay",
-		"--only-model", "Model, under Part to replay,", "--only-class", "Class, under Part to replay,")
 	o.facts.Objects = nil
 	for _, warning := range tr.Warnings {
-		o.facts.Add(kit.Note(text.Sentence(controls.Replace(warning))).In(kit.Warn))
+		o.facts.Add(kit.Note(text.Sentence(kit.WarningWords(warning))).In(kit.Warn))
 	}
 	for _, fact := range facts {
 		lines := kit.Column(1)
