@@ -42,7 +42,8 @@ func TestTheLanesGoToEachStretchsLongestWaitAndSaySo(t *testing.T) {
 	run := replayed(t)
 	p := Of(run).Timeline(nil, -1)(View{}).Render(laneStyle)
 	ids, _ := reachableLanes(p)
-	if len(ids) < 20 || !slices.IsSorted(ids) || !strings.Contains(captionOf(p), "of 400 requests under way here: the longest") {
+	if len(ids) < 20 || !slices.IsSorted(ids) ||
+		!strings.Contains(captionOf(p), "of 400 requests under way here: the longest") {
 		t.Fatalf("the lanes are %v, under %q", ids, captionOf(p))
 	}
 	shorter := func(a, b int) int { return cmp.Compare(waitOf(&run.Requests[a]), waitOf(&run.Requests[b])) }

@@ -78,7 +78,8 @@ func newPlayer() *player {
 }
 
 // Tab is a player that follows the workbench's run. It opens where the user is
-// looking: at the selected request, or else in the middle of the zoom. It plays the time axis's replica, if that has one.
+// looking: at the selected request, or else in the middle of the zoom.
+// It plays the time axis's replica, if that has one.
 func Tab(b *bench.Bench) fyne.CanvasObject {
 	p, selected := newPlayer(), -1
 	tab, stale := kit.WhenSeen(container.NewVScroll(p.body), func() {
