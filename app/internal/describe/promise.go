@@ -3,6 +3,7 @@ package describe
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"tailroom/app/internal/text"
@@ -10,6 +11,7 @@ import (
 	"tailroom/planner/launch"
 	"tailroom/planner/trial"
 	"tailroom/replay/result"
+	"tailroom/replay/scenario"
 )
 
 // PromiseRow is one figure of a scenario as it was given, and with only the knobs that an engine has.
@@ -127,4 +129,33 @@ func DiffLines(e *launch.Edit) (lines []string) {
 		lines = append(lines, strings.TrimRight(line, "\r\n"))
 	}
 	return lines
+}
+
+// ChangedLines is the lines that an edit removes and adds, each after its sign.
+func ChangedLines(e *launch.Edit) []string {
+	const fileNames = 2
+	lines := DiffLines(e)
+	return slices.DeleteFunc(lines[min(fileNames, len(lines)):], func(line string) bool {
+		return !strings.HasPrefix(line, "-") && !strings.HasPrefix(line, "+")
+	})
+}
+
+// Launched says what an export's command does not: on which GPUs it runs, how many times, and behind which router.
+func Launched(x *launch.Export) string {
+	setup, err := scenario.Resolve(x.Scenario)
+	if err != nil {
+		return ""
+	}
+	words, used := "On "+text.Line(GPUs(setup)), &setup.Used
+	switch {
+	case used.Scales():
+		words += ": start it for each replica as the fleet grows"
+	case used.PrefillReplicas > 0:
+		words += fmt.Sprintf(": start %d prefill and %d decode replicas", used.PrefillReplicas, used.Replicas)
+	case used.Replicas > 1:
+		words += fmt.Sprintf(": start it for each of %d replicas", used.Replicas)
+	default:
+		return words + "."
+	}
+	return fmt.Sprintf("%s, behind a %s router.", words, used.Router)
 }

@@ -17,7 +17,6 @@ import (
 	"tailroom/app/internal/ui/bench"
 	"tailroom/app/internal/ui/kit"
 	"tailroom/planner/launch"
-	"tailroom/replay/fromlog"
 	"tailroom/replay/scenario"
 	"tailroom/replay/trace"
 )
@@ -26,7 +25,6 @@ type dialog struct {
 	scenario scenario.Scenario
 	trace    *trace.Trace
 	target   launch.Target
-	origin   *fromlog.Import // or nil
 
 	export   *launch.Export  // nil while there is a problem
 	fitted   *launch.Export  // with the stock flags that the trace chose; nil until then, and with the plug-in
@@ -39,7 +37,8 @@ type dialog struct {
 	command, notes *kit.Text
 	problem        *kit.Text
 	warnings       *kit.Text
-	editOwn        *widget.Check
+	own            *ownCommand
+	fleet          *kit.Text
 	changes        *fyne.Container
 	knobs, promise *fyne.Container
 	details        *container.Scroll // holds promise, changes and knobs
@@ -55,7 +54,7 @@ func For(b *bench.Bench, s scenario.Scenario, tr *trace.Trace) {
 		scenario: s.Clone(),
 		trace:    tr,
 		target:   launch.TargetOf(s.WithDefaults(false).Engine),
-		origin:   b.Origin,
+		fleet:    kit.Strong("").Wrapped(),
 		task:     kit.NewTask(),
 		warnings: kit.Paragraph(""),
 		changes:  kit.Column(1),
@@ -69,8 +68,7 @@ func For(b *bench.Bench, s scenario.Scenario, tr *trace.Trace) {
 	d.command.Style.Monospace = true
 	d.engine = kit.NewDropdown("Engine", d.engines)
 	d.plugin = newPluginControls(b.Window, d.update, d.retyped)
-	d.editOwn = widget.NewCheck("Start from my own command", func(bool) { d.update() })
-	d.editOwn.Checked, d.editOwn.Hidden = d.origin != nil, d.origin == nil
+	d.own = newOwnCommand(b, d.update)
 	d.weights.OnChanged = func(string) { d.retyped() }
 	d.task.OnChanged = func() {
 		d.enableButtons()
@@ -87,14 +85,14 @@ func For(b *bench.Bench, s scenario.Scenario, tr *trace.Trace) {
 	if tr != nil {
 		buttons = []fyne.CanvasObject{d.open, d.copy}
 	}
-	command := container.NewVScroll(kit.Column(8, d.problem, d.warnings, d.command, d.notes))
-	left := kit.Card("Command", command)
+	command := container.NewVScroll(kit.Column(8, d.problem, d.warnings, d.fleet, d.command, d.notes))
+	left := kit.Card("Command", kit.Column(8, d.own.notice, kit.Grow(1, command)))
 	d.details = container.NewVScroll(kit.Column(kit.Gap,
 		kit.Card("What the engine can keep", d.promise, d.task),
 		kit.Grow(1, kit.Card("Knobs", kit.Column(7, d.changes, d.knobs)))))
 	content := kit.Column(kit.Gap,
 		kit.Row(kit.Gap, kit.Width(firstColumn, d.engine), kit.Label("Weights").In(kit.Muted), kit.Grow(1, d.weights),
-			d.editOwn),
+			d.own.use),
 		d.plugin.row(),
 		kit.Grow(1, kit.Row(kit.Gap, kit.Grow(1, left), kit.Grow(1, d.details))))
 	d.update()
@@ -114,11 +112,13 @@ func (d *dialog) engines() (items []*fyne.MenuItem) {
 	return items
 }
 
+func (d *dialog) isVLLM() bool { return d.target == launch.VLLM || d.target == launch.VLLM010 }
+
 // update follows a change that the replay depends on.
 func (d *dialog) update() {
 	d.fitted, d.replayed = nil, nil
 	d.engine.Value.SetText(d.target.Title())
-	d.plugin.offer(d.target == launch.VLLM || d.target == launch.VLLM010)
+	d.plugin.offer(d.isVLLM())
 	d.showCommand()
 	d.showKnobs()
 	d.replay()
@@ -134,10 +134,7 @@ func (d *dialog) retyped() {
 }
 
 func (d *dialog) newExport() (*launch.Export, error) {
-	o := launch.Options{Target: d.target, Weights: strings.TrimSpace(d.weights.Text)}
-	if d.editOwn.Checked {
-		o.Origin = d.origin
-	}
+	o := launch.Options{Target: d.target, Weights: strings.TrimSpace(d.weights.Text), Origin: d.own.origin()}
 	if d.fitted != nil {
 		return d.fitted.WithWeights(o.Weights)
 	}
@@ -157,13 +154,16 @@ func (d *dialog) showCommand() {
 	d.enableButtons()
 	d.showWarnings()
 	d.showChanges()
+	d.own.show(d.export, d.isVLLM())
 	if err != nil {
+		d.fleet.Say("", kit.Plain)
 		d.problem.Say(kit.KnobWords(err.Error()), kit.Warn)
 		d.command.Say("", kit.Plain)
 		d.notes.Say("", kit.Plain)
 		return
 	}
 	d.problem.Say("", kit.Plain)
+	d.fleet.Say(describe.Launched(d.export), kit.Plain)
 	d.command.Say(d.export.Text(), kit.Plain)
 	d.notes.Say(strings.Join(d.export.Notes, "\n"), kit.Warn)
 }
@@ -199,10 +199,10 @@ func (d *dialog) showChanges() {
 		return
 	}
 	d.changes.Add(kit.Paragraph(strings.Join(describe.Changes(d.export.Edit), "\n")))
-	for _, line := range describe.DiffLines(d.export.Edit) {
+	for _, line := range describe.ChangedLines(d.export.Edit) {
 		row := kit.Note(line)
 		row.Style.Monospace = true
-		if strings.HasPrefix(line, "+") || strings.HasPrefix(line, "-") {
+		if strings.HasPrefix(line, "+") {
 			row.Tone = kit.Accent
 		}
 		d.changes.Add(row)

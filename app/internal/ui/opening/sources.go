@@ -27,7 +27,7 @@ type source struct {
 }
 
 func readText(text string) (source, error) {
-	im, err := fromlog.Read("the text", ".", strings.NewReader(text))
+	im, err := fromlog.Read("pasted text", ".", strings.NewReader(text))
 	return source{imported: im}, err
 }
 
