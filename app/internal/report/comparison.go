@@ -6,9 +6,11 @@
 package report
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"tailroom/app/internal/text"
 	"tailroom/replay/result"
@@ -97,16 +99,36 @@ func Compare(runs ...Run) (*Comparison, error) {
 
 func (c *Comparison) nameRuns() {
 	const longest = 32
-	short := func(r *Run) string { return text.Shorten(text.Line(r.Name), longest) }
+	names := make([]string, len(c.Runs))
+	for i := range c.Runs {
+		names[i] = text.Line(c.Runs[i].Name)
+	}
+	if slices.ContainsFunc(names, func(name string) bool { return text.Shorten(name, longest) != name }) {
+		names = withoutShared(names)
+	}
+	short := func(run int) string { return text.Shorten(names[run], longest) }
 	for i := range c.Runs {
 		r := &c.Runs[i]
-		r.Title = short(r)
+		r.Title = short(i)
 		for j := range c.Runs {
-			if j != i && short(&c.Runs[j]) == short(r) {
-				r.Title = fmt.Sprintf("%s (run %d)", text.Shorten(short(r), longest-8), r.ID)
+			if j != i && short(j) == short(i) {
+				r.Title = fmt.Sprintf("%s (run %d)", text.Shorten(short(i), longest-8), r.ID)
 			}
 		}
 	}
+}
+
+// withoutShared drops the parts between commas that every name has. A name that has no others stays whole.
+func withoutShared(names []string) (own []string) {
+	const comma = ", "
+	isShared := func(part string) bool {
+		lacks := func(name string) bool { return !slices.Contains(strings.Split(name, comma), part) }
+		return !slices.ContainsFunc(names, lacks)
+	}
+	for _, name := range names {
+		own = append(own, cmp.Or(strings.Join(slices.DeleteFunc(strings.Split(name, comma), isShared), comma), name))
+	}
+	return own
 }
 
 func (c *Comparison) findClasses() {

@@ -18,7 +18,6 @@ import (
 type move struct {
 	what    string
 	was, is Cell
-	class   string
 	size    float64 // the logarithm of the ratio, positive when the run is better
 }
 
@@ -26,17 +25,21 @@ type move struct {
 const neverSize = 6.9
 
 // moves lists the noticeable moves of a percentile of some latencies, class by class.
-func (c *Comparison) moves(run int, name string, metrics ...scenario.Metric) (moves []move) {
+func (c *Comparison) moves(run int, name string, metrics ...scenario.Metric) []move {
 	classes := c.classes
 	// A class that only one of the two runs has cannot move, so its requests count only among everyone.
 	inOne := func(class string) bool { return c.Runs[0].has(class) != c.Runs[run].has(class) }
 	if len(classes) == 0 || slices.ContainsFunc(classes, inOne) {
 		classes = append([]string{everyone}, classes...)
 	}
+	return c.movesOf(classes, run, name, metrics...)
+}
+
+func (c *Comparison) movesOf(classes []string, run int, name string, metrics ...scenario.Metric) (moves []move) {
 	for _, class := range classes {
 		for _, metric := range metrics {
 			row := c.percentileRow(class, metric, name)
-			m := move{what: row.Name, class: class, was: row.Cells[0], is: row.Cells[run]}
+			m := move{what: row.Name, was: row.Cells[0], is: row.Cells[run]}
 			if class != everyone {
 				m.what = fmt.Sprintf("the %s of %s requests", row.Name, text.Shorten(class, 32))
 			}
@@ -49,18 +52,19 @@ func (c *Comparison) moves(run int, name string, metrics ...scenario.Metric) (mo
 	return moves
 }
 
-// watchedMoves lists the moves of the percentiles on which the baseline has an SLO.
+// watchedMoves lists the moves of the percentiles on which the baseline has an SLO, among the requests
+// that it is for.
 func (c *Comparison) watchedMoves(run int) (watched []move) {
 	for _, slo := range c.Runs[0].Result.Setup.Used.SLOs {
 		name := strings.Replace(fmt.Sprintf("p%g", slo.Percentile), "p100", "max", 1)
 		if !slo.Metric.IsLatency() || !slices.Contains(percentileNames(), name) {
 			continue
 		}
-		for _, m := range c.moves(run, name, slo.Metric) {
-			if slo.Class == m.class || slo.Class == everyone || m.class == everyone {
-				watched = append(watched, m)
-			}
+		class := slo.Class
+		if len(c.classes) == 0 {
+			class = everyone
 		}
+		watched = append(watched, c.movesOf([]string{class}, run, name, slo.Metric)...)
 	}
 	return watched
 }

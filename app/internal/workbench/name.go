@@ -9,8 +9,8 @@ import (
 	"tailroom/replay/scenario"
 )
 
-// SuggestedName is a name to save the run under: its trace's, and what sets it apart from the
-// pinned run, from a sample's knobs or from the defaults.
+// SuggestedName is a name to save the run under: what sets it apart from the pinned run, from a sample's
+// knobs or from the defaults, and then its trace's name, since a narrow place loses the end.
 func (w *Workbench) SuggestedName() string {
 	const maxKnobs = 3
 	var usual scenario.Scenario
@@ -26,12 +26,12 @@ func (w *Workbench) SuggestedName() string {
 	} else if w.current.Run != nil {
 		name = w.current.Run.Trace.Name
 	}
-	words := []string{text.Shorten(text.Line(name), 40)}
+	var words []string
 	for _, d := range scenario.Diff(&usual, &w.knobs) {
-		if k, err := scenario.Lookup(d.Name); err == nil && len(words) <= maxKnobs {
+		if k, err := scenario.Lookup(d.Name); err == nil && len(words) < maxKnobs {
 			value := filepath.Base(cmp.Or(d.Values[1], "default"))
 			words = append(words, strings.ToLower(k.Label)+" "+text.Shorten(text.Line(value), 24))
 		}
 	}
-	return strings.Join(words, ", ")
+	return strings.Join(append(words, text.Shorten(text.Line(name), 40)), ", ")
 }

@@ -312,7 +312,7 @@ func TestPeekingShowsThePinnedRunAndCannotBeSaved(t *testing.T) {
 	if r.Peek(false); r.Run() != run || !r.UpToDate() {
 		t.Error("the current run did not come back")
 	}
-	if got, want := r.SuggestedName(), "sample:starved-prompts, floor 128"; got != want {
+	if got, want := r.SuggestedName(), "floor 128, sample:starved-prompts"; got != want {
 		t.Errorf("the suggested name is %q, want %q", got, want)
 	}
 }

@@ -173,15 +173,8 @@ func (c *comparison) tails() fyne.CanvasObject {
 }
 
 func (c *comparison) percentiles() fyne.CanvasObject {
-	const mostCells = 6 // classes times runs, that fit abreast
-	if len(c.Latencies)*len(c.Runs) > mostCells {
-		return choosing("Class", c.classNames(), func(i int) fyne.CanvasObject { return scrolling(c.tableCard(c.Latencies[i])) })
-	}
-	var cards []fyne.CanvasObject
-	for _, t := range c.Latencies {
-		cards = append(cards, c.tableCard(t))
-	}
-	return scrolling(beside(cards...))
+	table := func(i int) fyne.CanvasObject { return scrolling(c.tableCard(c.Latencies[i])) }
+	return choosing("Class", c.classNames(), table)
 }
 
 func (c *comparison) timelines() fyne.CanvasObject {
