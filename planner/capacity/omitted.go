@@ -34,7 +34,7 @@ func (c *catalogue) notSearched(offers []*offer) (left []string) {
 	if held := c.held(); len(held) > 0 {
 		left = append(left, "other values of "+figure.And(held))
 	}
-	return append(left, "other formats of the weights", "the knobs that tune turns, but for the budget")
+	return append(left, "other formats of the weights", "scheduler knobs other than the budget (tune tries those)")
 }
 
 // held lists the knobs that a plan could search, and that the user has set, held or given a list for.

@@ -56,6 +56,7 @@ func (h Heat) keys(Color) []key {
 
 func (h Heat) draw(f *frame, _ Color) {
 	holds := func(test func(column, row int) bool, column, row int) bool { return test != nil && test(column, row) }
+	write := h.wording(f.painter, f.x.within(0.5)-f.x.within(-0.5)-2*f.hairline())
 	for row := range h.Values {
 		for column, v := range h.Values[row] {
 			x, y := float64(column), float64(row)
@@ -64,7 +65,7 @@ func (h Heat) draw(f *frame, _ Color) {
 			met := !math.IsNaN(v) && holds(h.Met, column, row)
 			ink := paintCell(f.painter, cell, v, met, holds(h.Marked, column, row))
 			if !math.IsNaN(v) {
-				h.label(f.painter, cell, ink, v, met)
+				labelCell(f.painter, cell, ink, write(v), met)
 			}
 		}
 	}
@@ -98,11 +99,11 @@ func paintTick(p *painter, ink color.NRGBA, x, y float64) {
 	p.stroke(ink, 1.4, false, []vg.Point{point(x-3.5*u, y), point(x-u, y-2.5*u), point(x+3.5*u, y+3*u)})
 }
 
-// label writes a cell's value, and the tick of one that meets the SLOs wherever there is room for it.
-func (h Heat) label(p *painter, cell box, ink color.NRGBA, v float64, met bool) {
+// labelCell writes a cell's value, and the tick of one that meets the SLOs wherever there is room for it.
+func labelCell(p *painter, cell box, ink color.NRGBA, text string, met bool) {
 	const tickSize = 10
 	x, y := (cell.left+cell.right)/2, (cell.top+cell.bottom)/2
-	text, size, fits := h.fitValue(p, cell, v)
+	size, fits := fitValue(p, cell, text)
 	face := p.small
 	face.Font.Size = vg.Length(size)
 	switch tick, width := tickSize*p.u, p.measure(face, text); {
@@ -121,19 +122,28 @@ func (h Heat) label(p *painter, cell box, ink color.NRGBA, v float64, met bool) 
 	}
 }
 
-// fitValue gives up the suffix, then a leading zero, and then some of the size of the type, until a value fits.
-func (h Heat) fitValue(p *painter, cell box, v float64) (text string, size float64, fits bool) {
-	full := h.Scale.Format(v)
-	bare := strings.TrimSuffix(full, h.Scale.Suffix)
+// wording writes all values alike. If one is too wide for a cell, all give up the suffix, and then a leading zero.
+func (h Heat) wording(p *painter, width float64) func(float64) string {
+	isWide := func(text string) bool { return p.measure(p.small, text) > width-4*p.hairline() }
+	bare := func(v float64) string { return strings.TrimSuffix(h.Scale.Format(v), h.Scale.Suffix) }
+	switch values := slices.Concat(h.Values...); {
+	case !slices.ContainsFunc(values, func(v float64) bool { return !math.IsInf(v, 0) && isWide(h.Scale.Format(v)) }):
+		return h.Scale.Format
+	case !slices.ContainsFunc(values, func(v float64) bool { return v < 1 && isWide(bare(v)) }):
+		return bare
+	}
+	return func(v float64) string { return strings.Replace(" "+bare(v), " 0.", " .", 1)[1:] }
+}
+
+// fitValue gives up some of the size of the type, until a value fits.
+func fitValue(p *painter, cell box, text string) (size float64, fits bool) {
 	for _, scale := range [...]float64{1, 0.85, 0.7} {
 		size = scale * smallText * p.u
-		for _, text = range [...]string{full, bare, strings.Replace(" "+bare, " 0.", " .", 1)[1:]} {
-			if size <= cell.height() && scale*p.measure(p.small, text) <= cell.width()-4*p.hairline() {
-				return text, size, true
-			}
+		if size <= cell.height() && scale*p.measure(p.small, text) <= cell.width()-4*p.hairline() {
+			return size, true
 		}
 	}
-	return text, size, false
+	return size, false
 }
 
 func (h Heat) probe(f *frame, x, y float64, _ Color) (probed, bool) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"tailroom/app/internal/chart"
+	"tailroom/app/internal/table"
 	"tailroom/internal/figure"
 	"tailroom/planner/capacity"
 	"tailroom/replay/result"
@@ -27,6 +28,23 @@ func replayedFleets(s Search) (met, missed []*capacity.Fleet) {
 	}
 	slices.SortStableFunc(missed, func(a, b *capacity.Fleet) int { return cmp.Compare(a.Score.Usage, b.Score.Usage) })
 	return met, missed
+}
+
+// Weighed is Layouts with a row for each mark of Costs, and after those the layouts that have none.
+func Weighed(s Search) *table.Table {
+	var met, missed, unmarked []capacity.Layout
+	_, misses := replayedFleets(s)
+	for _, l := range s.Plan.Layouts {
+		switch i := slices.IndexFunc(misses, func(f *capacity.Fleet) bool { return f.Shape == l.Shape }); {
+		case l.Fleet != nil:
+			met = append(met, l)
+		case i >= 0:
+			missed = append(missed, capacity.Layout{Shape: l.Shape, Fleet: misses[i]})
+		default:
+			unmarked = append(unmarked, l)
+		}
+	}
+	return Layouts(&capacity.Report{Layouts: slices.Concat(met, missed, unmarked)}, OfLimit)
 }
 
 // costed is every fleet that Costs plots.
@@ -207,7 +225,7 @@ func CostNote(s Search) string {
 		}
 	}
 	if unmarked > 0 {
-		words += " The table of layouts explains the " + figure.Count(unmarked) + " without a mark."
+		words += " The Layouts tab lists the " + figure.Count(unmarked) + " without a mark."
 	}
 	return words
 }

@@ -193,7 +193,7 @@ func Layouts(r *capacity.Report, judge Judge) *table.Table {
 				l.String(), Replicas(f), figure.Count(f.GPUs), hourly, byToken,
 				describe.ErrorBand(f.ExpectedError), judge(&f.Score),
 			}
-			t.Rows = append(t.Rows, table.Row{Cells: cells, Scenario: &f.Scenario})
+			t.Rows = append(t.Rows, table.Row{Cells: cells, Missed: !f.Score.Met, Scenario: &f.Scenario})
 		case alike[0] == r.Layouts[i]:
 			t.Rows = append(t.Rows, table.Row{Cells: []string{groupName(alike), "", "", "", "", "", l.Verdict}})
 		}
@@ -216,7 +216,7 @@ func groupName(layouts []capacity.Layout) string {
 
 // Cases lists what it takes if steps or the drafter are not as the model says, and as the load grows.
 func Cases(r *capacity.Report, judge Judge) *table.Table {
-	t := table.New("If", ">Replicas", ">Budget", ">GPUs", ">An hour", ">The planned fleet")
+	t := table.New("If", ">Replicas needed", ">Budget", ">GPUs", ">An hour", ">If you keep the plan")
 	add := func(name string, c *capacity.Case) {
 		row := table.Row{Cells: []string{name, "none", "", "", "", judge(&c.Planned)}, Missed: !c.Planned.Met}
 		if f := c.Fleet; f != nil {

@@ -24,6 +24,19 @@ func GPUSpan(r *capacity.Report) string {
 	}
 }
 
+// GPUDoubt is GPURange in a few words, to stand under the plan's GPUs.
+func GPUDoubt(r *capacity.Report) string {
+	switch span, e := r.GPURange, r.ExpectedError; {
+	case span == nil:
+		return ""
+	case e == nil || !e.Checked:
+		return "roughly " + GPUSpan(r)
+	case span.High != nil && *span.High == span.Low:
+		return fmt.Sprintf("same if %g%% slower", span.StepErrorPercent)
+	}
+	return "could be " + GPUSpan(r)
+}
+
 // GPURange says what the plan takes if the estimate is off. It is empty for a plan without a range.
 func GPURange(r *capacity.Report) string {
 	span := r.GPURange

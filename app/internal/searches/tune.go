@@ -62,8 +62,8 @@ func TuneHeadline(r *tune.Report) string {
 		of += " tried before the search was stopped"
 	}
 	if r.Best != nil {
-		const words = "Best of %s: %s. The SLOs are %s. %s"
-		return fmt.Sprintf(words, of, Changes(r, leader), r.Best.Score, describe.Support(Support(leader)))
+		const words = "Best of %s: %s. The SLOs are %s%s. %s"
+		return fmt.Sprintf(words, of, Changes(r, leader), r.Best.Score, thinRoom(r), describe.Support(Support(leader)))
 	}
 	line := fmt.Sprintf("None of %s meets the SLOs. Closest: %s.", of, Changes(r, leader))
 	if nearest := Nearest(&r.Outcome); nearest != "" {
@@ -73,6 +73,17 @@ func TuneHeadline(r *tune.Report) string {
 		line += " " + describe.Support(support)
 	}
 	return line
+}
+
+// thinRoom follows a winner's room, where the estimate's error could use it up.
+func thinRoom(r *tune.Report) string {
+	switch e := r.ExpectedError; {
+	case e == nil || 100*(1-float64(r.Best.Score.Usage)) >= max(e.TPOTPercent, e.TTFTPercent):
+		return ""
+	case e.Checked:
+		return ", which is within the expected error of " + describe.ErrorBand(e)
+	}
+	return ", which is little for an unchecked estimate"
 }
 
 // FailedChecks puts beside the conclusion what a reader must not have to find in a table.
@@ -143,6 +154,24 @@ func Trials(r *tune.Report, indices []int) *table.Table {
 		t.Rows = append(t.Rows, row)
 	}
 	return t
+}
+
+// ResultsFirst is Trials for a place that may be too narrow for every knob: the verdict and latencies lead.
+func ResultsFirst(r *tune.Report, indices []int) *table.Table {
+	t := Trials(r, indices)
+	t.Columns = leadWithResults(t.Columns)
+	for i, row := range t.Rows {
+		changes := make([]table.Change, len(row.Cells))
+		changes[0].Missed = row.Missed
+		t.Rows[i] = table.Row{Cells: leadWithResults(row.Cells), Changes: changes, Scenario: row.Scenario}
+	}
+	return t
+}
+
+// leadWithResults reorders a line of Trials, which ends in two latencies, the KV pool and the verdict.
+func leadWithResults[T any](line []T) []T {
+	knobs, results := line[:len(line)-4], line[len(line)-4:]
+	return slices.Concat(results[3:], results[:2], knobs, results[2:3])
 }
 
 // First lists the indices of a report's first trials, at most so many.

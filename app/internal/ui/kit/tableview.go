@@ -49,8 +49,9 @@ func (v *TableView) Card(weight float32) fyne.CanvasObject {
 }
 
 // columnsOf gives each column of figures the width of its longest, and shares the rest among those of words.
+// Those have at least the room for a short phrase.
 func columnsOf(data *table.Table) []TableColumn {
-	const padding, grain = 14, 8
+	const padding, grain, phrase = 14, 8, 184
 	width := func(text string) float32 {
 		return fyne.MeasureText(text, theme.TextSize(), fyne.TextStyle{}).Width / Scaled(1)
 	}
@@ -58,12 +59,14 @@ func columnsOf(data *table.Table) []TableColumn {
 	for i, c := range data.Columns {
 		// Words that follow figures would run into them from the left.
 		columns[i] = TableColumn{Title: c.Title, Numeric: i > 0 || c.Numeric}
-		if c.Numeric {
-			longest := width(c.Title)
-			for _, row := range data.Rows {
-				longest = max(longest, width(row.Cell(i)))
-			}
-			columns[i].Width = float32((int(longest) + padding + grain) / grain * grain)
+		longest := width(c.Title)
+		for _, row := range data.Rows {
+			longest = max(longest, width(row.Cell(i)))
+		}
+		if room := float32((int(longest) + padding + grain) / grain * grain); c.Numeric {
+			columns[i].Width = room
+		} else {
+			columns[i].Least = min(room, phrase)
 		}
 	}
 	return columns
@@ -74,7 +77,7 @@ func (v *TableView) cell(row, column int) Cell {
 		return Cell{}
 	}
 	cell := Cell{Text: v.Data.Rows[row].Cell(column)}
-	if v.Data.Rows[row].MissedAt(column) {
+	if r := v.Data.Rows[row]; r.MissedAt(column) || r.Change(column).Missed {
 		cell.Tone = Missed
 	}
 	return cell

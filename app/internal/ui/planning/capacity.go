@@ -20,7 +20,6 @@ import (
 	"tailroom/app/internal/ui/kit"
 	"tailroom/internal/figure"
 	"tailroom/planner/capacity"
-	"tailroom/planner/trial"
 	"tailroom/replay/scenario"
 	"tailroom/replay/trace"
 )
@@ -39,6 +38,7 @@ type capacityScreen struct {
 	waitCost, paceCost, ttft, itl, replicas *plotView
 	whose                                   *kit.Dropdown
 	costNote, holds, dayWarnings, dayNotes  *kit.Text
+	missed                                  *kit.Text // what the checks miss
 	layouts, points, cases, day, checks     *kit.TableView
 	tabs                                    *kit.Tabs
 }
@@ -55,6 +55,7 @@ func newCapacityScreen(b *bench.Bench) (*capacityScreen, fyne.CanvasObject) {
 		gpus: kit.NewStat("GPUs"), hourly: kit.NewStat("An hour"), perToken: kit.NewStat("A million tokens"),
 		headroom: kit.NewStat("Headroom in load"), limit: kit.NewStat("Runs out first"),
 		costNote: kit.Note(""), holds: kit.Note(""), dayWarnings: kit.Paragraph(""), dayNotes: kit.Paragraph(""),
+		missed: kit.Paragraph(""),
 	}
 	c.target, c.gpuList = newTarget(c.form), newGPUList(c.form, c.problem)
 	c.run, c.show, c.remedies = c.plan, c.draw, c.ownRemedies
@@ -82,13 +83,15 @@ func (c *capacityScreen) views() fyne.CanvasObject {
 	}
 	c.tabs = kit.NewTabs(
 		stack("Cost", charts(1, c.waitCost, c.paceCost), c.costNote),
-		tab("Layouts", rows(c.layouts)),
+		stack("Layouts", rows(c.layouts), kit.Note("A layout that misses shows its closest fleet. “No cheaper” "+
+			"means that none of its fleets met the SLOs for less than the best on the same GPU.")),
 		stack("Load", kit.Row(kit.Gap, kit.Width(240, c.whose), kit.Grow(1, c.holds)),
 			charts(2.5, c.ttft, c.itl), rows(c.points)),
-		tab("What if", rows(c.cases)),
+		stack("What if", rows(c.cases), kit.Note("Each row is the fleet that would then meet the SLOs. "+
+			"The last column is how the planned fleet would do instead, left as it is.")),
 		stack("Day", rows(c.day),
 			kit.Grow(1.2, kit.Row(kit.Gap, charts(1, c.replicas), prose(c.dayWarnings, c.dayNotes)))),
-		tab("Checks", rows(c.checks)),
+		stack("Checks", rows(c.checks), c.missed),
 		tab("Notes", prose(c.notes)))
 	c.tabs.Body.Layout = layout.NewStackLayout() // a maximised chart then fills the page, and not only the tab
 	return kit.Column(4, c.behind, kit.Tiles(c.gpus, c.hourly, c.perToken, c.headroom, c.limit),
@@ -188,13 +191,9 @@ func (c *capacityScreen) draw() {
 	c.drawDay(r, pending)
 	c.drawCurve(r, pending)
 	c.cases.Set(searches.Cases(r, searches.OfLimit), pending)
-	c.layouts.Set(searches.Layouts(r, searches.OfLimit), pending)
-	c.checks.Set(searches.Checks(r.Checks, func(s *trial.Score) string {
-		if s.Met {
-			return searches.OfLimit(s)
-		}
-		return searches.Verdict(s)
-	}), pending)
+	c.layouts.Set(searches.Weighed(c.search), pending)
+	c.checks.Set(searches.Checks(r.Checks, searches.OfLimit), pending)
+	c.missed.Say(paragraphs(searches.FailedChecks(r.Checks)...), kit.Plain)
 }
 
 // drawDay shows its tab only for a plan that has a day.
@@ -238,15 +237,9 @@ func (c *capacityScreen) drawFigures(r *capacity.Report) {
 	if f == nil {
 		return
 	}
-	note, tone := "in all", kit.Muted
-	switch span, e := searches.GPUSpan(r), r.ExpectedError; {
-	case f != r.Fleet:
+	note, tone := cmp.Or(searches.GPUDoubt(r), "in all"), kit.Muted
+	if f != r.Fleet {
 		note, tone = "for the nearest SLOs", kit.Warn
-	case span == "":
-	case e == nil || !e.Checked:
-		note = span + ", unchecked"
-	default:
-		note = fmt.Sprintf("%s if %g%% off", span, r.GPURange.StepErrorPercent)
 	}
 	c.gpus.Set(f.Hardware(), note, tone)
 	c.hourly.Set(figure.Money(f.CostPerHour), priceBasis(f), kit.Muted)

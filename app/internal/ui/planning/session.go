@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"fyne.io/fyne/v2"
@@ -175,12 +176,13 @@ func (s *session) say(headline string, warnings []string, more ...string) {
 	if len(notes) > 0 {
 		first = searches.WithLabels(notes[0])
 	}
+	took := "The search took " + figure.Plural(o.Replays, "replay") + "."
+	all := paragraphs(slices.Concat(notes, more, []string{took})...)
 	if len(notes) > 1 {
-		first += fmt.Sprintf(" The Notes tab has %d more.", len(notes)-1)
+		first += fmt.Sprintf(" The Notes tab has %d more.", strings.Count(all, "\n"))
 	}
 	s.detail.Say(first, kit.Muted)
-	took := "The search took " + figure.Plural(o.Replays, "replay") + "."
-	s.notes.SetText(paragraphs(slices.Concat(notes, more, []string{took})...))
+	s.notes.SetText(all)
 }
 
 // begin searches, once whatever is being typed has been taken.

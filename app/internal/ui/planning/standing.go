@@ -70,7 +70,8 @@ func (s *session) showStanding() {
 	if len(changes) > most {
 		changes = append(changes[:most-1], figure.Count(len(changes)-most+1)+" more")
 	}
-	s.veil.Set("This answer is out of date. Changed since the search: "+figure.And(changes)+".",
+	s.veil.Set("This answer is out of date. Changed since the search: "+figure.And(changes)+". "+
+		"Going back also puts the search's trace and knobs on Replay, which Undo takes back.",
 		kit.Action{Label: "Search again", Do: s.begin}, kit.Action{Label: "Go back to its inputs", Do: s.goBack})
 }
 

@@ -87,7 +87,9 @@ func TestTunesAnswerIsDimmedByAnyChangeButItsOwn(t *testing.T) {
 		t.Errorf("with the answer's %d seqs, the label is %q", seqs, screen.veil.Label())
 	}
 	setKnob(t, w, "replicas", "2")
-	if label := screen.veil.Label(); !strings.HasSuffix(label, "search: Replicas (3 to 2).") {
+	const ending = "search: Replicas (3 to 2). " +
+		"Going back also puts the search's trace and knobs on Replay, which Undo takes back."
+	if label := screen.veil.Label(); !strings.HasSuffix(label, ending) {
 		t.Errorf("the label is %q", label)
 	}
 	w.Press("Search again")

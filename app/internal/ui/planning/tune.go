@@ -141,9 +141,9 @@ func (t *tuneScreen) draw() {
 	t.gains.Set(searches.Gains(r), nothing)
 	t.checks.Set(searches.Checks(r.Checks, searches.Room), unchecked)
 	const frontierRows = 20
-	near := searches.Trials(r, searches.NearFrontier(r, frontierRows))
+	near := searches.ResultsFirst(r, searches.NearFrontier(r, frontierRows))
 	t.onFrontier.Set(near, "No setting serves enough of the requests to stand on the frontier.")
-	t.weighed.Set(searches.Trials(r, searches.First(r, len(r.Trials))), nothing)
+	t.weighed.Set(searches.ResultsFirst(r, searches.First(r, len(r.Trials))), nothing)
 }
 
 func (t *tuneScreen) exports() []*fyne.MenuItem {
