@@ -22,6 +22,9 @@ type PhaseTime struct {
 
 // Location says where the slow requests' time went.
 func (f *Finding) Location() string {
+	if len(f.Phases) == 0 && f.Cause == RequestLimits {
+		return "They were rejected, so no phase was slow."
+	}
 	if len(f.Phases) == 0 {
 		return "The log does not show where the time went."
 	}
@@ -156,7 +159,7 @@ func (v *view) explain(s *Symptom, base *view) (m mechanism, phases []PhaseTime)
 		v.explainScaling(&m, slow)
 	}
 	switch {
-	case !v.records(TTFT):
+	case !v.records(TTFT), m.cause == RequestLimits:
 		m.phase, phases = "", []PhaseTime{}
 	case !v.records(E2E):
 		phases = phases[:2]
@@ -187,12 +190,34 @@ func (v *view) explainRefusals(m *mechanism, unserved *groupMeans) bool {
 	case engine.ReplicaLost, engine.ServerError:
 		cause = Failures
 	}
-	m.name(cause, "Most often %s.", m.reason)
-	m.cite("For %s of them %s; their prompts average %s tokens.", figure.Percent(float64(counts[m.reason])/float64(len(unserved.ids))), m.reason, whole(unserved.input))
+	why := m.reason.String()
+	if m.reason == engine.PromptTooLong {
+		why = "the prompt is too long for max_model_len"
+	}
+	m.name(cause, "Most often %s.", why)
+	m.advice = limitAdvice(m.reason)
+	m.cite("For %s of them %s; their prompts average %s tokens.", figure.Percent(float64(counts[m.reason])/float64(len(unserved.ids))), why, whole(unserved.input))
 	if cause == Load {
 		v.citeLoad(m)
 	}
 	return true
+}
+
+// limitAdvice names the knob behind a rejection. It is empty where no limit on a request is the reason.
+func limitAdvice(reason engine.Reason) string {
+	switch reason {
+	case engine.PromptTooLong:
+		return "Raise max_model_len if the model allows it, or send shorter prompts."
+	case engine.MaxTokensTooLarge:
+		return "Raise max_model_len if the model allows it, or have clients ask for fewer tokens."
+	case engine.PromptOverBudget:
+		return "Turn on enable_chunked_prefill, or raise max_num_batched_tokens."
+	case engine.TooLargeForKV:
+		return "Enlarge the KV pool, with a larger tensor_parallel_size or an FP8 kv_cache_dtype."
+	case engine.SlotsReserved:
+		return "Raise max_num_seqs, or reserve fewer slots for the other classes."
+	}
+	return ""
 }
 
 // explainFromOutside has only the server's own metrics to go by, if those.

@@ -76,14 +76,20 @@ func mention(notes []string, words string) bool {
 
 // Filled words the notes of an import. It is a caution if something was left out or guessed.
 func Filled(im *fromlog.Import, notes []string) (tone kit.Tone, message string) {
+	tone, lines := FilledLines(im, notes)
+	return tone, strings.Join(lines, " ")
+}
+
+// FilledLines is Filled as an opening sentence, and then a line for each note.
+func FilledLines(im *fromlog.Import, notes []string) (tone kit.Tone, lines []string) {
 	if tone = kit.Accent; len(im.NotModelled) > 0 || GuessedModel(notes) {
 		tone = kit.Warn
 	}
-	message = "Filled in from the " + string(im.Kind) + "."
+	lines = []string{"Filled in from the " + string(im.Kind) + "."}
 	for _, note := range notes {
-		message += " " + text.Sentence(kit.KnobWords(strings.TrimPrefix(note, im.Name()+": ")))
+		lines = append(lines, text.Sentence(kit.KnobWords(strings.TrimPrefix(note, im.Name()+": "))))
 	}
-	return tone, message
+	return tone, lines
 }
 
 func (d *dialog) readFile(path string) {

@@ -94,9 +94,19 @@ func (d *dialog) showNotes(o outcome) {
 	if d.unreadable != nil {
 		refusal = text.Sentence(d.unreadable.Error())
 	}
+	d.notes.Objects = nil
 	if d.draft.imported != nil && !o.unread {
-		tone, filled = deployment.Filled(d.draft.imported, o.notes)
+		var lines []string
+		tone, lines = deployment.FilledLines(d.draft.imported, o.notes)
+		if filled = lines[0]; tone == kit.Warn {
+			filled += " Check what is assumed or left out:"
+		}
+		for _, note := range lines[1:] {
+			d.notes.Add(kit.Row(6, kit.Column(0, kit.Caption("•")), kit.Grow(1, kit.Note(note).In(kit.Plain))))
+		}
 	}
+	kit.SetVisible(d.notes, len(d.notes.Objects) > 0)
+	d.notes.Refresh()
 	d.refusal.Say(refusal, kit.Warn)
 	d.filled.Say(filled, tone)
 	d.others.SetText(aboutOthers(&o.knobs, o.setup))

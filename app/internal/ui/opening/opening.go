@@ -44,7 +44,7 @@ type dialog struct {
 
 	refusal, filled, verdict, cautions, others *kit.Text
 	verdictBox                                 *kit.Surface
-	remedies                                   *fyne.Container
+	remedies, notes                            *fyne.Container
 	useDefaults                                *widget.Button
 }
 
@@ -116,7 +116,7 @@ func (d *dialog) deploymentForm() fyne.CanvasObject {
 	d.replicas.OnChanged, d.replicas.OnSubmitted = d.typedReplicas, func(string) { d.submit() }
 	d.menus = map[string]*kit.Dropdown{}
 	d.filled, d.verdict, d.cautions, d.others = kit.Note(""), kit.Paragraph(""), kit.Note(""), kit.Note("")
-	d.refusal, d.remedies = kit.Note(""), kit.Row(6)
+	d.refusal, d.remedies, d.notes = kit.Note(""), kit.Row(6), kit.Column(6)
 	d.verdictBox = kit.NewSurface(kit.Inset(10, 7, kit.Column(5, d.verdict, d.cautions, d.remedies)))
 	d.useDefaults = kit.Quiet("Use the defaults for these", nil, func() {
 		d.clearCommand()
@@ -128,7 +128,7 @@ func (d *dialog) deploymentForm() fyne.CanvasObject {
 	return kit.Column(5, kit.Row(5, kit.Grow(1, d.command), file), d.reading, d.refusal,
 		kit.Field("Model", d.menu("model")), kit.Field("GPU", d.menu("gpu")),
 		kit.Field("GPUs per replica", d.menu("tensor_parallel_size")), kit.Field("Replicas", d.replicas),
-		d.verdictBox, d.filled, d.others, kit.Row(0, d.useDefaults))
+		d.verdictBox, d.filled, d.notes, d.others, kit.Row(0, d.useDefaults))
 }
 
 func (d *dialog) menu(name string) *kit.Dropdown {

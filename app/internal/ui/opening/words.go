@@ -39,6 +39,10 @@ func fit(setup *scenario.Setup, tr *trace.Trace) (verdict string, cautions []str
 	if tooLong > 0 {
 		cautions = []string{fmt.Sprintf("The context of %s has no room for %s, which will be rejected.",
 			figure.Plural(setup.Used.MaxModelLen, "token"), figure.Plural(tooLong, "prompt"))}
+		if unsent := neverSent(&setup.Used, tr); unsent > 0 {
+			cautions = append(cautions, fmt.Sprintf("The rest of their sessions is never sent, so %s will not be served.",
+				figure.Plural(tooLong+unsent, "request")))
+		}
 	}
 	if overflows(setup) {
 		verdict = "The given KV pool does not fit on " + describe.GPUs(setup) + ". Choose the GPU that it was on"
@@ -47,6 +51,25 @@ func fit(setup *scenario.Setup, tr *trace.Trace) (verdict string, cautions []str
 		cautions = append(cautions, text.Sentence(kit.KnobWords(warning)))
 	}
 	return verdict + ".", cautions
+}
+
+// neverSent counts the turns that fit the context, and wait for one that does not.
+func neverSent(s *scenario.Scenario, tr *trace.Trace) (count int) {
+	if !s.Waits(tr) || s.AfterFailure == scenario.ContinueSession {
+		return 0
+	}
+	for _, session := range tr.Sessions() {
+		lost := make([]bool, len(session))
+		for position, id := range session {
+			r := &tr.Requests[id]
+			isTooLong := int(r.Input) >= s.MaxModelLen
+			isUnsent := slices.ContainsFunc(tr.TurnOf(r).WaitsFor(), func(earlier int32) bool { return lost[earlier] })
+			if lost[position] = isTooLong || isUnsent; isUnsent && !isTooLong {
+				count++
+			}
+		}
+	}
+	return count
 }
 
 // overflows reports whether a given pool is more than the GPU can hold, which Resolve lets pass.
