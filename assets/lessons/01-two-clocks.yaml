@@ -32,7 +32,7 @@ question:
     - {text: It changes far less than TTFT does, below: 1.4}
     - {text: It about doubles}
   because: |
-    The median TTFT went from {start ttft.p50} to {trial ttft.p50}, and the median gap from {start itl.p50} to {trial itl.p50}.
+    The median TTFT went from {start ttft.p50} to {trial ttft.p50}, while the median gap stayed near {trial itl.p50}.
     A small step spends its time reading the weights from memory, so a few more tokens ride along almost free.
 task: Bring the first token forward without spoiling the pace.
 knobs: [max_num_batched_tokens]

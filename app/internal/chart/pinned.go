@@ -23,9 +23,7 @@ func (r *Run) Against(baseline *Run, name string, build func(*Run, View) *Chart,
 	}
 	line := Line{Name: name, Color: Muted, Dashed: true, Points: before.contour.points()}
 	c.Layers = append(c.Layers, line)
-	if _, counts := extents(slices.Concat(c.Backdrop, before.Backdrop)); counts.high > 0 {
-		c.Right.Min, c.Right.Max = c.Right.limits(counts, true)
-	}
+	c.Right.cover(c.Backdrop, before.Backdrop)
 	if describe := c.Describe; describe != nil {
 		c.Describe = func(x, y float64) Reading {
 			reading := describe(x, y)
@@ -36,6 +34,19 @@ func (r *Run) Against(baseline *Run, name string, build func(*Run, View) *Chart,
 		}
 	}
 	return c
+}
+
+// ShareScales gives a chart vertical scales that also hold another's data, so that the two compare by eye.
+func (c *Chart) ShareScales(other *Chart) {
+	c.Y.cover(c.Layers, other.Layers)
+	c.Right.cover(c.Backdrop, other.Backdrop)
+}
+
+// cover fixes a vertical axis at the range of two charts' layers.
+func (a *Axis) cover(own, others []Layer) {
+	if _, y := extents(slices.Concat(own, others)); y.high > 0 && len(a.Names) == 0 {
+		a.Min, a.Max = a.limits(y, true)
+	}
 }
 
 // contour is the one figure by which a chart over time is compared with another run's.

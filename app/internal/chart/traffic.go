@@ -26,6 +26,7 @@ func Arrivals(tr *trace.Trace, zero time.Duration, v View) *Chart {
 		return c
 	}
 	each, loads := shown.LoadOverTime(150)
+	c.Y.Label += ", in bars of " + figure.Span(each)
 	start := shown.Requests[0].Arrival - zero
 	area := Area{Color: Series(0)}
 	for i, l := range loads {

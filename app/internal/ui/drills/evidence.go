@@ -53,14 +53,17 @@ func evidence(d *drill.Drill) fyne.CanvasObject {
 		return column
 	}
 	both := func(name string, build func(*chart.Run, chart.View) *chart.Chart) kit.Tab {
-		of := func(day string, run *chart.Run) chart.Source {
+		of := func(day string, run, other *chart.Run) chart.Source {
 			return func(v chart.View) *chart.Chart {
 				c := build(run, v)
+				c.ShareScales(build(other, v))
 				c.Title = day + ": " + c.Title
 				return c
 			}
 		}
-		return kit.Tab{Name: name, Build: func() fyne.CanvasObject { return stack(of("Yesterday", yesterday), of("Today", today)) }}
+		return kit.Tab{Name: name, Build: func() fyne.CanvasObject {
+			return stack(of("Yesterday", yesterday, today), of("Today", today, yesterday))
+		}}
 	}
 	tabs := kit.NewTabs(
 		kit.Tab{Name: "Tails", Build: func() fyne.CanvasObject {

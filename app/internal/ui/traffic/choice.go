@@ -134,19 +134,21 @@ func (c *choice) follow() {
 
 func (c *choice) display() {
 	whole := cmp.Or(c.s.whole, &trace.Trace{})
-	show := func(menu *kit.Dropdown, all, kept []string) {
+	show := func(menu *kit.Dropdown, all, kept []string, unlabelled func(trace.Request) bool) {
 		kit.SetVisible(menu, len(all) > 0)
 		switch {
 		case len(kept) > 0:
 			menu.Value.Set(text.Line(strings.Join(kept, ", ")), kit.Plain)
+		case len(all) > 0 && slices.ContainsFunc(whole.Requests, unlabelled):
+			menu.Value.Set("all requests", kit.Plain)
 		case len(all) == 1:
 			menu.Value.Set(text.Line(all[0]), kit.Muted)
 		default:
 			menu.Value.Set("all "+figure.Count(len(all)), kit.Plain)
 		}
 	}
-	show(c.models, whole.Models, c.s.selection.Models)
-	show(c.classes, whole.Classes, c.s.selection.Classes)
+	show(c.models, whole.Models, c.s.selection.Models, func(r trace.Request) bool { return r.Model == 0 })
+	show(c.classes, whole.Classes, c.s.selection.Classes, func(r trace.Request) bool { return r.Class == 0 })
 	c.from.Display(writeMoment(c.s.selection.From))
 	c.to.Display(writeMoment(c.s.selection.To))
 	c.to.SetPlaceHolder(figure.Moment(whole.Duration() + time.Second - 1))

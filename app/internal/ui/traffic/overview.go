@@ -132,7 +132,7 @@ func (o *overview) showFigures(s *trace.Stats) {
 		tokens = figure.Number(float64(s.OutputTokens)/s.Duration.Seconds()) + " tok/s out"
 	}
 	if s.PeakWindow > 0 {
-		peak = "over " + figure.Span(s.PeakWindow)
+		peak = "mean of " + figure.Span(s.PeakWindow)
 	}
 	o.requests.Set(figure.Count(s.Requests), span, kit.Muted)
 	o.rate.Set(perSecond(s.Rate()), tokens, kit.Muted)
@@ -166,6 +166,9 @@ func (o *overview) showFacts(tr *trace.Trace, s *trace.Stats) {
 	}
 	o.facts.Objects = nil
 	for _, warning := range tr.Warnings {
+		if !o.s.choice.bucketed { // as in a mix, which has no box to spread them
+			warning = strings.Replace(warning, "--spread spreads them out", "spread them out before you mix", 1)
+		}
 		o.facts.Add(kit.Note(text.Sentence(kit.WarningWords(warning))).In(kit.Warn))
 	}
 	for _, fact := range facts {
