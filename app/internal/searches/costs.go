@@ -44,7 +44,8 @@ func Weighed(s Search) *table.Table {
 			unmarked = append(unmarked, l)
 		}
 	}
-	return Layouts(&capacity.Report{Layouts: slices.Concat(met, missed, unmarked)}, OfLimit)
+	t := Layouts(&capacity.Report{Layouts: slices.Concat(met, missed, unmarked)}, OfLimit)
+	return leadWith(t, 0, len(t.Columns)-1) // or a narrow window would show a cheap miss without its verdict
 }
 
 // costed is every fleet that Costs plots.

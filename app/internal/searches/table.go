@@ -106,6 +106,25 @@ func Checks(checks []trial.Check, judge Judge) *table.Table {
 	return t
 }
 
+// leadWith moves some columns of a table to its front. The last, which has the verdicts, must be among them.
+func leadWith(t *table.Table, order ...int) *table.Table {
+	for column := range t.Columns {
+		if !slices.Contains(order, column) {
+			order = append(order, column)
+		}
+	}
+	moved := &table.Table{Rows: make([]table.Row, len(t.Rows))}
+	for _, column := range order {
+		moved.Columns = append(moved.Columns, t.Columns[column])
+		for i, row := range t.Rows {
+			to := &moved.Rows[i]
+			to.Cells, to.Scenario = append(to.Cells, row.Cell(column)), row.Scenario
+			to.Changes = append(to.Changes, table.Change{Missed: row.MissedAt(column)})
+		}
+	}
+	return moved
+}
+
 // Nearest lists the SLOs of a search's nearest pick that are not among those asked for.
 func Nearest(o *trial.Outcome) string {
 	if o.Nearest == nil {

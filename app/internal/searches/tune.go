@@ -159,19 +159,8 @@ func Trials(r *tune.Report, indices []int) *table.Table {
 // ResultsFirst is Trials for a place that may be too narrow for every knob: the verdict and latencies lead.
 func ResultsFirst(r *tune.Report, indices []int) *table.Table {
 	t := Trials(r, indices)
-	t.Columns = leadWithResults(t.Columns)
-	for i, row := range t.Rows {
-		changes := make([]table.Change, len(row.Cells))
-		changes[0].Missed = row.Missed
-		t.Rows[i] = table.Row{Cells: leadWithResults(row.Cells), Changes: changes, Scenario: row.Scenario}
-	}
-	return t
-}
-
-// leadWithResults reorders a line of Trials, which ends in two latencies, the KV pool and the verdict.
-func leadWithResults[T any](line []T) []T {
-	knobs, results := line[:len(line)-4], line[len(line)-4:]
-	return slices.Concat(results[3:], results[:2], knobs, results[2:3])
+	last := len(t.Columns) - 1 // the verdict, after two latencies and the KV pool
+	return leadWith(t, last, last-3, last-2)
 }
 
 // First lists the indices of a report's first trials, at most so many.

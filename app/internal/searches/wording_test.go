@@ -42,7 +42,7 @@ func TestALayoutThatMissesHasARowApartFromThoseWithoutAMark(t *testing.T) {
 		Misses: []capacity.Fleet{{Shape: shape(2), GPUs: 2, Score: weighed(2000, 10, 0).Score}},
 	}
 	got := Weighed(s)
-	if len(got.Rows) != 2 || !got.Rows[0].Missed || !strings.HasSuffix(got.Rows[1].Cell(0), ": 2 layouts") {
+	if len(got.Rows) != 2 || !got.Rows[0].Change(1).Missed || !strings.HasSuffix(got.Rows[1].Cell(0), ": 2 layouts") {
 		t.Error(got)
 	}
 }
