@@ -196,7 +196,8 @@ func (v *view) explainRefusals(m *mechanism, unserved *groupMeans) bool {
 	}
 	m.name(cause, "Most often %s.", why)
 	m.advice = limitAdvice(m.reason)
-	m.cite("For %s of them %s; their prompts average %s tokens.", figure.Percent(float64(counts[m.reason])/float64(len(unserved.ids))), why, whole(unserved.input))
+	m.cite("For %s of them %s; their prompts average %s tokens.",
+		figure.Percent(float64(counts[m.reason])/float64(len(unserved.ids))), why, whole(unserved.input))
 	if cause == Load {
 		v.citeLoad(m)
 	}

@@ -40,8 +40,8 @@ func fit(setup *scenario.Setup, tr *trace.Trace) (verdict string, cautions []str
 		cautions = []string{fmt.Sprintf("The context of %s has no room for %s, which will be rejected.",
 			figure.Plural(setup.Used.MaxModelLen, "token"), figure.Plural(tooLong, "prompt"))}
 		if unsent := neverSent(&setup.Used, tr); unsent > 0 {
-			cautions = append(cautions, fmt.Sprintf("The rest of their sessions is never sent, so %s will not be served.",
-				figure.Plural(tooLong+unsent, "request")))
+			const words = "The rest of their sessions is never sent, so %s will not be served."
+			cautions = append(cautions, fmt.Sprintf(words, figure.Plural(tooLong+unsent, "request")))
 		}
 	}
 	if overflows(setup) {
