@@ -96,6 +96,7 @@ func TestUnknownColumnsAreMappedInADialogAndTheTraceIsKept(t *testing.T) {
 
 	h.shows("was read as seconds")
 	h.Press("Columns…")
+	h.Until("the dialog has opened", func() bool { return h.enabled("Read") })
 	h.shows("Unit of arrival times")
 	h.choose(uitest.All[*kit.Dropdown](h.Window)[9], "milliseconds")
 	h.Press("Read")
