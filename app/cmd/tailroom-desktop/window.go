@@ -88,7 +88,9 @@ func showWindow(ctx context.Context, r request) error {
 		r.open(b, shell, left)
 		b.Fail(sessionErr, kit.Action{Label: "Use another database…", Do: b.ChooseDatabase})
 	})
+	stopped := takeStopHook(a)
 	w.ShowAndRun()
+	stopped()
 	return b.Close()
 }
 
