@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"tailroom/app/internal/ui/uitest"
 )
 
 // TestScreenshots takes the manual's pictures. `make screenshots` runs it.
@@ -29,31 +31,42 @@ func TestScreenshots(t *testing.T) {
 		w.press(keys...)
 		w.rest()
 	}
+	click := func(x, y string) {
+		w.do("mousemove", "--sync", x, y, "click", "1")
+		w.rest()
+	}
 	const nextTab, previousTab = "ctrl+bracketright", "ctrl+bracketleft"
 
 	shoot("first-run")
 	w.save("no floor")
 	press(previousTab, previousTab)
 	shoot("diagnosis")
-	press(nextTab, nextTab, "ctrl+p", "ctrl+f", "Prior", "Prior", "Prior", "Prior", "Escape")
+	press(previousTab, "ctrl+equal", "ctrl+equal", "ctrl+equal", "ctrl+equal")
+	click("425", "628") // the slowest request
+	w.do("mousemove", "30", "800")
+	shoot("timeline")
+	click("430", "566") // all requests
+	w.do("mousemove", "30", "800")
+	press("ctrl+0")
+	w.press("ctrl+o")
+	w.submit(uitest.TraceFile(t))
+	shoot("opening")
+	press("Escape")
+	press(nextTab, nextTab, nextTab, "ctrl+p", "ctrl+f", "Prior", "Prior", "Prior", "Prior", "Escape")
 	shoot("replay")
 	w.save("floor 128")
 
 	press("ctrl+shift+d")
-	w.do("mousemove", "--sync", "946", "520")
+	w.do("mousemove", "--sync", "946", "560")
 	w.rest()
 	w.do("click", "--repeat", "15", "--delay", "50", "4")
 	shoot("steps-dark")
 	w.do("mousemove", "30", "800")
 	press("ctrl+shift+l", "ctrl+0", "ctrl+5")
-	click := func(x, y string) {
-		w.do("mousemove", "--sync", x, y, "click", "1")
-		w.rest()
-	}
 	click("103", "197") // the older run first, as the baseline
 	click("103", "164")
 	shoot("runs")
-	click("1075", "842")
+	click("1105", "842")
 	shoot("comparison")
 	w.quit()
 }
