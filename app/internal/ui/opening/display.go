@@ -102,7 +102,7 @@ func (d *dialog) showNotes(o outcome) {
 			filled += " Check what is assumed or left out:"
 		}
 		for _, note := range lines[1:] {
-			d.notes.Add(kit.Row(6, kit.Column(0, kit.Caption("•")), kit.Grow(1, kit.Note(note).In(kit.Plain))))
+			d.notes.Add(kit.Note("• " + note).In(kit.Plain))
 		}
 	}
 	kit.SetVisible(d.notes, len(d.notes.Objects) > 0)
