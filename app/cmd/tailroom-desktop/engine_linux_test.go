@@ -68,16 +68,16 @@ func (w *window) try(weights string, wholeTrace bool) {
 
 func (w *window) awaitFailure() {
 	w.t.Helper()
-	w.await("an error in red", func() bool {
-		screen, red := w.screen(), 0
+	w.await("an error in amber", func() bool {
+		screen, amber := w.screen(), 0
 		for y := statusLine.Min.Y; y < statusLine.Max.Y; y++ {
 			for x := statusLine.Min.X; x < statusLine.Max.X; x++ {
-				if r, g, _, _ := screen.At(x, y).RGBA(); r > 2*g {
-					red++
+				if r, _, b, _ := screen.At(x, y).RGBA(); r > 2*b {
+					amber++
 				}
 			}
 		}
-		return red > 100
+		return amber > 100
 	})
 }
 

@@ -23,21 +23,6 @@ import (
 
 const sampleSettings = "max_num_batched_tokens=256 max_num_seqs=256"
 
-// saved lists the stored runs, oldest first.
-func (d *display) saved() (runs []store.Entry) {
-	d.t.Helper()
-	db, err := store.OpenExisting(d.t.Context(), d.database)
-	if err == nil {
-		runs, err = db.List(d.t.Context())
-		err = errors.Join(err, db.Close())
-	}
-	if err != nil {
-		d.t.Fatal(err)
-	}
-	slices.Reverse(runs)
-	return runs
-}
-
 func (w *window) save(name string) {
 	w.t.Helper()
 	w.press("ctrl+s")
@@ -105,8 +90,8 @@ func TestTheFirstStepsLeaveNothingOnOnesOwnTraceAndCanBeUndone(t *testing.T) {
 	w.awaitTitle("own – ")
 	w.quit()
 
-	runs := d.saved()
-	if len(runs) != 2 || !hasAll(runs[0].Settings, sampleSettings+" prefill_floor=64") || runs[1].Settings != "" {
+	runs := d.storedRuns()
+	if len(runs) != 2 || !hasAll(runs[1].Settings, sampleSettings+" prefill_floor=64") || runs[0].Settings != "" {
 		t.Fatalf("the database holds %+v", runs)
 	}
 	if left := d.session(); left.Bench.PinnedScenario != nil || left.Bench.PinnedRun != 0 || len(left.Bench.Scenario.SLOs) > 0 {
@@ -132,8 +117,8 @@ func TestARefusalIsDimmedCannotBeSavedAndOffersItsRemedy(t *testing.T) {
 	}
 	w.quit()
 
-	runs := d.saved()
-	if len(runs) != 2 || runs[0].Deployment != "llama-3.1-70b on 2 × h100" || !hasAll(runs[1].Settings, "max_num_seqs=64") {
+	runs := d.storedRuns()
+	if len(runs) != 2 || runs[1].Deployment != "llama-3.1-70b on 2 × h100" || !hasAll(runs[0].Settings, "max_num_seqs=64") {
 		t.Errorf("the database holds %+v", runs)
 	}
 }

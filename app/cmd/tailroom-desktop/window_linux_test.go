@@ -50,7 +50,7 @@ func TestOpenMoveTheFloorSaveRestartAndReopen(t *testing.T) {
 	w.awaitTitle("(not saved)")
 	w.quit()
 
-	if runs := d.saved(); len(runs) != 1 || runs[0].Settings != "prefill_floor=2048" || runs[0].Completed != 300 {
+	if runs := d.storedRuns(); len(runs) != 1 || runs[0].Settings != "prefill_floor=2048" || runs[0].Completed != 300 {
 		t.Fatalf("the database holds %+v", runs)
 	}
 
