@@ -49,30 +49,35 @@ func verdictsOnTracks(w *uitest.Window) (count int) {
 	return count
 }
 
-// BenchmarkSliderToChartsWhilePainting is BenchmarkSliderToCharts with each move made in the midst of a sweep.
+// BenchmarkSliderToChartsWhilePainting makes every other move in the midst of a sweep, and the rest before one has
+// begun. They take turns because a shared machine's speed drifts by more than the difference.
 func BenchmarkSliderToChartsWhilePainting(b *testing.B) {
 	w, shell := azureHourWithSLOs(b)
-	const moves = 16
-	var took []float64
-	var cpu time.Duration
+	const moves = 30
+	var painting, resting []float64
+	move := func(i int) float64 {
+		start := time.Now()
+		if err := w.Bench.DragKnob("max_num_batched_tokens", strconv.Itoa(1024+32*i), i > 0); err != nil {
+			b.Fatal(err)
+		}
+		w.Settle()
+		return time.Since(start).Seconds() * 1000
+	}
 	for i := range moves {
 		before := verdictsOnTracks(w)
 		w.Until("a sweep to be under way", func() bool { return verdictsOnTracks(w) > before+4 })
 		if shell.replay.TracksPainted() {
 			b.Fatal("the sweep ended before the slider moved")
 		}
-		start, cpuAtStart := time.Now(), cpuTime()
-		if err := w.Bench.DragKnob("max_num_batched_tokens", strconv.Itoa(1024+128*i), i > 0); err != nil {
-			b.Fatal(err)
-		}
-		w.Settle()
-		took, cpu = append(took, time.Since(start).Seconds()*1000), cpu+cpuTime()-cpuAtStart
+		painting = append(painting, move(2*i))
+		resting = append(resting, move(2*i+1))
 	}
-	slices.Sort(took)
+	slices.Sort(painting)
+	slices.Sort(resting)
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(took[moves/2], "median-ms")
-	b.ReportMetric(took[moves-1], "worst-ms")
-	b.ReportMetric(cpu.Seconds()*1000/moves, "cpu-ms")
+	b.ReportMetric(painting[moves/2], "median-ms")
+	b.ReportMetric(painting[moves-1], "worst-ms")
+	b.ReportMetric(resting[moves/2], "unpainted-median-ms")
 }
 
 // BenchmarkPaintingAllTracks runs from a change that dates all four tracks until they are finished, and so includes
