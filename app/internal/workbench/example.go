@@ -51,9 +51,13 @@ func (w *Workbench) KnobsForNewTraffic() scenario.Scenario {
 		return e.own.Clone()
 	}
 	return WithChoices(e.own, &w.knobs, func(k *scenario.Knob) bool {
-		isPool := k.Name == "num_gpu_blocks_override" || k.Name == "kv_groups"
-		return k.Group == scenario.GroupDeployment && !isPool && k.Get(&w.knobs) != k.Get(&e.knobs)
+		return k.Group == scenario.GroupDeployment && !IsOfThePool(k) && k.Get(&w.knobs) != k.Get(&e.knobs)
 	})
+}
+
+// IsOfThePool reports whether a knob describes one server's KV pool, and so does not carry over to another.
+func IsOfThePool(k *scenario.Knob) bool {
+	return k.Name == "num_gpu_blocks_override" || k.Name == "kv_groups"
 }
 
 // SetOwnScenario is SetScenario for knobs that owe nothing to the present ones, such as a file's.

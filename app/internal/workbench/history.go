@@ -25,14 +25,14 @@ const (
 	largeRun = 200_000
 )
 
+// step is a snapshot without a run that a replay would bring back.
 func (w *Workbench) step() step {
-	s, c := step{inputs: w.inputs}, w.current
-	if !w.isOfInputs() {
-		return s
-	}
-	isStored := c.Entry != nil && len(c.Run.Requests) <= largeRun
-	if isStored || c.Trace == nil || c.Run.Timing == result.Measured {
-		s.run = c
+	s := w.snapshot()
+	if c := s.run; c.Run != nil {
+		isStored := c.Entry != nil && len(c.Run.Requests) <= largeRun
+		if !isStored && c.Trace != nil && c.Run.Timing != result.Measured {
+			s.run = Shown{}
+		}
 	}
 	return s
 }

@@ -7,7 +7,8 @@ import (
 	"tailroom/replay/scenario"
 )
 
-func same(a, b scenario.Scenario) bool { return len(scenario.Diff(&a, &b)) == 0 }
+// Same reports whether two scenarios agree in every knob, SLO and class.
+func Same(a, b scenario.Scenario) bool { return len(scenario.Diff(&a, &b)) == 0 }
 
 func (w *Workbench) setKnobs(s scenario.Scenario) {
 	w.knobs = s.Clone()
@@ -38,7 +39,7 @@ func (w *Workbench) SetScenario(s scenario.Scenario) { w.setScenario(s, false) }
 // setScenario changes the knobs. With again, the change joins the last one, if that was of the knobs too.
 func (w *Workbench) setScenario(s scenario.Scenario, again bool) {
 	w.history.isOpen = w.history.isOpen && again
-	if same(s, w.knobs) {
+	if Same(s, w.knobs) {
 		return
 	}
 	if !w.history.isOpen {

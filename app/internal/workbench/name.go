@@ -15,7 +15,7 @@ func (w *Workbench) SuggestedName() string {
 	const maxKnobs = 3
 	var usual scenario.Scenario
 	switch {
-	case w.pinned.Run != nil && !same(w.pinned.Run.Setup.Given, w.knobs):
+	case w.pinned.Run != nil && !Same(w.pinned.Run.Setup.Given, w.knobs):
 		usual = w.pinned.Run.Setup.Given
 	case w.example != nil:
 		usual = w.example.knobs

@@ -49,7 +49,7 @@ func (r *rig) actions(file string) map[string]func(*rapid.T) {
 				return
 			}
 			r.Redo()
-			if r.Trace() != before.traffic.trace || !same(r.knobs, before.knobs) || r.pinned != before.pinned {
+			if r.Trace() != before.traffic.trace || !Same(r.knobs, before.knobs) || r.pinned != before.pinned {
 				t.Fatalf("%s became %s", settings(before.knobs), settings(r.knobs))
 			}
 		},
@@ -104,7 +104,7 @@ func (r *rig) checkInvariants(t *rapid.T) {
 	c := r.Current()
 	switch standing := r.Standing(); standing {
 	case Current, Measuring:
-		if c.Trace != r.Trace() || !same(c.Run.Setup.Given, r.knobs) || c.IsSnapshot && standing == Current {
+		if c.Trace != r.Trace() || !Same(c.Run.Setup.Given, r.knobs) || c.IsSnapshot && standing == Current {
 			t.Fatalf("a run with %s passes for that of %s", settings(c.Run.Setup.Given), settings(r.knobs))
 		}
 	case Pending:

@@ -32,8 +32,8 @@ func RemediesFor(s scenario.Scenario, problem error) (remedies []Remedy) {
 		moreGPUs, shorterContext, fitTheBudget, withoutTheSLO, byDefault,
 	} {
 		for _, r := range cure(s, refusal) {
-			isNew := !slices.ContainsFunc(remedies, func(o Remedy) bool { return same(o.Scenario, r.Scenario) })
-			if _, err := scenario.Resolve(r.Scenario); err == nil && isNew && !same(r.Scenario, s) {
+			isNew := !slices.ContainsFunc(remedies, func(o Remedy) bool { return Same(o.Scenario, r.Scenario) })
+			if _, err := scenario.Resolve(r.Scenario); err == nil && isNew && !Same(r.Scenario, s) {
 				remedies = append(remedies, r)
 			}
 		}

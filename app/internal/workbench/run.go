@@ -128,7 +128,7 @@ func (w *Workbench) begin(runner Runner) {
 
 // followCard makes the knobs name the GPU that a run is measured on, which need not be the one that they asked for.
 func (w *Workbench) followCard(run *result.Run, asked scenario.Scenario) {
-	if run != nil && same(asked, w.knobs) {
+	if run != nil && Same(asked, w.knobs) {
 		asked.GPU = run.Setup.Given.GPU
 		w.SetScenario(asked)
 	}

@@ -50,7 +50,7 @@ func (w *Workbench) UpToDate() bool { return !w.peeking && w.isOfInputs() }
 func (w *Workbench) isOfInputs() bool { return w.isOf(w.current) }
 
 func (w *Workbench) isOf(s Shown) bool {
-	return s.Run != nil && s.Trace == w.traffic.trace && same(s.Run.Setup.Given, w.knobs)
+	return s.Run != nil && s.Trace == w.traffic.trace && Same(s.Run.Setup.Given, w.knobs)
 }
 
 // CanSave reports whether there is a run of the present trace and knobs, or soon will be.

@@ -71,7 +71,7 @@ func (w *Workbench) take(t traffic, name string, s scenario.Scenario) Change {
 	switch {
 	case w.traffic.trace == nil && w.current.Run == nil:
 		w.history = history{} // there is nothing to go back to
-	case isOther || !same(s, w.knobs):
+	case isOther || !Same(s, w.knobs):
 		w.record()
 	}
 	if isOther {

@@ -295,7 +295,7 @@ func TestAnSLOOnAClassThatTheTraceLacksCanBeRemoved(t *testing.T) {
 	s.AddSLO(scenario.SLO{Class: "nobody", Metric: scenario.Rejected})
 	r.SetScenario(s)
 	r.settle()
-	if remedies := r.Remedies(); len(remedies) != 1 || !same(remedies[0].Scenario, own) {
+	if remedies := r.Remedies(); len(remedies) != 1 || !Same(remedies[0].Scenario, own) {
 		t.Errorf("%v has the remedies %.60v", r.Problem(), remedies)
 	}
 }

@@ -70,7 +70,7 @@ func New(w fyne.Window, options Options) *Bench {
 		options:      options, jobs: map[string]Job{},
 	}
 	b.Workbench = workbench.New(options.Database, workbench.Front{
-		Post: fyne.Do, Notify: b.Notify, Fail: b.explain, Confirm: b.confirm, Welcome: b.welcome,
+		Post: fyne.Do, Notify: b.Notify, Fail: b.showError, Confirm: b.confirm, Welcome: b.welcome,
 	})
 	b.OnClose(kit.SpareDatabase(w, b.DatabasePath))
 	b.On(workbench.TraceChanged, b.Time.Reset)
@@ -90,8 +90,8 @@ func (b *Bench) fitTime() {
 	}
 }
 
-// explain shows an error of the workbench's, with the ways past it.
-func (b *Bench) explain(err error) {
+// showError shows an error of the workbench's, with the ways past it.
+func (b *Bench) showError(err error) {
 	var unsaved *workbench.UnsavedError
 	var unread *workbench.ReadError
 	switch {
@@ -180,3 +180,17 @@ func (b *Bench) Help(help string) {
 	}
 	b.Status.Set(b.notice, kit.Muted)
 }
+
+// HelpOn returns a handler of a control's hover or focus, which gives some help for as long as that lasts.
+func (b *Bench) HelpOn(help func() string) func(on bool) {
+	return func(on bool) {
+		if on {
+			b.Help(help())
+		} else {
+			b.Help("")
+		}
+	}
+}
+
+// Explain is HelpOn for help that never changes.
+func (b *Bench) Explain(help string) func(on bool) { return b.HelpOn(func() string { return help }) }

@@ -8,6 +8,7 @@ import (
 
 	"tailroom/app/internal/text"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
 	"tailroom/replay/read"
 	"tailroom/replay/scenario"
 )
@@ -53,7 +54,7 @@ func (b *Bench) openSettings(path string) bool {
 		return false
 	}
 	var s scenario.Scenario
-	if s.ApplyFile(path) == nil && !isEmpty(s) {
+	if s.ApplyFile(path) == nil && !workbench.Same(s, scenario.Scenario{}) {
 		b.SetOwnScenario(s)
 		return true
 	}
@@ -69,7 +70,7 @@ func (b *Bench) OpenScenario(path string) {
 	}
 	b.Banner.Clear()
 	b.SetOwnScenario(s)
-	if isEmpty(s) {
+	if workbench.Same(s, scenario.Scenario{}) {
 		b.Notify(text.Line(filepath.Base(path)) + " sets no knob, so all have their defaults.")
 	}
 }
@@ -78,5 +79,3 @@ func (b *Bench) OpenScenario(path string) {
 func (b *Bench) ChooseTrace() {
 	kit.OpenFileOrFolder(b.Window, "Open a trace", func(path string) { b.OpenFiles(path) })
 }
-
-func isEmpty(s scenario.Scenario) bool { return len(scenario.Diff(&s, &scenario.Scenario{})) == 0 }

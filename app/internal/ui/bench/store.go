@@ -76,7 +76,7 @@ func (b *Bench) OfferOtherPlaces(s workbench.Shown, label store.Label, cause err
 func (b *Bench) OpenStored(id int64) {
 	b.LoadStored(id, func(err error) {
 		if err != nil {
-			b.explain(err)
+			b.showError(err)
 			return
 		}
 		b.Show("Replay")

@@ -27,8 +27,8 @@ func (b *Bench) FollowStale(show func(label string, actions ...kit.Action)) {
 	b.On(workbench.StandingChanged, update)
 	var slow bool
 	follow := func() {
-		if was := slow; was != b.isSlow() {
-			slow = !was
+		if b.isSlow() != slow {
+			slow = !slow
 			update()
 		}
 	}

@@ -57,12 +57,7 @@ func TestTheCardNamesTheWindowThatItIsOf(t *testing.T) {
 }
 
 func TestADiagnosisOfOtherKnobsCannotBeExported(t *testing.T) {
-	w := uitest.New(t)
-	w.Put(New(w.Bench))
-	w.Bench.OpenSample("one-token-a-step")
-	await(w, "Set Budget")
-	set(t, w, "model", "llama-3.1-70b")
-	w.Settle()
+	w := diagnosedAndThenRefused(t)
 	w.Press("Export")
 	await(w, "This diagnosis is not of the present knobs")
 }

@@ -9,13 +9,20 @@ import (
 	"tailroom/app/internal/workbench"
 )
 
-func TestAFixForOtherKnobsIsNeitherAppliedNorTried(t *testing.T) {
+// diagnosedAndThenRefused shows a fix, and then chooses a model that does not fit.
+func diagnosedAndThenRefused(t *testing.T) *uitest.Window {
+	t.Helper()
 	w := uitest.New(t)
 	w.Put(New(w.Bench))
 	w.Bench.OpenSample("one-token-a-step")
 	await(w, "Set Budget")
 	set(t, w, "model", "llama-3.1-70b")
 	w.Settle()
+	return w
+}
+
+func TestAFixForOtherKnobsIsNeitherAppliedNorTried(t *testing.T) {
+	w := diagnosedAndThenRefused(t)
 	w.Press("Try it on my engine…")
 	if w.Canvas().Overlays().Top() != nil {
 		t.Error("the earlier run's fix is offered to the engine")

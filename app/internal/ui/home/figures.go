@@ -64,11 +64,7 @@ func newFigures(b *bench.Bench) fyne.CanvasObject {
 func (f *figures) tile(label, definition string) *tile {
 	t := &tile{Stat: kit.NewStat(label), weight: 1}
 	t.button = kit.NewPressable(kit.Inset(5, 2, t.Stat), func() { showDetails(f.b) })
-	t.button.OnHover = func(inside bool) {
-		if f.b.Help(""); inside {
-			f.b.Help(definition)
-		}
-	}
+	t.button.OnHover = f.b.Explain(definition)
 	return t
 }
 

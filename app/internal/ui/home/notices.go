@@ -36,6 +36,9 @@ func newPeekTag(b *bench.Bench) fyne.CanvasObject {
 func newWarnings(b *bench.Bench) fyne.CanvasObject {
 	badge, words := newBadge("", kit.Warn)
 	warnings := func() (all []string) {
+		if b.Run() == nil {
+			return nil
+		}
 		for _, warning := range b.Run().Summary.Warnings {
 			all = append(all, text.Sentence(kit.WarningWords(warning)))
 		}
@@ -48,11 +51,7 @@ func newWarnings(b *bench.Bench) fyne.CanvasObject {
 		}
 		kit.ShowDialog(b.Window, "Warnings about this run", fyne.NewSize(600, 320), container.NewVScroll(list), "Close")
 	})
-	button.OnHover = func(inside bool) {
-		if b.Help(""); inside && b.Run() != nil {
-			b.Help(strings.Join(warnings(), " "))
-		}
-	}
+	button.OnHover = b.HelpOn(func() string { return strings.Join(warnings(), " ") })
 	update := func() {
 		count := 0
 		if b.Run() != nil {

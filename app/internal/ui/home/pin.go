@@ -31,11 +31,7 @@ func newPinButton(b *bench.Bench) fyne.CanvasObject {
 	words := kit.Width(pinTextWidth, kit.Column(-2, p.title, p.what))
 	p.Pressable = kit.NewPressable(kit.Inset(6, 1, kit.Row(4, kit.Icon(kit.Icons().Pin), words)), p.pressed)
 	p.Boxed = true
-	p.OnHover = func(inside bool) {
-		if b.Help(""); inside {
-			b.Help(p.help())
-		}
-	}
+	p.OnHover = b.HelpOn(p.help)
 	b.On(workbench.ScenarioChanged|workbench.RunChanged|workbench.PinChanged, p.update)
 	p.update()
 	return p.Pressable

@@ -25,11 +25,7 @@ func NewTimingBadge(b *bench.Bench) *TimingBadge {
 			kit.ShowDialog(b.Window, "How far to trust this", fyne.NewSize(560, 220), kit.Paragraph(t.trust), "Close")
 		}
 	})
-	t.OnHover = func(inside bool) {
-		if b.Help(""); inside {
-			b.Help(t.trust)
-		}
-	}
+	t.OnHover = b.HelpOn(func() string { return t.trust })
 	t.say("", kit.Muted)
 	return t
 }

@@ -31,7 +31,7 @@ const saveWidth = 76
 func newToolbar(b *bench.Bench, tools []Command) fyne.CanvasObject {
 	t := &toolbar{b: b, knobs: map[string]*kit.Dropdown{}, timing: NewTimingBadge(b)}
 	t.trace = kit.NewDropdown("Trace", newTraceMenu(b).items)
-	t.trace.OnHover = t.help(func() string { return t.trace.Value.Text + ". Open another trace, or a sample." })
+	t.trace.OnHover = b.HelpOn(func() string { return t.trace.Value.Text + ". Open another trace, or a sample." })
 	t.start = widget.NewButton("", func() {
 		if b.Live() {
 			b.Stop()
@@ -55,14 +55,6 @@ func newToolbar(b *bench.Bench, tools []Command) fyne.CanvasObject {
 	return kit.Bar(t.row)
 }
 
-func (t *toolbar) help(words func() string) func(inside bool) {
-	return func(inside bool) {
-		if t.b.Help(""); inside {
-			t.b.Help(words())
-		}
-	}
-}
-
 func (t *toolbar) knob(name string) *kit.Dropdown {
 	k := Knob(name)
 	t.knobs[name] = kit.NewDropdown(k.Label, func() []*fyne.MenuItem {
@@ -70,7 +62,7 @@ func (t *toolbar) knob(name string) *kit.Dropdown {
 		return kit.KnobMenu(t.knobs[name], k, k.Get(&given), func(text string) { t.b.Fail(t.b.SetKnob(name, text)) })
 	})
 	t.knobs[name].Value.Squeeze = true
-	t.knobs[name].OnHover = t.help(func() string { return kit.KnobHelp(k) })
+	t.knobs[name].OnHover = t.b.Explain(kit.KnobHelp(k))
 	return t.knobs[name]
 }
 

@@ -32,11 +32,7 @@ func newTrackKey(t *tracks, setSLOs func()) *trackKey {
 	k.linkText.Style.Bold = true
 	k.link = kit.NewPressable(kit.Inset(3, 0, k.linkText), nil)
 	words := kit.NewPressable(container.NewStack(k.keys, k.message), func() { t.b.Help(trackHelp) })
-	words.OnHover = func(inside bool) {
-		if t.b.Help(""); inside {
-			t.b.Help(trackHelp)
-		}
-	}
+	words.OnHover = t.b.Explain(trackHelp)
 	k.content = kit.Height(17, kit.Row(0, kit.Grow(1, words), k.link))
 	return k
 }

@@ -179,7 +179,7 @@ func (e *exercise) update() {
 func (e *exercise) showRun(run *result.Run, charts *chart.Run) {
 	s, before := e.session, e.start
 	e.run = run
-	if len(scenario.Diff(&run.Setup.Given, &s.Lesson.Start)) == 0 {
+	if workbench.Same(run.Setup.Given, s.Lesson.Start) {
 		before = nil
 	}
 	e.axis.SetSpan(charts.Span())

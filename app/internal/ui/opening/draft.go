@@ -100,7 +100,7 @@ func (d *draft) fill() (scenario.Scenario, []string, error) {
 	for _, k := range scenario.Knobs() {
 		describesServer := k.Group == scenario.GroupDeployment || k.Group == scenario.GroupEngine
 		givesWay := k.Get(&replaced) != k.Get(&kept) || err != nil && describesServer && k.Name != "gpu"
-		if givesWay || k.Name == "num_gpu_blocks_override" || k.Name == "kv_groups" {
+		if givesWay || workbench.IsOfThePool(k) {
 			_ = k.Set(&kept, "") // any knob can be unset
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"tailroom/app/internal/ui/deployment"
 	"tailroom/app/internal/ui/home"
 	"tailroom/app/internal/ui/kit"
+	"tailroom/app/internal/workbench"
 	"tailroom/replay/fromlog"
 	"tailroom/replay/scenario"
 )
@@ -40,7 +41,7 @@ func readFile(path string) (source, error) {
 	mayBeSettings := slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
 	if info.IsDir() || mayBeSettings && info.Size() <= maxSettingsBytes {
 		var s scenario.Scenario
-		if s.ApplyFile(path) == nil && len(scenario.Diff(&s, &scenario.Scenario{})) > 0 {
+		if s.ApplyFile(path) == nil && !workbench.Same(s, scenario.Scenario{}) {
 			return source{scenario: &s}, nil
 		}
 		for _, knob := range []string{"model", "gpu"} {

@@ -65,15 +65,6 @@ func (f *form) column(controls ...fyne.CanvasObject) fyne.CanvasObject {
 
 func section(title string) fyne.CanvasObject { return kit.Inset(0, 3, kit.Strong(title)) }
 
-// explain returns what shows some help in the status bar while the pointer or the keyboard is on a control.
-func (f *form) explain(help string) func(on bool) {
-	return func(on bool) {
-		if f.b.Help(""); on {
-			f.b.Help(help)
-		}
-	}
-}
-
 // checkBox is a box with help.
 type checkBox struct {
 	widget.Check
@@ -91,7 +82,7 @@ func (c *checkBox) MouseOut() {
 }
 
 func (f *form) check(label, help string) *checkBox {
-	box := &checkBox{explain: f.explain(help)}
+	box := &checkBox{explain: f.b.Explain(help)}
 	box.Text, box.OnChanged = label, func(bool) { f.changed() }
 	box.ExtendBaseWidget(box)
 	get := func() string { return map[bool]string{true: "on", false: "off"}[box.Checked] }
@@ -133,7 +124,7 @@ func newChoice[T comparable](f *form, label, help string, chosen *T, options ...
 		*chosen = options[slices.IndexFunc(options, func(o option[T]) bool { return o.label == label })].value
 		dropdown.Value.SetText(label)
 	}
-	dropdown.OnHover, dropdown.Items = f.explain(help), func() (items []*fyne.MenuItem) {
+	dropdown.OnHover, dropdown.Items = f.b.Explain(help), func() (items []*fyne.MenuItem) {
 		for _, o := range options {
 			items = append(items, &fyne.MenuItem{Label: o.label, Checked: o.value == *chosen, Action: func() {
 				take(o.label)

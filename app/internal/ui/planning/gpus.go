@@ -173,7 +173,7 @@ func (l *gpuList) draw() {
 			entry.Display(strconv.FormatFloat(l.prices[at].PerHour, 'f', -1, 64))
 		}
 		entry.OnCommit = func(text string) { l.problem.SetError(l.setPrice(gpu.Name, text)) }
-		entry.OnFocus = l.form.explain("Your price for one " + gpu.Title + " an hour. Empty, it is an example.")
+		entry.OnFocus = l.form.b.Explain("Your price for one " + gpu.Title + " an hour. Empty, it is an example.")
 		remove := kit.Quiet("", theme.CancelIcon(), func() { l.remove(gpu.Name) })
 		kit.SetEnabled(remove, i > 0)
 		l.entries = append(l.entries, entry)

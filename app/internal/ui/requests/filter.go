@@ -82,11 +82,7 @@ func (f *filter) choice(all, help string, value *string, choices func() []string
 	})
 	dropdown.Asks = 0
 	dropdown.Value.SetText(all)
-	dropdown.OnHover = func(inside bool) {
-		if f.b.Help(""); inside {
-			f.b.Help(help + ", in the table and on the timeline.")
-		}
-	}
+	dropdown.OnHover = f.b.Explain(help + ", in the table and on the timeline.")
 	f.b.On(workbench.TraceChanged, func() {
 		if *value != "" {
 			set("")

@@ -45,7 +45,7 @@ func Gate(b *bench.Bench, begin func(workbench.Runner)) {
 	tr, s := b.Trace(), b.Scenario()
 	b.Fail(Confirm(b.Window, tr, s, func(access *replay.ServerAccess) {
 		begin(func(ctx context.Context, now *trace.Trace, knobs scenario.Scenario, options replay.Options) (*result.Run, error) {
-			if now != tr || len(scenario.Diff(&s, &knobs)) > 0 {
+			if now != tr || !workbench.Same(s, knobs) {
 				return nil, errors.New("the trace or the knobs changed after the preview, so nothing was sent")
 			}
 			options.Server = access
